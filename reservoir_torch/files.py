@@ -1,0 +1,99 @@
+"""Saving and loading: a safetensors file with the settings as JSON. Nothing is pickled."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError, safe_open
+from torch.types import Device
+
+from reservoir_torch.esn import ESN
+from reservoir_torch.layers import Reservoir
+from reservoir_torch.readouts import Ridge
+
+FORMAT_VERSION = 1
+
+_KEY = "reservoir_torch"
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Reservoir, Ridge, ESN)}
+
+PathLike = str | os.PathLike[str]
+
+
+def write_atomically(path: PathLike, content: bytes) -> None:
+    """Replace the file at `path`. If that is cut short, the earlier file stays whole."""
+    path = Path(path).resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
+        with open(draft := Path(folder, "draft"), "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def save(
+    module: Reservoir | Ridge | ESN, path: PathLike, metadata: Mapping[str, Any] | None = None
+) -> None:
+    """Write a module's weights and settings. `metadata` is any JSON, for `load_metadata`."""
+    if type(module) not in _KINDS.values():
+        raise ValueError(
+            f"save takes a {' or '.join(_KINDS)}, got a {type(module).__name__}; "
+            "save a model of your own through its state_dict"
+        )
+    header = {
+        "format": FORMAT_VERSION,
+        "kind": type(module).__name__,
+        "settings": module.settings(),
+        "metadata": dict(metadata or {}),
+    }
+    try:
+        text = json.dumps(header)
+    except TypeError as error:
+        raise ValueError(f"metadata must be JSON: {error}") from error
+    tensors = {name: value.cpu().contiguous() for name, value in module.state_dict().items()}
+    _KINDS[type(module).__name__].restore(module.settings(), tensors)  # write only what will load
+    write_atomically(path, safetensors.torch.save(tensors, {_KEY: text}))
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[tuple[dict[str, Any], Any]]:
+    try:
+        if not Path(path).is_file():
+            raise ValueError("there is no such file")
+        with safe_open(path, "pt") as file:
+            if _KEY not in (file.metadata() or {}):
+                raise ValueError("it was not written by reservoir_torch.save")
+            header = json.loads(file.metadata()[_KEY])
+            if header["format"] != FORMAT_VERSION:
+                raise ValueError(
+                    f"it has format {header['format']}, and this version reads format "
+                    f"{FORMAT_VERSION}; upgrade reservoir_torch"
+                )
+            yield header, file
+    except SafetensorError as error:
+        raise ValueError(f"cannot load {path}: truncated or not safetensors ({error})") from error
+    except KeyError as error:
+        raise ValueError(f"cannot load {path}: {error} is missing or unknown") from error
+    except (ValueError, TypeError, RuntimeError, OSError) as error:
+        raise ValueError(f"cannot load {path}: {error}") from error
+
+
+def load(path: PathLike, device: Device = "cpu") -> Any:
+    """The module that `save` wrote. Every shape and index is checked."""
+    with _opened(path) as (header, file), torch.device("cpu"):
+        names = file.keys()
+        tensors = {name: file.get_tensor(name).clone() for name in names}
+        module = _KINDS[header["kind"]].restore(header["settings"], tensors)
+    return module.to(device)
+
+
+def load_metadata(path: PathLike) -> dict[str, Any]:
+    """The `metadata` given to `save`."""
+    with _opened(path) as (header, _):
+        return dict(header["metadata"])

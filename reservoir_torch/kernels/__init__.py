@@ -1,0 +1,25 @@
+"""The recurrence: one time loop per back end, and the op that picks among them."""
+
+from reservoir_torch.kernels.layout import (
+    ACTIVATION_CODES,
+    ACTIVATIONS,
+    CONTROLS,
+    Loop,
+    Rule,
+    Weights,
+    make_lanes,
+)
+from reservoir_torch.kernels.op import advance, closed_loop, open_loop
+
+__all__ = [
+    "ACTIVATIONS",
+    "ACTIVATION_CODES",
+    "CONTROLS",
+    "Loop",
+    "Rule",
+    "Weights",
+    "advance",
+    "closed_loop",
+    "make_lanes",
+    "open_loop",
+]

@@ -1,0 +1,121 @@
+"""What every back end is given.
+
+A back end is one function,
+
+    advance(weights, lanes, inputs, controls, state, out, loop) -> (state, fed)
+
+that runs L lanes. A lane is a stretch of one sequence through one of S stacked models:
+
+    lanes     (L, 10) int64, on the host; the columns are named below
+    inputs    (rows, given channels); a closed loop supplies the remaining channels
+    controls  (rows, 6), in the order of CONTROLS
+    state     (L, N), before the first step; not written to
+    out       (rows, N) states, or in a closed loop (rows, O) outputs or (rows, H) int64 tokens
+
+Lanes address rows freely, so padded batches, packed corpora and many settings over the same
+data are all the same call, and none of them copies its inputs.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "identity": lambda values: values,
+}
+ACTIVATION_CODES = {name: code for code, name in enumerate(ACTIVATIONS)}
+TANH, SIGMOID, IDENTITY = ACTIVATION_CODES.values()
+
+CONTROLS = (
+    "spectral_radius",
+    "leak_rate",
+    "input_scaling",
+    "feedback_scaling",
+    "input_offset",
+    "noise",
+)
+RADIUS, LEAK, INPUT_SCALE, FEEDBACK_SCALE, OFFSET, NOISE = range(6)
+
+LENGTH, SOURCE, TARGET, SKIP, MODEL, CONTROL, CONTROL_STRIDE, SEED, SEQUENCE, STEP = range(10)
+
+# Random bits are SplitMix64's mixer, chained over (seed, sequence, step, counter). Unit i has
+# counter i, and sampler head h has counter -1 - h.
+GOLDEN, MIX_A, MIX_B = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+# Noise is the sum of four 16-bit uniforms: bell-shaped, and the same on every back end.
+NOISE_MEAN, NOISE_SCALE = 2 * 65535, 3**0.5 / 65536
+
+
+class Rule(IntEnum):
+    """How a sampler head turns scores into probabilities."""
+
+    ARGMAX = 0
+    POWER = 1
+    SOFTMAX = 2
+
+
+class Weights(NamedTuple):
+    """S reservoirs of N units and C = inputs + feedback channels."""
+
+    links: Tensor  # (S, D * N) wrapped diagonals, or (S, M) values row by row
+    index: Tensor  # int32: (S, D) offsets, or (S, M) columns
+    row_starts: Tensor  # int32: (S, 0) for diagonals, or (S, N + 1)
+    drive: Tensor  # (S, C + 1, N): input rows, feedback rows, then the bias
+    gains: Tensor  # (S, C + 1): a factor for each row of `drive`
+    leaks: Tensor  # (S, N): a factor on each unit's leak
+    input_size: int
+    activation: int
+
+
+class Loop(NamedTuple):
+    """The readouts that close the loop, and the sampler if there are H > 0 heads.
+
+    What is fed to the last E channels is the output, repeated as often as it fits, or the sum
+    of the drawn tokens' embeddings.
+    """
+
+    weight: Tensor  # (S, O, N), or (S, O, N + input_size) if the readout sees the inputs
+    bias: Tensor  # (S, O)
+    fed: Tensor  # (L, E), for the first step
+    heads: Tensor  # int64 (H, 3): size, rule, rest token or -1
+    sharpness: Tensor  # (H,): the power, or one over the temperature
+    embeddings: Tensor  # (O, E)
+    activation: int
+
+    def blank(self, rows: int) -> Tensor:
+        """An `out` for this loop, filled with what stands past the end of a sequence."""
+        if len(self.heads):
+            return self.heads.new_full((rows, len(self.heads)), -1)
+        return self.bias.new_zeros(rows, self.bias.shape[1])
+
+
+def make_lanes(
+    length: ArrayLike,
+    *,
+    source: ArrayLike = 0,
+    target: ArrayLike = 0,
+    skip: ArrayLike = 0,
+    model: ArrayLike = 0,
+    control: ArrayLike = 0,
+    control_stride: ArrayLike = 0,
+    seed: ArrayLike = 0,
+    sequence: ArrayLike = 0,
+    step: ArrayLike = 0,
+) -> np.ndarray:
+    """The lane table, from columns that broadcast to the shape of `length`.
+
+    At its step t, a lane reads `inputs[source + t]` and `controls[control + t * control_stride]`,
+    draws random numbers for (`seed`, `sequence`, `step + t`), and from t = `skip` on writes
+    `out[target + t - skip]`.
+    """
+    columns = (length, source, target, skip, model, control, control_stride, seed, sequence, step)
+    lanes = np.empty((*np.shape(length), len(columns)), dtype=np.int64)
+    for place, column in enumerate(columns):
+        lanes[..., place] = column
+    return lanes.reshape(-1, len(columns))

@@ -1,0 +1,98 @@
+"""The tensors that a reservoir stores: drawn at random, made of a user's matrices, or loaded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.types import Device
+
+from reservoir_torch import checks
+from reservoir_torch.layers.settings import CUSTOM
+from reservoir_torch.weights import Links, draw_projection, draw_recurrent, normalise
+
+NAMES = (*Links._fields, "drive")
+
+
+def draw(settings: Mapping[str, Any]) -> dict[str, Tensor]:
+    # A stream for each matrix, so that changing one leaves the others as they were.
+    recurrent, *projections, bias = np.random.default_rng(settings["seed"]).spawn(4)
+    size, density = settings["size"], settings["recurrent_density"]
+    matrix = draw_recurrent(
+        settings["topology"], size, density, settings["recurrent_range"], recurrent
+    )
+    rows = []
+    for kind, rng in zip(("input", "feedback"), projections, strict=True):
+        channels, density, span = (settings[f"{kind}_{key}"] for key in ("size", "density", "range"))
+        rows.append(draw_projection(channels, size, density, span, rng))
+    drive = torch.from_numpy(np.vstack([*rows, bias.uniform(-1, 1, size)]))
+    return {**normalise(matrix)[0]._asdict(), "drive": drive}
+
+
+def from_matrices(
+    recurrent: Any, input: Any, bias: Any, feedback: Any
+) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The settings that follow from the matrices, and their tensors."""
+    matrix = _sparse_matrix("recurrent", recurrent)
+    size = matrix.shape[0]
+    if matrix.shape[1] != size or not size:
+        raise ValueError(f"recurrent must be square and not empty, got shape {matrix.shape}")
+    given = {
+        "input": input,
+        "feedback": np.zeros((size, 0)) if feedback is None else feedback,
+        "bias": checks.tensor("bias", np.zeros(size) if bias is None else bias).reshape(-1, 1),
+    }
+    rows = {name: _sparse_matrix(name, values).toarray().T for name, values in given.items()}
+    for name, values in rows.items():
+        if values.shape[1] != size:
+            raise ValueError(f"{name} needs a row for each of {size} units, has {values.shape[1]}")
+    links, scale = normalise(matrix)
+    settings = {
+        "size": size,
+        "input_size": len(rows["input"]),
+        "feedback_size": len(rows["feedback"]),
+        "topology": CUSTOM,
+        "spectral_radius": scale,
+    }
+    return settings, {**links._asdict(), "drive": torch.from_numpy(np.vstack([*rows.values()]))}
+
+
+def _sparse_matrix(name: str, values: Any) -> sparse.csr_array:
+    if not sparse.issparse(values):
+        values = checks.tensor(name, values).detach().cpu().double()
+    if values.ndim != 2:
+        raise ValueError(f"{name} must be a matrix, got shape {tuple(values.shape)}")
+    if isinstance(values, Tensor):
+        entries = values.to_sparse_coo().coalesce()
+        places = tuple(entries.indices().numpy())
+        values = sparse.coo_array((entries.values().numpy(), places), shape=tuple(entries.shape))
+    matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    if not np.isfinite(matrix.data).all():
+        raise ValueError(f"{name} has NaN or infinity")
+    return matrix
+
+
+def convert(
+    tensors: Mapping[str, Tensor], device: Device, dtype: torch.dtype | None
+) -> dict[str, Tensor]:
+    device = torch.get_default_device() if device is None else device
+    dtype = checks.float_dtype(dtype)
+    return {
+        name: tensor.to(device, dtype if tensor.is_floating_point() else None).contiguous()
+        for name, tensor in tensors.items()
+    }
+
+
+def check(settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
+    links, drive = Links(*(tensors[name] for name in Links._fields)), tensors["drive"]
+    links.check(settings["size"])
+    shape = (settings["input_size"] + settings["feedback_size"] + 1, settings["size"])
+    if drive.shape != shape:
+        raise ValueError(f"the input weights must have shape {shape}, got {tuple(drive.shape)}")
+    if links.links.dtype != checks.float_dtype(drive.dtype):
+        raise ValueError("the recurrent and the input weights differ in dtype")
+    checks.finite("the recurrent matrix", links.links)
+    checks.finite("the input matrix", drive)

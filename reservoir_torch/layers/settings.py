@@ -1,0 +1,51 @@
+"""What a reservoir can be set to, and the check on each setting."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from reservoir_torch import checks
+from reservoir_torch.kernels import ACTIVATIONS
+from reservoir_torch.weights import TOPOLOGIES
+
+MAX_SIZE = 1_000_000
+CUSTOM = "custom"  # the topology of `Reservoir.from_weights`
+
+Check = Callable[[str, Any], Any]
+
+# These decide the random draw, so they are fixed once a reservoir exists.
+STRUCTURE: dict[str, Check] = {
+    "input_size": partial(checks.integer, high=MAX_SIZE),
+    "size": partial(checks.integer, low=1, high=MAX_SIZE),
+    "feedback_size": partial(checks.integer, high=MAX_SIZE),
+    "topology": partial(checks.choice, options=[*TOPOLOGIES, CUSTOM]),
+    "recurrent_density": lambda name, value: value if value is None else checks.fraction(name, value),
+    "input_density": checks.fraction,
+    "feedback_density": checks.fraction,
+    "recurrent_range": checks.interval,
+    "input_range": checks.interval,
+    "feedback_range": checks.interval,
+    "seed": checks.integer,
+}
+
+# These are applied as the reservoir runs, and can be assigned at any time.
+TUNING: dict[str, Check] = {
+    "spectral_radius": partial(checks.number, low=0),
+    "leak_rate": checks.fraction,
+    "leak_spread": partial(checks.number, low=1),
+    "input_scaling": checks.number,
+    "input_offset": checks.number,
+    "bias_scaling": checks.number,
+    "feedback_scaling": checks.number,
+    "noise": partial(checks.number, low=0),
+    "activation": partial(checks.choice, options=ACTIVATIONS),
+}
+
+CHECKS = STRUCTURE | TUNING
+
+
+def checked(settings: Mapping[str, Any], input_size: int) -> dict[str, Any]:
+    if unknown := [name for name in settings if name not in CHECKS]:
+        raise ValueError(f"unknown setting {unknown[0]!r}; a reservoir has {', '.join(CHECKS)}")
+    rules = CHECKS | {"input_scaling": partial(checks.one_or_each, count=input_size)}
+    return {name: rules[name](name, value) for name, value in settings.items()}

@@ -1,0 +1,31 @@
+"""Scores for predictions."""
+
+import torch
+from torch import Tensor
+
+from reservoir_torch import checks
+from reservoir_torch.sequences import Data
+
+
+def _rows(name: str, data: Data) -> Tensor:
+    if isinstance(data, list | tuple) and data and getattr(data[0], "ndim", 0):
+        return torch.cat([_rows(name, part) for part in data])
+    values = checks.tensor(name, data).detach()
+    values = values.cpu() if values.is_mps else values
+    return (values.flatten(0, -2) if values.dim() > 1 else values.view(-1, 1)).double()
+
+
+def nrmse(prediction: Data, target: Data) -> float:
+    """RMS error over the target's standard deviation; always predicting the mean scores 1.
+
+    All steps and channels are pooled, with each channel's variance taken about its own mean.
+    """
+    prediction, target = _rows("the prediction", prediction), _rows("the target", target)
+    if prediction.shape != target.shape:
+        raise ValueError(
+            f"the prediction has shape {tuple(prediction.shape)}, the target {tuple(target.shape)}"
+        )
+    variance = float((target - target.mean(0)).square().mean())
+    if not variance > 0:
+        raise ValueError("NRMSE needs a finite target that varies")
+    return (float((prediction.to(target) - target).square().mean()) / variance) ** 0.5

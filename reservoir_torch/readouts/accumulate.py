@@ -1,0 +1,58 @@
+"""Streaming chunks of rows into statistics, on as many threads as memory allows."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
+from itertools import chain, cycle, islice
+
+import torch
+from torch import Tensor
+
+from reservoir_torch import threads
+from reservoir_torch.readouts.statistics import Statistics
+
+Rows = tuple[Sequence[Tensor], Tensor | None]
+"""The arguments of `Statistics.add`."""
+
+CPU_MEMORY = 2**30
+_CPU_CHUNK_BYTES = 2**22
+_DEVICE_CHUNK_BYTES = 2**31
+
+
+def memory_budget(device: torch.device) -> int:
+    """Bytes that a fit or a sweep may use for work in progress."""
+    if device.type != "cuda":
+        return CPU_MEMORY
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return (torch.cuda.mem_get_info(device)[0] + cached) // 2
+
+
+def chunk_shape(device: torch.device, width: int, models: int = 1) -> tuple[int, int]:
+    """Rows in a chunk, and the least number of steps for which a sequence runs at a time.
+
+    A CPU wants chunks that stay in cache; other devices want many sequences at once.
+    """
+    if device.type == "cpu":
+        rows = min(max(_CPU_CHUNK_BYTES // (8 * width), 1024), 8192)
+        return rows, rows
+    size = min(_DEVICE_CHUNK_BYTES, memory_budget(device) // 4)
+    return max(size // (12 * width * models), 64), 64
+
+
+def accumulate(chunks: Iterable[Rows], empty: Callable[[], Statistics]) -> Statistics:
+    """The statistics of all the chunks. The next chunk is made while earlier ones are added."""
+    first, chunks = empty(), iter(chunks)
+    workers = threads.available() if first.gram.is_cpu else 1
+    ahead = list(islice(chunks, workers))
+    workers = min(len(ahead), workers)
+    if workers <= 1 or workers * first.gram.nbytes > CPU_MEMORY:
+        for chunk in chain(ahead, chunks):
+            first.add(*chunk)
+        return first
+    # Chunks go round in a fixed order, so the sums are the same in every run.
+    parts = [first, *(empty() for _ in range(workers - 1))]
+    turns = zip(cycle(parts), chain(ahead, chunks))
+    del ahead
+    with threads.single_threaded_blas():
+        for _ in threads.imap(lambda turn: turn[0].add(*turn[1]), turns, workers):
+            pass
+        return reduce(Statistics.merge, parts)

@@ -1,0 +1,85 @@
+"""Ridge solutions from statistics, for any number of alphas and models."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reservoir_torch.readouts.statistics import Statistics
+
+Alpha = float | Sequence[float]
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_FACTORISATIONS_PER_EIGH = 16
+# Without a ridge, a pivot this small beside its diagonal entry may be rounding error alone.
+_SAFE_PIVOT = 1e-8
+
+
+@torch.no_grad()
+def solve(statistics: Statistics, alphas: Sequence[Alpha], intercept: bool) -> tuple[Tensor, Tensor]:
+    """Weights (S, A, O, F) and biases (S, A, O) in float64; NaN for a model that diverged."""
+    if not statistics.count > 0:
+        raise ValueError(
+            "nothing is left to fit: the data is empty, the washout is as long as every "
+            "sequence, or all weights are zero"
+        )
+    x_mean, y_mean = statistics.mean[:, None].split([statistics.features, statistics.outputs], 2)
+    gram, cross, finite = statistics.gram, statistics.cross, statistics.finite()[:, None, None]
+    if not intercept:
+        gram = gram + statistics.count * x_mean.mT * x_mean
+        cross = cross + statistics.count * y_mean.mT * x_mean
+    if not finite.all():
+        gram, cross = gram.where(finite, 0), cross.where(finite, 0)
+
+    table = np.array([np.broadcast_to(alpha, statistics.outputs) for alpha in alphas], float)
+    distinct = np.unique(table).tolist()
+    weight = cross.new_empty(len(gram), *table.shape, statistics.features)
+    spectrum = _Spectrum(gram)
+    for alpha in distinct:
+        place, output = (torch.from_numpy(axis) for axis in np.nonzero(table == alpha))
+        right = cross[:, output].mT
+        if len(distinct) > _FACTORISATIONS_PER_EIGH and alpha > spectrum.safe_alpha:
+            weight[:, place, output] = spectrum.solve(right, alpha).mT
+            continue
+        solution, failed = _by_cholesky(gram, right, alpha)
+        if failed.any():
+            solution = torch.where(failed[:, None, None], spectrum.solve(right, alpha), solution)
+        weight[:, place, output] = solution.mT
+    weight = weight.where(finite[..., None], torch.nan)
+    bias = y_mean - (weight @ x_mean[..., None])[..., 0]
+    return weight, bias if intercept else torch.zeros_like(bias)
+
+
+def _by_cholesky(gram: Tensor, right: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
+    # The transposed lower triangle is LAPACK's upper one, with no reordering.
+    ridged = gram.clone().mT
+    diagonal = ridged.diagonal(dim1=1, dim2=2).add_(alpha).clone()
+    status = torch.empty(len(gram), dtype=torch.int32, device=gram.device)
+    factor = torch.linalg.cholesky_ex(ridged, upper=True, out=(ridged, status))[0]
+    failed = status != 0
+    if not alpha:
+        failed |= (factor.diagonal(dim1=1, dim2=2).square() < _SAFE_PIVOT * diagonal).any(1)
+    halfway = torch.linalg.solve_triangular(factor.mT, right, upper=False)
+    return torch.linalg.solve_triangular(factor, halfway, upper=True), failed
+
+
+class _Spectrum:
+    """The pseudo-inverse route, by an eigendecomposition made when first needed."""
+
+    def __init__(self, gram: Tensor) -> None:
+        self.gram = gram
+        self.parts: tuple[Tensor, Tensor] | None = None
+
+    @property
+    def safe_alpha(self) -> float:
+        """Above this, rounding cannot tell this route from Cholesky's."""
+        return 1e6 * _EPSILON * float(self.gram.diagonal(dim1=1, dim2=2).sum(1).max())
+
+    def solve(self, right: Tensor, alpha: float) -> Tensor:
+        self.parts = self.parts or torch.linalg.eigh(self.gram)
+        values, vectors = self.parts
+        # Negative eigenvalues show how large the rounding error is.
+        floor = torch.maximum(-4 * values[:, :1], 4 * _EPSILON * values[:, -1:])
+        inverse = torch.where(values + alpha > floor, 1 / (values + alpha), 0)
+        return vectors @ (inverse[..., None] * (vectors.mT @ right))

@@ -1,0 +1,101 @@
+"""The thread pool behind all CPU work, sized by `torch.get_num_threads()`.
+
+Work is split once, at the outermost level that has enough of it: inside a worker, torch and
+this module are single-threaded.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_local = threading.local()
+
+
+def available() -> int:
+    return 1 if hasattr(_local, "is_worker") else torch.get_num_threads()
+
+
+@cache
+def _pool(size: int) -> ThreadPoolExecutor:
+    started = threading.Barrier(size)
+
+    def become_worker(_: int) -> None:
+        _local.is_worker = True
+        torch.get_num_threads()  # a thread's first query would undo the next line
+        torch.set_num_threads(1)
+        started.wait()
+
+    pool = ThreadPoolExecutor(size, thread_name_prefix="reservoir_torch")
+    list(pool.map(become_worker, range(size)))
+    torch.set_num_threads(size)  # the workers also changed what new threads start with
+    return pool
+
+
+def imap(
+    function: Callable[[Item], Result], items: Iterable[Item], window: int
+) -> Iterator[Result]:
+    """`map` on the pool, without gradients. Item i starts only after item i - window has ended."""
+    function = torch.no_grad()(function)
+    if window <= 1 or available() == 1:
+        yield from map(function, items)
+        return
+    function = torch.inference_mode(torch.is_inference_mode_enabled())(function)
+    pool = _pool(available())
+    running: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            if len(running) == window:
+                yield running.popleft().result()
+            running.append(pool.submit(function, item))
+        while running:
+            yield running.popleft().result()
+    finally:
+        wait([future for future in running if not future.cancel()])
+
+
+class _BlasLimit:
+    """Holds BLAS to one thread for as long as any caller needs it: the limit is process-wide."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limiter: Any = None
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self.lock:
+            if not self.users:
+                self.limiter = _blas_libraries().limit(limits=1)
+            self.users += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.users -= 1
+                if not self.users:
+                    self.limiter.restore_original_limits()
+
+
+@cache
+def _blas_libraries() -> Any:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_blas_limit = _BlasLimit()
+single_threaded_blas = _blas_limit.held
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork

@@ -1,0 +1,61 @@
+"""A recurrent matrix in the form that the kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+# A stored zero on a diagonal costs about a quarter of a gathered link.
+_DIAGONAL_ADVANTAGE = 4
+
+
+class Links(NamedTuple):
+    """Wrapped diagonals, `W[i, (i + index[d]) % N] = links[d * N + i]`, or compressed rows."""
+
+    links: Tensor
+    index: Tensor
+    row_starts: Tensor  # empty for diagonals
+
+    @classmethod
+    def pack(cls, matrix: sparse.csr_array) -> "Links":
+        """Whichever form multiplies faster: rings, bands and dense matrices are diagonals."""
+        size = matrix.shape[0]
+        rows = np.repeat(np.arange(size), np.diff(matrix.indptr))
+        offsets = (matrix.indices - rows) % size
+        occupied = np.bincount(offsets, minlength=size) > 0
+        links, index, row_starts = matrix.data, matrix.indices, matrix.indptr
+        if occupied.sum() * size <= _DIAGONAL_ADVANTAGE * matrix.nnz:
+            index, row_starts = np.flatnonzero(occupied), row_starts[:0]
+            links = np.zeros(len(index) * size)
+            links[(occupied.cumsum() - 1)[offsets] * size + rows] = matrix.data
+        indices = (torch.tensor(array, dtype=torch.int32) for array in (index, row_starts))
+        return cls(torch.tensor(links), *indices)
+
+    def matrix(self, size: int) -> sparse.csr_array:
+        links, index, row_starts = (tensor.numpy(force=True) for tensor in self)
+        if len(row_starts):
+            return sparse.csr_array((links, index, row_starts), shape=(size, size))
+        return from_diagonals(links.reshape(len(index), size), index)
+
+    def check(self, size: int) -> None:
+        """Refuse anything that would send a kernel out of bounds."""
+        links, index, starts = self
+        sound = all(tensor.dim() == 1 for tensor in self)
+        sound = sound and index.dtype == starts.dtype == torch.int32
+        if sound and len(starts):
+            ends = [len(starts), int(starts[0]), int(starts[-1]), len(index)]
+            sound = ends == [size + 1, 0, len(links), len(links)]
+            sound = sound and bool((starts[1:] >= starts[:-1]).all())
+        elif sound:
+            sound = len(links) == len(index) * size
+        if not sound or bool(((index < 0) | (index >= size)).any()):
+            raise ValueError(f"the recurrent weights do not describe a {size} x {size} matrix")
+
+
+def from_diagonals(values: np.ndarray, offsets: np.ndarray) -> sparse.csr_array:
+    count, size = values.shape
+    columns = (np.arange(size)[:, None] + offsets) % size
+    starts = np.arange(size + 1) * count
+    return sparse.csr_array((values.T.ravel(), columns.ravel(), starts), shape=(size, size))

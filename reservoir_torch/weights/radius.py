@@ -1,0 +1,98 @@
+"""The spectral radius of a sparse matrix, to 0.1%.
+
+Iterative eigensolvers often pick the wrong one of the many eigenvalues that crowd the rim of a
+random matrix's spectrum. How fast repeated products grow does not depend on telling them apart.
+"""
+
+import math
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from reservoir_torch import kernels
+from reservoir_torch.weights.links import Links
+
+_DENSE_SIZE = 64  # up to here all eigenvalues are quicker than the products
+_FALLBACK_SIZE = 2000
+_BURST = 128  # products between renormalisations
+_FIRST_BURSTS, _MOST_BURSTS = 40, 2560
+_AGREEMENT = 2e-4
+
+
+def _dense_radius(matrix: sparse.csr_array) -> float:
+    return float(torch.linalg.eigvals(torch.from_numpy(matrix.toarray())).abs().max())
+
+
+def _growth_rate(matrix: sparse.csr_array) -> float:
+    size = matrix.shape[0]
+    unit = float(abs(matrix.data).max())
+    links, index, row_starts = (tensor[None] for tensor in Links.pack(matrix / unit))
+    ones = torch.ones(1, size, dtype=torch.float32, device="cpu")
+    linear = kernels.ACTIVATION_CODES["identity"]
+    weights = kernels.Weights(
+        links.float(), index, row_starts, 0 * ones[None], ones[:, :1], ones, 0, linear
+    )
+    controls, nothing = ones.new_ones(1, 6), ones.new_empty(_BURST, 0)
+    controls[0, kernels.CONTROLS.index("noise")] = 0
+    vector = torch.from_numpy(np.random.default_rng(0).standard_normal((1, size), np.float32))
+
+    # Dividing by the latest rate keeps the vector in range; short bursts find that rate.
+    rate, logs = 1.0, []
+    for burst in range(-7, _MOST_BURSTS):
+        steps = _BURST >> max(0, -burst)
+        controls[0, 0] = 1 / rate
+        lanes = kernels.make_lanes([steps], skip=steps)
+        vector = kernels.advance(weights, lanes, nothing, controls, vector, ones[:0])[0]
+        norm = float(vector.abs().max())
+        if not 0 < norm < math.inf:
+            break
+        vector /= norm
+        rate *= norm ** (1 / steps)
+        logs.append(math.log(rate))
+        if burst >= _FIRST_BURSTS and burst % 8 == 0:
+            height, half = np.cumsum(logs), len(logs) // 2
+            early, late = (_slope(part) for part in (height[half // 2 : half], height[half:]))
+            if abs(late - early) < _AGREEMENT:
+                return unit * math.exp(late)
+    if size <= _FALLBACK_SIZE or len(logs) < _MOST_BURSTS:
+        return _dense_radius(matrix)
+    return unit * math.exp(late)
+
+
+def _slope(values: np.ndarray) -> float:
+    time = np.arange(len(values)) - (len(values) - 1) / 2
+    return float(time @ values / (time @ time))
+
+
+def _connected_radius(matrix: sparse.csr_array) -> float:
+    if matrix.nnz == matrix.shape[0]:  # a single cycle
+        return float(np.exp(np.log(abs(matrix.data)).mean()))
+    return _dense_radius(matrix) if matrix.shape[0] <= _DENSE_SIZE else _growth_rate(matrix)
+
+
+def spectral_radius(matrix: sparse.sparray | np.ndarray) -> float:
+    """The largest magnitude among the eigenvalues of a square matrix."""
+    matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    matrix.eliminate_zeros()
+    # Links between strongly connected parts change no eigenvalue, but would mimic growth.
+    count, labels = connected_components(matrix, connection="strong")
+    if count == 1 and matrix.nnz:
+        return _connected_radius(matrix)
+    sizes = np.bincount(labels)
+    radius = float(abs(matrix.diagonal()[sizes[labels] == 1]).max(initial=0))
+    order, ends = np.argsort(labels, kind="stable"), sizes.cumsum()
+    matrix = matrix[order][:, order]
+    for label in np.flatnonzero(sizes > 1):
+        part = slice(ends[label] - sizes[label], ends[label])
+        radius = max(radius, _connected_radius(matrix[part, part]))
+    return radius
+
+
+def normalise(matrix: sparse.csr_array) -> tuple[Links, float]:
+    """The matrix over its scale, and that scale: its radius, or failing that its largest weight."""
+    scale = spectral_radius(matrix) or float(abs(matrix.data).max(initial=0))
+    # Rounded, so that a seed gives the same weights on CPUs that round the products differently.
+    scale = float(f"{scale:.5g}")
+    return Links.pack(matrix / (scale or 1.0)), scale

@@ -1,0 +1,67 @@
+"""How outputs or drawn tokens are wired back into the channels that the inputs leave open."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from reservoir_torch import kernels
+from reservoir_torch.layers import Reservoir
+from reservoir_torch.sampler import Sampler
+
+
+class Wiring(NamedTuple):
+    """The parts of a `kernels.Loop` that do not depend on the readout's weights."""
+
+    start: Tensor  # (E,), fed before the first output
+    heads: Tensor
+    sharpness: Tensor
+    embeddings: Tensor
+
+    @classmethod
+    def between(cls, reservoir: Reservoir, outputs: int, given: int, sampler: Sampler | None) -> Self:
+        """Wire `outputs` to all but the first `given` channels, inputs first and then feedback."""
+        like = reservoir.drive
+        width = reservoir.input_size + reservoir.feedback_size - given
+        if sampler is not None and not isinstance(sampler, Sampler):
+            raise ValueError(f"sampler must be a Sampler, got a {type(sampler).__name__}")
+        if sampler and sampler.size != outputs:
+            raise ValueError(f"the sampler covers {sampler.size} outputs, but there are {outputs}")
+        table = sampler.embeddings if sampler else None
+        open_inputs, feedback = max(reservoir.input_size - given, 0), min(reservoir.feedback_size, width)
+        if table is None:
+            fits, what = {open_inputs, feedback} <= {0, outputs}, f"{outputs} outputs"
+        else:
+            fits = table.shape[1] == width or (table.shape[1], feedback) == (open_inputs, outputs)
+            what = f"embeddings of width {table.shape[1]}"
+        if not fits or width < 0:
+            raise ValueError(
+                f"the reservoir takes {reservoir.input_size} inputs and {reservoir.feedback_size} "
+                f"feedback channels, but {given} are given, and {what} do not fill the rest"
+            )
+
+        start, embeddings = like.new_zeros(width), like.new_zeros(0, width)
+        heads = sampler.heads if sampler else ()
+        if heads:
+            embeddings = like.new_zeros(outputs, 0) if table is None else table.to(like)
+            if table is not None and heads[0].rest is not None:
+                start[: table.shape[1]] = embeddings[heads[0].rest]
+            if copies := (width - embeddings.shape[1]) // outputs:
+                one_hot = torch.eye(outputs, dtype=like.dtype, device=like.device)
+                embeddings = torch.cat([embeddings, one_hot.repeat(1, copies)], 1)
+        rules = [(head.size, head.rule, -1 if head.rest is None else head.rest) for head in heads]
+        return cls(
+            start,
+            like.new_tensor(rules, dtype=torch.int64).view(len(rules), 3),
+            like.new_tensor([head.sharpness for head in heads]),
+            embeddings,
+        )
+
+    def feed(self, outputs: Tensor) -> Tensor:
+        """What known outputs (..., O), one-hot where there is a sampler, feed back: (..., E)."""
+        if len(self.heads):
+            return outputs @ self.embeddings
+        return outputs.tile(len(self.start) // outputs.shape[-1])
+
+    def loop(self, weight: Tensor, bias: Tensor, activation: str, fed: Tensor) -> kernels.Loop:
+        return kernels.Loop(weight, bias, fed, *self[1:], kernels.ACTIVATION_CODES[activation])
