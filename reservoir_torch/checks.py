@@ -132,9 +132,9 @@ def finite(name: str, values: Tensor) -> Tensor:
 def cast(values: Tensor, like: Tensor) -> Tensor:
     """`values` with the dtype and device of `like`, which must be able to hold them."""
     narrowed = values.to(like.dtype)
-    if narrowed.itemsize < values.itemsize and not is_finite(narrowed):
-        if bool((narrowed.isinf() & values.isfinite()).any()):
-            raise ValueError(f"the data has values too large for {like.dtype}")
+    suspect = narrowed.itemsize < values.itemsize and not is_finite(narrowed)
+    if suspect and bool((narrowed.isinf() & values.isfinite()).any()):
+        raise ValueError(f"the data has values too large for {like.dtype}")
     return narrowed.to(like.device).contiguous()
 
 

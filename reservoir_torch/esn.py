@@ -84,7 +84,9 @@ class ESN(nn.Module):
         self.readout.solve(self.statistics(u, y, washout=washout, **options))
         return self
 
-    def statistics(self, u: Data, y: Data = None, *, washout: Any = 0, **options: Any) -> Statistics:
+    def statistics(
+        self, u: Data, y: Data = None, *, washout: Any = 0, **options: Any
+    ) -> Statistics:
         """The pass that `fit` makes, for `readout.solve` or `readout.solutions`."""
         sizes = self.reservoir.input_size, self.readout.output_size
         batches = Examples.batches(sizes, u, y, washout, **options)
@@ -108,7 +110,9 @@ class ESN(nn.Module):
         reservoir = self.reservoir
         u, batched = reservoir.as_batch("the input", u, reservoir.input_size)
         start = None if state is None else reservoir.initial_state(state, len(u), batched)
-        if reservoir.feedback_size or not (torch.is_grad_enabled() or torch.compiler.is_compiling()):
+        if reservoir.feedback_size or not (
+            torch.is_grad_enabled() or torch.compiler.is_compiling()
+        ):
             reservoir.check_noise_position(state, step, controls)
             live = self.stream().resume(start, self._output_of(start), 0 if step is None else step)
             y, last = live(u, lengths=lengths, controls=controls), live.state

@@ -8,7 +8,7 @@ from reservoir_torch.sequences import Data
 
 
 def _rows(name: str, data: Data) -> Tensor:
-    if isinstance(data, list | tuple) and data and getattr(data[0], "ndim", 0):
+    if isinstance(data, list | tuple) and data and getattr(data[0], "shape", None):
         return torch.cat([_rows(name, part) for part in data])
     values = checks.tensor(name, data).detach()
     values = values.cpu() if values.is_mps else values

@@ -177,7 +177,7 @@ class Examples:
         while begin < len(useful):
             end = max(begin + 1, int(costs.searchsorted(costs[begin] + rows, "right")) - 1)
             members, first, begin = useful[begin:end], 0, end
-            while active := np.count_nonzero(lengths[members] > first):
+            while active := int((lengths[members] > first).sum()):
                 window = max(stretch, rows // active)
                 taken = (lengths[members] - first).clip(0, window)
                 skips = (self.washout[members] - first).clip(0, taken)

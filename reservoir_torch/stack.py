@@ -1,7 +1,7 @@
 """Reservoirs of one shape, run together over the same data. A lone ESN is a stack of one."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import final
+from typing import Any, final
 
 import numpy as np
 import torch
@@ -19,7 +19,7 @@ from reservoir_torch.wiring import Wiring
 
 def shape_of(reservoir: Reservoir) -> tuple[object, ...]:
     """Reservoirs can be stacked if this is equal."""
-    diagonals = None if len(reservoir.row_starts) else len(reservoir.index)
+    diagonals = None if len(reservoir.row_starts) else len(reservoir.indices)
     return reservoir.drive.shape, reservoir.input_size, reservoir.activation, diagonals
 
 
@@ -31,17 +31,16 @@ class Stack:
         checks.float_dtype(self.like.dtype)
         self.weights = self.first.kernel_weights()
         if len(reservoirs) > 1:
-            self.weights = self.weights._replace(
-                **{
-                    name: pad_sequence([getattr(one, name) for one in reservoirs], batch_first=True)
-                    for name in kernels.Weights._fields[:6]
-                }
-            )
+            stacked = [
+                pad_sequence([getattr(one, name) for one in reservoirs], batch_first=True)
+                for name in kernels.Weights._fields[:6]
+            ]
+            self.weights = kernels.Weights._make([*stacked, *self.weights[6:]])
         self.controls = torch.stack([reservoir.controls for reservoir in reservoirs])
         self.seeds = np.array([reservoir.seed for reservoir in reservoirs])[:, None]
         self.models = np.arange(len(reservoirs))[:, None]
 
-    def _lanes(self, lengths: np.ndarray, rows: int, **columns: object) -> np.ndarray:
+    def _lanes(self, lengths: np.ndarray, rows: int, **columns: Any) -> np.ndarray:
         """A lane for each model and sequence; each model has `rows` of the output."""
         columns["target"] = self.models * rows + columns["target"]
         return kernels.make_lanes(
@@ -65,7 +64,9 @@ class Stack:
             raise ValueError(
                 f"the reservoir has {width} feedback channels, but would be fed {feedback.shape[1]}"
             )
-        return torch.cat([checks.cast(inputs.values, self.like), checks.cast(feedback, self.like)], 1)
+        return torch.cat(
+            [checks.cast(inputs.values, self.like), checks.cast(feedback, self.like)], 1
+        )
 
     @torch.no_grad()
     def statistics(self, readout: Ridge, batches: Iterable[Examples]) -> Statistics:

@@ -106,7 +106,9 @@ class Stream:
         else:
             inputs = checks.tensor("the input", inputs)
             single = inputs.dim() == 1
-            inputs, batched = self.reservoir.as_batch("the input", inputs[None] if single else inputs, None)
+            inputs, batched = self.reservoir.as_batch(
+                "the input", inputs[None] if single else inputs, None
+            )
             self.reservoir.check_driving_channels(inputs.shape[2])
             if steps is not None:
                 inputs = inputs[:, : checks.integer("steps", steps, 0, inputs.shape[1])]
@@ -146,5 +148,7 @@ class Stream:
             wiring.loop(weight[None], bias[None], readout.activation, fed),
         )
         self._previous = None
-        self.step = self.step + (steps if lengths is None else np.array(torch.as_tensor(lengths).tolist()))
+        self.step = self.step + (
+            steps if lengths is None else np.array(torch.as_tensor(lengths).tolist())
+        )
         return out

@@ -19,7 +19,9 @@ class Wiring(NamedTuple):
     embeddings: Tensor
 
     @classmethod
-    def between(cls, reservoir: Reservoir, outputs: int, given: int, sampler: Sampler | None) -> Self:
+    def between(
+        cls, reservoir: Reservoir, outputs: int, given: int, sampler: Sampler | None
+    ) -> Self:
         """Wire `outputs` to all but the first `given` channels, inputs first and then feedback."""
         like = reservoir.drive
         width = reservoir.input_size + reservoir.feedback_size - given
@@ -28,7 +30,10 @@ class Wiring(NamedTuple):
         if sampler and sampler.size != outputs:
             raise ValueError(f"the sampler covers {sampler.size} outputs, but there are {outputs}")
         table = sampler.embeddings if sampler else None
-        open_inputs, feedback = max(reservoir.input_size - given, 0), min(reservoir.feedback_size, width)
+        open_inputs, feedback = (
+            max(reservoir.input_size - given, 0),
+            min(reservoir.feedback_size, width),
+        )
         if table is None:
             fits, what = {open_inputs, feedback} <= {0, outputs}, f"{outputs} outputs"
         else:

@@ -64,7 +64,7 @@ class Weights(NamedTuple):
     """S reservoirs of N units and C = inputs + feedback channels."""
 
     links: Tensor  # (S, D * N) wrapped diagonals, or (S, M) values row by row
-    index: Tensor  # int32: (S, D) offsets, or (S, M) columns
+    indices: Tensor  # int32: (S, D) offsets, or (S, M) columns
     row_starts: Tensor  # int32: (S, 0) for diagonals, or (S, N + 1)
     drive: Tensor  # (S, C + 1, N): input rows, feedback rows, then the bias
     gains: Tensor  # (S, C + 1): a factor for each row of `drive`

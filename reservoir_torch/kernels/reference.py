@@ -35,7 +35,7 @@ def _noise(key: Tensor, like: Tensor) -> Tensor:
 
 def _recurrent_product(weights: Weights, model: Tensor) -> Callable[[Tensor], Tensor]:
     size = weights.leaks.shape[1]
-    links, index = weights.links[model], weights.index[model].long()
+    links, index = weights.links[model], weights.indices[model].long()
     if not weights.row_starts.shape[1]:
         shape = (*index.shape, size)
         columns = ((index[..., None] + torch.arange(size, device=index.device)) % size).flatten(1)

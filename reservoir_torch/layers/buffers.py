@@ -25,7 +25,9 @@ def draw(settings: Mapping[str, Any]) -> dict[str, Tensor]:
     )
     rows = []
     for kind, rng in zip(("input", "feedback"), projections, strict=True):
-        channels, density, span = (settings[f"{kind}_{key}"] for key in ("size", "density", "range"))
+        channels, density, span = (
+            settings[f"{kind}_{key}"] for key in ("size", "density", "range")
+        )
         rows.append(draw_projection(channels, size, density, span, rng))
     drive = torch.from_numpy(np.vstack([*rows, bias.uniform(-1, 1, size)]))
     return {**normalise(matrix)[0]._asdict(), "drive": drive}

@@ -14,7 +14,6 @@ from reservoir_torch.layers.settings import CHECKS, CUSTOM, STRUCTURE, TUNING, c
 from reservoir_torch.weights import TOPOLOGIES, Links
 
 
-
 class DenseWeights(NamedTuple):
     """A reservoir's matrices with every scaling applied."""
 
@@ -70,7 +69,7 @@ class Reservoir(nn.Module):
     activation: str
 
     links: Tensor
-    index: Tensor
+    indices: Tensor
     row_starts: Tensor
     drive: Tensor
     gains: Tensor
@@ -85,7 +84,7 @@ class Reservoir(nn.Module):
         spectral_radius: float = 0.9,
         leak_rate: float = 1.0,
         leak_spread: float = 1.0,
-        input_scaling: float | Sequence[float] = 1.0,
+        input_scaling: float | Sequence[float] = 0.5,
         input_offset: float = 0.0,
         bias_scaling: float = 0.5,
         feedback_size: int = 0,
@@ -135,14 +134,17 @@ class Reservoir(nn.Module):
             device = recurrent.device if device is None else device
             dtype = dtype or (recurrent.dtype if recurrent.dtype == torch.float64 else None)
         found, tensors = buffers.from_matrices(recurrent, input, bias, feedback)
-        defaults = {**(cls.__init__.__kwdefaults__ or {}), "bias_scaling": 1.0, "seed": 0}
+        unscaled = {"input_scaling": 1.0, "bias_scaling": 1.0, "seed": 0}
+        defaults = (cls.__init__.__kwdefaults__ or {}) | unscaled
         settings = {name: value for name, value in defaults.items() if name in CHECKS}
         return cls.restore(settings | found | tuning, buffers.convert(tensors, device, dtype))
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The reservoir with these `settings()` and this `state_dict()`, which are both checked."""
-        settings = checked({**{name: settings[name] for name in CHECKS}, **settings}, settings["input_size"])
+        settings = checked(
+            {**{name: settings[name] for name in CHECKS}, **settings}, settings["input_size"]
+        )
         buffers.check(settings, tensors)
         return cls.__new__(cls)._assemble(settings, tensors)
 
@@ -188,7 +190,9 @@ class Reservoir(nn.Module):
         u, batched = self.as_batch("the input", u, self.input_size)
         if feedback is not None or self.feedback_size:
             if feedback is None:
-                raise ValueError("this reservoir has feedback weights: pass feedback=, or use an ESN")
+                raise ValueError(
+                    "this reservoir has feedback weights: pass feedback=, or use an ESN"
+                )
             feedback = self.as_batch("feedback", feedback, self.feedback_size)[0]
             if feedback.shape[:2] != u.shape[:2]:
                 raise ValueError(f"feedback has shape {tuple(feedback.shape)}, u {tuple(u.shape)}")
@@ -207,7 +211,7 @@ class Reservoir(nn.Module):
         return (states, last) if batched else (states[0], last[0])
 
     def dense_weights(self) -> DenseWeights:
-        matrix = Links(self.links, self.index, self.row_starts).matrix(self.size).toarray()
+        matrix = Links(self.links, self.indices, self.row_starts).matrix(self.size).toarray()
         radius, leak, scale, feedback_scale = self.controls[:4]
         drive = (self.drive * self.gains[:, None]).T
         return DenseWeights(
@@ -239,7 +243,9 @@ class Reservoir(nn.Module):
 
     def check_driving_channels(self, given: int) -> None:
         if given > self.input_size:
-            raise ValueError(f"the input has {given} channels, but the reservoir takes {self.input_size}")
+            raise ValueError(
+                f"the input has {given} channels, but the reservoir takes {self.input_size}"
+            )
 
     def initial_state(self, state: Tensor | None, batch: int, batched: bool) -> Tensor:
         if state is None:
@@ -249,7 +255,9 @@ class Reservoir(nn.Module):
             raise ValueError(f"the state must have shape {shape}, got {tuple(state.shape)}")
         return state.to(self.drive).reshape(batch, self.size)
 
-    def check_noise_position(self, state: Any, step: Any, controls: Mapping[str, Any] | None) -> None:
+    def check_noise_position(
+        self, state: Any, step: Any, controls: Mapping[str, Any] | None
+    ) -> None:
         if state is not None and step is None and (self.noise or "noise" in (controls or ())):
             raise ValueError(
                 "with noise, a carried state needs step=, the number of steps run so far: "
@@ -258,7 +266,8 @@ class Reservoir(nn.Module):
 
     def kernel_weights(self) -> kernels.Weights:
         stacked = [getattr(self, name)[None] for name in (*buffers.NAMES, "gains", "leaks")]
-        return kernels.Weights(*stacked, self.input_size, kernels.ACTIVATION_CODES[self.activation])
+        activation = kernels.ACTIVATION_CODES[self.activation]
+        return kernels.Weights._make([*stacked, self.input_size, activation])
 
     def kernel_controls(self, given: Mapping[str, Any] | None, batch: int, steps: int) -> Tensor:
         if not given:

@@ -19,7 +19,9 @@ STRUCTURE: dict[str, Check] = {
     "size": partial(checks.integer, low=1, high=MAX_SIZE),
     "feedback_size": partial(checks.integer, high=MAX_SIZE),
     "topology": partial(checks.choice, options=[*TOPOLOGIES, CUSTOM]),
-    "recurrent_density": lambda name, value: value if value is None else checks.fraction(name, value),
+    "recurrent_density": lambda name, value: (
+        value if value is None else checks.fraction(name, value)
+    ),
     "input_density": checks.fraction,
     "feedback_density": checks.fraction,
     "recurrent_range": checks.interval,

@@ -40,4 +40,6 @@ def add_products(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
         )
         y_at = x_at + 8 * features
         _blas("dsyrk", 10)(b"U", b"N", f, count, one, x_at, stride, one, gram_at, f)
-        _blas("dgemm", 13)(b"N", b"T", f, o, count, one, x_at, stride, y_at, stride, one, cross_at, f)
+        _blas("dgemm", 13)(
+            b"N", b"T", f, o, count, one, x_at, stride, y_at, stride, one, cross_at, f
+        )

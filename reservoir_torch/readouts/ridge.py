@@ -72,13 +72,25 @@ class Ridge(nn.Module):
         return ACTIVATIONS[self.activation](nn.functional.linear(x, self.weight, self.bias))
 
     def fit(
-        self, x: Data, y: Data = None, *, washout: Any = 0, lengths: Any = None, weights: Data = None
+        self,
+        x: Data,
+        y: Data = None,
+        *,
+        washout: Any = 0,
+        lengths: Any = None,
+        weights: Data = None,
     ) -> Self:
         """Fit to rows or sequences, given as for `ESN.fit`, on the device that they are on."""
         return self.solve(self.statistics(x, y, washout=washout, lengths=lengths, weights=weights))
 
     def statistics(
-        self, x: Data, y: Data = None, *, washout: Any = 0, lengths: Any = None, weights: Data = None
+        self,
+        x: Data,
+        y: Data = None,
+        *,
+        washout: Any = 0,
+        lengths: Any = None,
+        weights: Data = None,
     ) -> Statistics:
         """The one pass over the data, from which `solve` and `solutions` take any alpha."""
         sizes = self.input_size, self.output_size
@@ -101,7 +113,9 @@ class Ridge(nn.Module):
         if self.activation != "identity":
             inverse, low, high = _INVERSES[self.activation]
             if bool(((targets < low) | (targets > high)).any()):
-                raise ValueError(f"targets of a {self.activation} output must be in [{low}, {high}]")
+                raise ValueError(
+                    f"targets of a {self.activation} output must be in [{low}, {high}]"
+                )
             targets = inverse(targets.clamp(low + _MARGIN, high - _MARGIN))
         weights = examples.weights
         return [*features, targets], None if weights is None else weights.to(targets.device)[rows]

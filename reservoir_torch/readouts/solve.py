@@ -17,7 +17,9 @@ _SAFE_PIVOT = 1e-8
 
 
 @torch.no_grad()
-def solve(statistics: Statistics, alphas: Sequence[Alpha], intercept: bool) -> tuple[Tensor, Tensor]:
+def solve(
+    statistics: Statistics, alphas: Sequence[Alpha], intercept: bool
+) -> tuple[Tensor, Tensor]:
     """Weights (S, A, O, F) and biases (S, A, O) in float64; NaN for a model that diverged."""
     if not statistics.count > 0:
         raise ValueError(

@@ -32,7 +32,7 @@ class Statistics:
         self.cross = self.count.new_zeros(models, outputs, features)
 
     def update(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> Self:
-        """Add the rows `x` (R, features) and `y` (R, outputs), each counted `weights` (R,) times."""
+        """Add rows `x` (R, features) and `y` (R, outputs), each counted `weights` (R,) times."""
         x, y = checks.finite("x", checks.tensor("x", x)), checks.finite("y", checks.tensor("y", y))
         if x.dim() != 2 or x.shape[1] != self.features or y.shape != (len(x), self.outputs):
             raise ValueError(

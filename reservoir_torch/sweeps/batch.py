@@ -42,7 +42,11 @@ class Trial:
         """About how much memory one reservoir of a batch takes."""
         inputs, outputs = self.valid.inputs, self.esn.readout.output_size
         features = reservoir.size + reservoir.input_size
-        rows = chunk_shape(reservoir.drive.device, features + outputs)[0] if reservoir.drive.is_cpu else 0
+        rows = (
+            chunk_shape(reservoir.drive.device, features + outputs)[0]
+            if reservoir.drive.is_cpu
+            else 0
+        )
         channels = reservoir.input_size + reservoir.feedback_size
         return (
             24 * features**2
@@ -81,7 +85,12 @@ class Trial:
         return rows
 
     def _predict(
-        self, stack: Stack, weight: Tensor, bias: Tensor, places: list[int], variants: Sequence[Variant]
+        self,
+        stack: Stack,
+        weight: Tensor,
+        bias: Tensor,
+        places: list[int],
+        variants: Sequence[Variant],
     ) -> Iterator[tuple[Tensor, list[bool]]]:
         inputs, activation = self.valid.inputs, self.esn.readout.activation
         channels = stack.free_running(inputs)
@@ -100,7 +109,11 @@ class Trial:
 
     def _scored(self, prediction: Tensor, target: Any) -> Row:
         result = self.score(self.valid.inputs.after(self.valid.washout, prediction), target)
-        named = {key: float(value) for key, value in result.items()} if isinstance(result, Mapping) else {}
+        named = (
+            {key: float(value) for key, value in result.items()}
+            if isinstance(result, Mapping)
+            else {}
+        )
         score = next(iter(named.values())) if isinstance(result, Mapping) else float(result)
         if not math.isfinite(score):
             raise DivergenceError

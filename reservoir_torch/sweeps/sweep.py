@@ -95,7 +95,9 @@ def sweep(
     plans = [_plan(esn, setting, sampler) for setting in settings]
     sizes = esn.reservoir.input_size, esn.readout.output_size
     train = Examples.of_batch(sizes, train, washout)
-    valid = Examples.of_batch((None, None if any(v.sampler for _, v in plans) else sizes[1]), valid, washout)
+    valid = Examples.of_batch(
+        (None, None if any(v.sampler for _, v in plans) else sizes[1]), valid, washout
+    )
     for name, examples in (("training", train), ("validation", valid)):
         if not (examples.inputs.lengths > examples.washout).any():
             raise ValueError(f"the washout leaves nothing of the {name} data")
@@ -118,7 +120,9 @@ def sweep(
     with threads.single_threaded_blas() if spread else nullcontext():
         results = threads.imap(run, batches, 4 * workers if spread else 1)
         for batch, found in zip(batches, results, strict=True):
-            for (variant, member), row in zip(product(batch.variants, batch.members), found, strict=True):
+            for (variant, member), row in zip(
+                product(batch.variants, batch.members), found, strict=True
+            ):
                 variants[member][variant] = row
             if progress:
                 progress(len(found))
@@ -127,7 +131,9 @@ def sweep(
         {**setting, **variants[changes][variant]}
         for setting, (changes, variant) in zip(settings, plans, strict=True)
     ]
-    unseeded = [(tuple(c for c in changes if c[0] != "seed"), variant) for changes, variant in plans]
+    unseeded = [
+        (tuple(c for c in changes if c[0] != "seed"), variant) for changes, variant in plans
+    ]
     best = rows[rank(rows, unseeded, maximize)[0]]
 
     def fit(place: int) -> ESN:

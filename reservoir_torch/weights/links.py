@@ -12,10 +12,10 @@ _DIAGONAL_ADVANTAGE = 4
 
 
 class Links(NamedTuple):
-    """Wrapped diagonals, `W[i, (i + index[d]) % N] = links[d * N + i]`, or compressed rows."""
+    """Wrapped diagonals, `W[i, (i + indices[d]) % N] = links[d * N + i]`, or compressed rows."""
 
     links: Tensor
-    index: Tensor
+    indices: Tensor
     row_starts: Tensor  # empty for diagonals
 
     @classmethod
