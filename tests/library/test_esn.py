@@ -150,7 +150,7 @@ def test_use_before_fitting():
 
 def test_loops_that_cannot_be_closed_are_refused():
     esn = rt.ESN(rt.Reservoir(3, 5, seed=0), 2).fit(randn(9, 3), randn(9, 2))
-    with pytest.raises(ValueError, match="3 inputs.*2 outputs"):
+    with pytest.raises(ValueError, match=r"3 inputs.*2 outputs"):
         esn.generate(None, 5)
     with pytest.raises(ValueError, match="covers 4 outputs"):
         esn.predict(randn(4, 3), sampler=rt.Sampler([rt.Head(4)]))

@@ -1,0 +1,1 @@
+"""Hydra configs. Hydra finds a folder in an installed package only if it has this file."""

@@ -1,0 +1,2 @@
+_target_: hydra_plugins.reservoir_torch_sweeper.BatchedSweeper
+params: null

@@ -1,0 +1,1 @@
+"""Tasks for musicians, built on the public names of reservoir_torch."""

@@ -1,0 +1,1 @@
+"""Bass accompaniment: a band in MIDI goes in, and a bass line comes out."""

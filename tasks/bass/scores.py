@@ -1,0 +1,48 @@
+"""How well a line matches the real bass, and the rule that a model has to beat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tasks import midi
+from tasks.bass.song import Song
+from tasks.midi import Notes
+
+
+def _f1(played: np.ndarray, real: np.ndarray) -> float:
+    return 2 * len(np.intersect1d(played, real, True)) / max(len(played) + len(real), 1)
+
+
+def compare(line: Notes, bass: Notes) -> dict[str, float]:
+    """A note is right if a real one starts on the same sixteenth with the same pitch class.
+
+    Pitch-class accuracy is the share of right notes among those that start with a real one.
+    """
+    played, real = (np.unique(midi.steps_of(n) * 12 + n["pitch"] % 12) for n in (line, bass))
+    onsets, real_onsets = np.unique(played // 12), np.unique(real // 12)
+    on_time = played[np.isin(played // 12, real_onsets)]
+    return {
+        "note_f1": _f1(played, real),
+        "onset_f1": _f1(onsets, real_onsets),
+        "pitch_class_accuracy": float(np.isin(on_time, real).sum() / max(len(on_time), 1)),
+    }
+
+
+def mean_scores(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
+    rows = [compare(line, song.bass) for line, song in zip(lines, songs, strict=True)]
+    return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
+
+
+def rule(song: Song) -> Notes:
+    """On every eighth, the lowest note of the band's latest chord."""
+    onsets, lowest = _lowest_notes(song.band)
+    steps = np.arange(0, song.steps, 2)
+    latest = onsets.searchsorted(steps, "right") - 1
+    steps, latest = steps[latest >= 0], latest[latest >= 0]
+    return midi.make_notes(steps, steps + 2, 28 + (lowest[latest] - 28) % 12)
+
+
+def _lowest_notes(notes: Notes) -> tuple[np.ndarray, np.ndarray]:
+    steps, pitches = np.divmod(np.unique(midi.steps_of(notes) * 128 + notes["pitch"]), 128)
+    onsets, first = np.unique(steps, return_index=True)
+    return onsets, pitches[first]

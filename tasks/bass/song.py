@@ -1,0 +1,86 @@
+"""A song as a bassist sees it: the band, the drums, and the bass that was there."""
+
+import hashlib
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from tasks import midi
+from tasks.midi import MidiFile, Notes, Part
+
+BASS_PROGRAMS = range(32, 40)
+FINGERED_BASS = 33
+SILENCE = 32  # two bars
+
+
+@dataclass(frozen=True, eq=False)
+class Song:
+    name: str
+    file: MidiFile
+    band: Notes
+    drums: Notes
+    bass: Notes
+    origin: int | None = None  # for a piece of a longer file, the sixteenth where its time is 0
+
+    @classmethod
+    def of(cls, name: str, file: MidiFile, bass: Collection[int] | None = None) -> Self:
+        """`bass` numbers the parts that are the bass; by default those on a bass program."""
+        drums = [number for number, part in enumerate(file.parts) if part.is_drums]
+        if bass is None:
+            bass = [n for n, part in enumerate(file.parts) if part.program in BASS_PROGRAMS]
+        is_drums = np.isin(file.notes["part"], drums)
+        is_bass = np.isin(file.notes["part"], list(bass)) & ~is_drums
+        notes = file.notes
+        return cls(name, file, notes[~is_bass & ~is_drums], notes[is_drums], notes[is_bass])
+
+    @cached_property
+    def steps(self) -> int:
+        """Sixteenths until the others have stopped, so that it tells nothing of the bass."""
+        starts = np.concatenate([self.band["start"], self.drums["start"]])
+        last = starts.max(initial=-2)
+        return int(min(max(last + 2, self.band["end"].max(initial=0) + 0.5), last + SILENCE))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for copies of a song, even in another key or at another place in a file."""
+        line = np.diff([midi.steps_of(self.bass), self.bass["pitch"]])
+        return hashlib.sha256(
+            line.tobytes() + np.diff(midi.steps_of(self.band)).tobytes()
+        ).hexdigest()
+
+    def between(self, start: float, end: float, name: str) -> Self:
+        """The notes that start in this span, as a piece that begins with their bar."""
+        origin = int(start - self.file.bars_at(np.array([start + (self.origin or 0)]))[0][0])
+        band, drums, bass = (
+            midi.moved(notes[slice(*notes["start"].searchsorted([start, end]))], -origin)
+            for notes in (self.band, self.drums, self.bass)
+        )
+        origin += self.origin or 0
+        return replace(self, name=name, band=band, drums=drums, bass=bass, origin=origin)
+
+    def pieces(self) -> list[Self]:
+        """The stretches between silences of two bars."""
+        notes = np.concatenate([self.band, self.drums, self.bass])
+        notes = notes[notes["start"].argsort(kind="stable")]
+        gaps = np.rint(notes["start"][1:] - np.maximum.accumulate(notes["end"])[:-1])
+        edges = [notes["start"][0], *notes["start"][1:][gaps >= SILENCE], np.inf]
+        return [
+            self.between(start, end, f"{self.name} {number:03}")
+            for number, (start, end) in enumerate(pairwise(edges), 1)
+        ]
+
+    def with_bass(self, line: Notes) -> bytes:
+        """The MIDI file of this song, with `line` in place of its bass."""
+        file, old = self.file, np.unique(self.bass["part"]).tolist()
+        if self.origin is not None:
+            others = np.concatenate([self.band, self.drums])
+            tempo = float(file.tempo_at(others["start"].min(keepdims=True) + self.origin)[0])
+            file, old = midi.read(midi.compose(file.parts, others, tempo)), []
+        replaced: Part | None = self.file.parts[self.bass["part"][0]] if len(self.bass) else None
+        return midi.with_part(
+            file, line, "Bass", replaced.program if replaced else FINGERED_BASS, old
+        )

@@ -1,0 +1,1 @@
+"""The network and the corpus of Kuqi's thesis."""

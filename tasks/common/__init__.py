@@ -1,0 +1,1 @@
+"""What the tasks share: the command line, sweeps and reports."""

@@ -1,0 +1,115 @@
+"""The Hydra command of a task: one run, or with `-m` a batched sweep."""
+
+import json
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra.core.config_loader import ConfigLoader
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+import reservoir_torch as rt
+from tasks.common import console, files, grid, heatmaps
+from tasks.common.grid import Config, Setting
+from tasks.common.networks import Row
+
+CONFIGS = Path(__file__).parents[2] / "conf"
+
+_BATCHED = ("model", "sampler", "seed")
+_ROWS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class App:
+    """
+    Attributes:
+        name: of the primary config in conf/.
+        metric: what a sweep ranks by, and whether to `maximize` it.
+        run: trains and evaluates one config, writes into the folder, and returns flat metrics.
+        search: a row of validation scores, with "score" and "status", for each config. The
+            configs differ only in `model`, `sampler` and `seed`. It reports how many it has done.
+    """
+
+    name: str
+    metric: str
+    maximize: bool
+    run: Callable[[Config, Path], Mapping[str, Any]]
+    search: Callable[[Sequence[Config], Callable[[int], None]], list[Row]]
+
+    def main(self) -> None:
+        with console.plain_errors():
+            hydra.main(str(CONFIGS), self.name, version_base="1.3")(self)()
+
+    def __call__(self, config: DictConfig) -> Any:
+        with console.plain_errors():
+            metrics = self._run(grid.resolved(config), Path(HydraConfig.get().runtime.output_dir))
+        return metrics.get(f"valid_{self.metric}")  # for other sweepers, such as Optuna's
+
+    def _run(self, config: Config, folder: Path) -> Mapping[str, Any]:
+        files.write_metrics(folder / "metrics.json", metrics := self.run(config, folder))
+        console.say(f"Files are in {folder}")
+        return metrics
+
+    def sweep(self, loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> None:
+        with console.plain_errors():
+            if master.hydra.runtime.choices["hydra/launcher"] != "basic":
+                raise ValueError("a batched sweep uses no launcher; add hydra/sweeper=basic")
+            folder = Path(master.hydra.sweep.dir).absolute()
+            settings = grid.expand(loader, master, arguments)
+            rt.write_atomically(folder / "multirun.yaml", OmegaConf.to_yaml(master).encode())
+            started = time.perf_counter()
+            rows, errors = self._score(settings)
+            if all(row["status"] == "error" for row in rows):
+                raise errors[0]
+            console.say(f"Scored {len(rows)} settings in {time.perf_counter() - started:.1f} s")
+            best = self._report(folder, settings, rows)
+            if rows[best]["status"] != "ok":
+                raise ValueError(f"every setting diverged; see {folder / 'results.csv'}")
+            config = settings[best].config
+            rt.write_atomically(folder / "best.yaml", OmegaConf.to_yaml(config).encode())
+            self._run(config, folder)
+            if errors:
+                raise ValueError(f"some settings could not run: {errors[0]}")
+
+    def _score(self, settings: Sequence[Setting]) -> tuple[list[Row], list[Exception]]:
+        """A group that is refused does not cost the others their results."""
+        groups = defaultdict(list)
+        for place, (_, config) in enumerate(settings):
+            groups[json.dumps({k: v for k, v in config.items() if k not in _BATCHED})].append(place)
+        rows, errors = [dict(setting.swept) for setting in settings], list[Exception]()
+        with console.progress("settings", len(settings)) as advance:
+            for places in groups.values():
+                try:
+                    found = self.search([settings[place].config for place in places], advance)
+                except (ValueError, OSError) as error:
+                    errors.append(error)
+                    refused = {"score": math.nan, "status": "error", "error": str(error)}
+                    found = [refused] * len(places)
+                for place, row in zip(places, found, strict=True):
+                    rows[place] |= row
+        return rows, errors
+
+    def _report(self, folder: Path, settings: Sequence[Setting], rows: list[Row]) -> int:
+        """Ranks the rows, writes and shows them, and returns the place of the best."""
+        keys = [key for key in settings[0].swept if key not in ("seed", "model.seed")]
+        order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], self.maximize)
+        files.write_table(folder / "results.csv", [rows[place] for place in order])
+        heatmaps.draw(folder / "heatmaps.png", rows, keys, self.metric, self.maximize)
+
+        scores = {"score": self.metric}
+        if "score_mean" in rows[0]:
+            scores = {"score_mean": f"mean {self.metric}", "score_std": "spread"}
+        leaders = list({rows[place]["rank"]: rows[place] for place in order}.values())
+        console.show_table(
+            ["rank", *keys, *scores.values()],
+            ([row[key] for key in ("rank", *keys, *scores)] for row in leaders[:_ROWS_SHOWN]),
+        )
+        if failed := sum(row["status"] == "failed" for row in rows):
+            console.say(f"{failed} setting(s) diverged, and are marked as failed.")
+        return order[0]

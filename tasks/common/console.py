@@ -1,0 +1,69 @@
+"""What a command shows while it works."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+# Without markup, a file name with brackets stays as it is.
+_PLAIN = {"markup": False, "highlight": False, "emoji": False}
+_WIDTH_OF_A_LOG = 200
+
+
+def _console(stderr: bool = False) -> Console:
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _WIDTH_OF_A_LOG
+    return Console(stderr=stderr, width=width, **_PLAIN)  # type: ignore[arg-type]
+
+
+def say(message: str) -> None:
+    print(message, flush=True)
+
+
+def warn(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for name in header:
+        table.add_column(name, overflow="fold")
+    for row in rows:
+        table.add_row(*(f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row))
+    _console().print(table)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with each amount done: a bar on a terminal, lines in a log."""
+    console = _console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
+        job, done = bar.add_task(label, total=total), 0
+
+        def advance(amount: int) -> None:
+            nonlocal done
+            bar.advance(job, amount)
+            before, done = done, done + amount
+            if bar.disable and 10 * done // total > 10 * before // total:
+                warn(f"{label}: {done}/{total}")
+
+        yield advance
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turns a user's mistake into one line and a non-zero exit status."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        if os.environ.get("HYDRA_FULL_ERROR") == "1":
+            raise
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        warn("interrupted")
+        sys.exit(130)

@@ -1,0 +1,54 @@
+"""Networks as the `model` part of a config describes them."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+
+import reservoir_torch as rt
+from tasks.common.grid import Config
+
+Row = dict[str, Any]
+
+_READOUT = ("intercept", "input_to_readout", "output_activation")
+_DTYPES = {"float32": torch.float32, "float64": torch.float64}
+
+
+def find_device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, TypeError) as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"device {name!r} is not available: {cause}") from error
+
+
+def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -> rt.ESN:
+    """An unfitted ESN, from any of the arguments of `Reservoir` and `ESN`."""
+    rest = dict(settings)
+    readout = {name: rest.pop(name) for name in _READOUT if name in rest}
+    if (dtype := rest.pop("dtype", "float32")) not in _DTYPES:
+        raise ValueError(f"dtype must be float32 or float64, got {dtype!r}")
+    # A placeholder of one unit, so that `replace` checks the names and draws the weights.
+    blank = rt.Reservoir(inputs, 1, seed=0, device=find_device(device), dtype=_DTYPES[dtype])
+    return rt.ESN(blank, outputs, **readout).replace(**rest)
+
+
+def sweep(
+    inputs: int, outputs: int, settings: Sequence[Config], device: str, **options: Any
+) -> list[Row]:
+    """`rt.sweep` over settings as `build` takes them; a row of scores for each."""
+    kinds = defaultdict(list)
+    for place, setting in enumerate(settings):
+        kinds[tuple((k, setting[k]) for k in (*_READOUT, "dtype") if k in setting)].append(place)
+    rows: dict[int, Row] = {}
+    for kind, places in kinds.items():
+        shared = dict(kind)
+        grid = [{k: v for k, v in settings[place].items() if k not in shared} for place in places]
+        found = rt.sweep(build(inputs, outputs, shared, device), grid, **options).rows
+        for place, row in zip(places, found, strict=True):
+            dropped = (*settings[place], "rank", "score_mean", "score_std")
+            rows[place] = {key: value for key, value in row.items() if key not in dropped}
+    return [rows[place] for place in range(len(settings))]

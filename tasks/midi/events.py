@@ -1,0 +1,81 @@
+"""The events of a track chunk, as a table and back.
+
+Taking one part out of a song needs its raw events. symusic and pretty_midi keep neither channels
+nor system-exclusive messages, and mido takes longer to parse a song than we have to play it.
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from numpy import ndarray as Array
+
+NOTE_OFF, NOTE_ON, CONTROLLER, PROGRAM, PRESSURE = 0x80, 0x90, 0xB0, 0xC0, 0xD0
+SYSEX, ESCAPE, META = 0xF0, 0xF7, 0xFF
+NAME, PORT, END_OF_TRACK, TEMPO, METRE = 0x03, 0x21, 0x2F, 0x51, 0x58
+
+
+class Events(NamedTuple):
+    """Event i is its status byte followed by `data[start[i] : end[i]]`."""
+
+    tick: Array
+    status: Array
+    start: Array
+    end: Array
+
+    def select(self, which: Array | slice) -> "Events":
+        return Events(*(column[which] for column in self))
+
+
+@numba.njit(cache=True)
+def _quantity(data: Array, at: int, end: int) -> tuple[int, int]:
+    value = 0
+    for place in range(at, min(at + 4, end)):
+        value = value << 7 | data[place] & 0x7F
+        if data[place] < 0x80:
+            return value, place + 1
+    raise ValueError("a track has a broken time or length")
+
+
+@numba.njit(cache=True)
+def scan(data: Array, at: int, end: int) -> Array:
+    """The columns of `Events` for the track in `data[at:end]`."""
+    table = np.empty((4, (end - at) // 2 + 1), np.int64)
+    count = tick = running = 0
+    while at < end:
+        delta, at = _quantity(data, at, end)
+        tick, status = tick + delta, running
+        if at < end and data[at] >= 0x80:
+            status, at = int(data[at]), at + 1
+        start = at
+        if status in (SYSEX, ESCAPE, META):
+            length, at = _quantity(data, at + (status == META), end)
+            at += length
+        elif NOTE_OFF <= status < SYSEX:
+            running = status
+            at += 1 if status & 0xF0 in (PROGRAM, PRESSURE) else 2
+        else:
+            raise ValueError("a track has an event of no known kind")
+        if at > end:
+            raise ValueError("a track ends in the middle of an event")
+        table[0, count], table[1, count], table[2, count], table[3, count] = tick, status, start, at
+        count += 1
+        if status == META and data[start] == END_OF_TRACK:
+            break
+    return table[:, :count]
+
+
+def track_chunk(events: Events, data: bytes) -> bytes:
+    delta = np.diff(events.tick, prepend=0)[:, None]
+    if delta.max(initial=0) >= 2**28:
+        raise ValueError("a silence is too long for a MIDI file")
+    groups = delta >> np.array([21, 14, 7, 0])
+    heads = np.column_stack([groups & 0x7F | [0x80, 0x80, 0x80, 0], events.status])
+    used = np.ones(heads.shape, bool)
+    used[:, :3] = groups[:, :3] > 0
+    sizes = events.end - events.start
+    offsets = sizes.cumsum() - sizes
+    places = np.repeat(events.start - offsets, sizes) + np.arange(sizes.sum())
+    bodies = np.frombuffer(data, np.uint8)[places]
+    content = np.insert(bodies, np.repeat(offsets, used.sum(1)), heads[used]).tobytes()
+    return b"MTrk" + len(content).to_bytes(4) + content

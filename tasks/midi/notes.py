@@ -1,0 +1,37 @@
+"""Notes as one array. Times are in sixteenths from the start, and need not be whole."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+Notes = np.ndarray
+
+_FIELDS = np.dtype(
+    [("start", float), ("end", float), ("pitch", int), ("velocity", int), ("part", int)]
+)
+
+
+def make_notes(
+    start: ArrayLike,
+    end: ArrayLike,
+    pitch: ArrayLike,
+    velocity: ArrayLike = 96,
+    part: ArrayLike = 0,
+) -> Notes:
+    """Notes in order of their start, and low to high within a chord."""
+    notes = np.empty(np.size(start), _FIELDS)
+    for name, values in zip(_FIELDS.names or (), (start, end, pitch, velocity, part), strict=True):
+        notes[name] = values
+    return notes[np.lexsort((notes["pitch"], notes["start"]))]
+
+
+def steps_of(notes: Notes, per_sixteenth: int = 1) -> np.ndarray:
+    """The point of the grid that each note starts nearest to."""
+    return np.floor(notes["start"] * per_sixteenth + 0.5).astype(int)
+
+
+def moved(notes: Notes, later: float = 0, higher: int = 0) -> Notes:
+    notes = notes.copy()
+    notes["start"] += later
+    notes["end"] += later
+    notes["pitch"] += higher
+    return notes

@@ -1,0 +1,76 @@
+"""Writing MIDI files: new ones, and old ones with a part put in or taken out."""
+
+import struct
+from collections.abc import Collection, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from tasks.midi import events as kind
+from tasks.midi.events import Events, track_chunk
+from tasks.midi.notes import Notes
+from tasks.midi.reading import DRUM_CHANNEL, MidiFile, Part
+
+_RESOLUTION = 480
+
+Message = tuple[int, int, bytes]  # tick, status, and what follows it
+
+
+def compose(parts: Sequence[Part], notes: Notes, seconds_a_sixteenth: float = 0.125) -> bytes:
+    """A file in 4/4 with a track for each part."""
+    tempo = _meta(kind.TEMPO, round(seconds_a_sixteenth * 4e6).to_bytes(3))
+    chunks = [
+        _track(part, notes[notes["part"] == number], _RESOLUTION, [] if number else [tempo])
+        for number, part in enumerate(parts)
+    ]
+    return _file(chunks, _RESOLUTION)
+
+
+def with_part(
+    file: MidiFile, notes: Notes, name: str, program: int, without: Collection[int] = ()
+) -> bytes:
+    """`file` with a new last track of `notes`, and none of the notes of the parts `without`."""
+    kept = ~np.isin(file.owners, list(without))
+    events, tracks = file.events.select(kept), file.tracks[kept]
+    edges = tracks.searchsorted(np.arange(len(file.ports) + 1))
+    chunks = [track_chunk(events.select(slice(*span)), file.content) for span in pairwise(edges)]
+
+    # Even a channel without notes is taken if it has, say, the old part's pitch bends.
+    port = int(file.ports[tracks[events.status < kind.SYSEX]].min(initial=127)) % 127
+    voiced = (events.status < kind.SYSEX) & (file.ports[tracks] == port)
+    weights = np.where(events.status[voiced] < 0xA0, len(voiced), 1)
+    load = np.bincount(events.status[voiced] & 0x0F, weights, minlength=16).astype(float)
+    load[DRUM_CHANNEL] = np.inf
+    channel = int(load.argmin())
+    if load[channel]:
+        port = min(set(range(257)) - set(file.ports.tolist())) % 256
+    setup = [_meta(kind.PORT, bytes([port]))] if port else []
+    # A reset message early in the song would undo a program set at its very start.
+    again = round(notes["start"][0] * file.resolution / 4) if len(notes) else 0
+    setup += [(again, kind.PROGRAM | channel, bytes([program]))] * bool(again)
+    part = Part(len(chunks), channel, program, name)
+    return _file([*chunks, _track(part, notes, file.resolution, setup)], file.resolution)
+
+
+def _meta(which: int, body: bytes, tick: int = 0) -> Message:
+    return tick, kind.META, bytes([which, len(body[:127])]) + body[:127]
+
+
+def _track(part: Part, notes: Notes, resolution: int, setup: Sequence[Message]) -> bytes:
+    starts = np.rint(notes["start"] * resolution / 4).astype(int)
+    ends = np.maximum(np.rint(notes["end"] * resolution / 4).astype(int), starts + 1)
+    keys = list(map(bytes, np.column_stack([notes["pitch"], notes["velocity"]]).tolist()))
+    messages = [_meta(kind.NAME, part.name.encode("latin-1", "replace")), *setup]
+    messages.append((0, kind.PROGRAM | part.channel, bytes([part.program])))
+    for ticks, status in ((ends, kind.NOTE_OFF), (starts, kind.NOTE_ON)):
+        messages += zip(ticks.tolist(), [status | part.channel] * len(keys), keys, strict=True)
+    messages.sort(key=lambda message: message[0])
+    messages.append(_meta(kind.END_OF_TRACK, b"", messages[-1][0]))
+    times, statuses, bodies = zip(*messages, strict=True)
+    edges = np.cumsum([0, *map(len, bodies)])
+    events = Events(np.array(times), np.array(statuses), edges[:-1], edges[1:])
+    return track_chunk(events, b"".join(bodies))
+
+
+def _file(chunks: Sequence[bytes], resolution: int) -> bytes:
+    return b"MThd" + struct.pack(">IHHH", 6, 1, len(chunks), resolution) + b"".join(chunks)
