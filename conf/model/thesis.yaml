@@ -22,3 +22,4 @@ sampler:
 encoding:
   chords: false  # hear two notes of each chord
   transpose: true  # to G major or E minor, and the bass back again
+  rest_first: true  # false draws the rest among the pitches, as his program does

@@ -1,7 +1,7 @@
 """The thesis's inputs and outputs, on a grid of sixteenths.
 
 Inputs: bias, drums, guitar (pitch code and duration), [a second chord note], bass (likewise).
-Outputs: a rest, a unit for each bass pitch, and one for each of 16 durations.
+Outputs: a rest, [any note], a unit for each bass pitch, and one for each of 16 durations.
 """
 
 from collections.abc import Sequence
@@ -72,15 +72,16 @@ class Encoding:
     bass_range: Sequence[int]
     chords: bool
     transpose: bool
+    rest_first: bool  # whether to play is a choice of its own, before what to play
 
     @classmethod
-    def of(cls, songs: Sequence[Song], *, chords: bool, transpose: bool) -> Self:
+    def of(cls, songs: Sequence[Song], *, chords: bool, transpose: bool, rest_first: bool) -> Self:
         shifts = [shift_to_g(song) if transpose else 0 for song in songs]
         ranges = []
         for parts in ([song.band for song in songs], [song.bass for song in songs]):
             pitches = np.concatenate([_voice(p)[1] + n for p, n in zip(parts, shifts, strict=True)])
             ranges.append((int(pitches.min()), int(pitches.max())) if len(pitches) else (0, 127))
-        return cls(ranges[0], ranges[1], chords, transpose)
+        return cls(ranges[0], ranges[1], chords, transpose, rest_first)
 
     @property
     def band_channels(self) -> int:
@@ -88,8 +89,15 @@ class Encoding:
 
     @property
     def pitches(self) -> int:
-        """The outputs of the first head: the rest, and the bass range."""
-        return self.bass_range[1] - self.bass_range[0] + 2
+        return self.bass_range[1] - self.bass_range[0] + 1
+
+    @property
+    def outputs(self) -> int:
+        return self.first_pitch + self.pitches + DURATIONS
+
+    @property
+    def first_pitch(self) -> int:
+        return 1 + self.rest_first
 
     def shift(self, song: Song) -> int:
         return shift_to_g(song) if self.transpose else 0
@@ -112,19 +120,19 @@ class Encoding:
         steps, pitch, durations = _voice(song.bass[midi.steps_of(song.bass) < song.steps])
         token = pitch + self.shift(song) - self.bass_range[0]
         token = np.where(token < 0, token % 12, token)
-        token -= np.ceil((token - self.pitches + 2).clip(0) / 12).astype(int) * 12
-        rows = np.zeros((song.steps, self.pitches + DURATIONS), np.float32)
+        token -= np.ceil((token - self.pitches + 1).clip(0) / 12).astype(int) * 12
+        rows = np.zeros((song.steps, self.outputs), np.float32)
         rows[:, 0] = 1
-        rows[steps, 0] = 0
-        rows[steps, 1 + token.clip(0)] = rows[steps, self.pitches + durations - 1] = 1
+        rows[steps, : self.first_pitch] = np.arange(self.first_pitch)
+        rows[steps, self.first_pitch + token.clip(0)] = rows[steps, durations - 1 - DURATIONS] = 1
         return torch.from_numpy(rows)
 
     def embeddings(self) -> Tensor:
         """What each output puts on the bass channels at the next step."""
-        table = np.zeros((self.pitches + DURATIONS, BASS_CHANNELS), np.float32)
-        pitches = self.bass_range[0] + np.arange(self.pitches - 1)
-        table[1 : self.pitches, :5] = _scaled_pitch(pitches, self.bass_range)
-        table[self.pitches :, 5] = _scaled_duration(np.arange(1, DURATIONS + 1))
+        table = np.zeros((self.outputs, BASS_CHANNELS), np.float32)
+        pitches = self.bass_range[0] + np.arange(self.pitches)
+        table[self.first_pitch : -DURATIONS, :5] = _scaled_pitch(pitches, self.bass_range)
+        table[-DURATIONS:, 5] = _scaled_duration(np.arange(1, DURATIONS + 1))
         return torch.from_numpy(table)
 
     def forced(self, band: Tensor, targets: Tensor) -> Tensor:
@@ -133,9 +141,10 @@ class Encoding:
         return torch.cat([band, bass], 1)
 
     def line(self, song: Song, tokens: Tensor) -> Notes:
-        """The notes of drawn tokens (steps, 2), in the song's key. Each cuts off the one before."""
-        pitch, duration = tokens.cpu().numpy().T
-        steps = np.flatnonzero(pitch > 0)
+        """The notes of drawn tokens, in the song's own key. Each cuts off the one before."""
+        pitch, duration = tokens.cpu().numpy().T[-2:]
+        pitch = pitch - (not self.rest_first)
+        steps = np.flatnonzero(pitch >= 0)
         ends = np.minimum(steps + duration[steps] + 1, np.append(steps[1:], np.inf)[: len(steps)])
-        pitch = pitch[steps] - 1 + self.bass_range[0] - self.shift(song)
+        pitch = pitch[steps] + self.bass_range[0] - self.shift(song)
         return midi.make_notes(steps, ends, pitch.clip(0, 127))
