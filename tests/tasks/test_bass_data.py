@@ -60,7 +60,7 @@ def test_a_long_file_is_cut_at_two_bars_of_silence_with_a_gap_before_validation(
     songs = load(train=path)
     assert [song.bass["pitch"].tolist() for song in songs.train] == [[n, n] for n in range(30, 42)]
     assert [song.bass["pitch"][0] for song in songs.valid] == list(range(44, 50))
-    first = load(train=path, max_steps=2000, valid_fraction=0).train
+    first = load(train=path, max_steps=1000, valid_fraction=0).train
     assert len(first) == 2
 
 
