@@ -1,0 +1,1 @@
+"""Benchmarks of reservoir_torch: against its peers, and against the hardware."""

@@ -1,0 +1,31 @@
+"""Warm, best-of-several timing. It imports the standard library alone."""
+
+from collections.abc import Callable
+from time import perf_counter
+
+
+def seconds(function: Callable[[], object]) -> float:
+    """The wall-clock time of one call."""
+    start = perf_counter()
+    function()
+    return perf_counter() - start
+
+
+def best_of(
+    function: Callable[[], object], *, repeats: int = 5, budget: float = 2.0, warmups: int = 1
+) -> float:
+    """The shortest time of `function`, in seconds. Other work can only ever add to a time.
+
+    Args:
+        function: it must wait for its own result, on a GPU or under JAX.
+        repeats: the most timed calls to make.
+        budget: seconds of timed calls after which no other starts. One is always made.
+        warmups: untimed calls made first, which pay for compilation and cold caches.
+    """
+    for _ in range(warmups):
+        function()
+    deadline = perf_counter() + budget
+    times = [seconds(function)]
+    while len(times) < repeats and perf_counter() < deadline:
+        times.append(seconds(function))
+    return min(times)
