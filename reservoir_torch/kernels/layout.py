@@ -95,6 +95,14 @@ class Loop(NamedTuple):
         return self.bias.new_zeros(rows, self.bias.shape[1])
 
 
+def to_device(array: np.ndarray, device: torch.device) -> Tensor:
+    """A small host array on `device`, without waiting for the work that is queued there."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def make_lanes(
     length: ArrayLike,
     *,

@@ -1,5 +1,9 @@
 """The doors to the back ends: values are checked here, then the device picks the kernel."""
 
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,6 +20,17 @@ def _needs_gradient(*tensors: Tensor) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
 
 
+@cache
+def _back_end(device: torch.device | None) -> ModuleType:
+    if device and device.type == "cpu":
+        return cpu
+    # Triton is absent on Windows, and needs a card from Volta on.
+    on_gpu = device and device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
+    if on_gpu and find_spec("triton"):
+        return import_module("reservoir_torch.kernels.cuda")
+    return reference
+
+
 def advance(
     weights: Weights,
     lanes: np.ndarray,
@@ -26,9 +41,8 @@ def advance(
     loop: Loop | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Run lanes whose values the caller has checked; `layout` describes the arguments."""
-    compiled = state.is_cpu and not _needs_gradient(inputs, controls, state)
-    back_end = cpu.advance if compiled else reference.advance
-    return back_end(weights, lanes, inputs, controls, state, out, loop)
+    device = None if _needs_gradient(inputs, controls, state) else state.device
+    return _back_end(device).advance(weights, lanes, inputs, controls, state, out, loop)
 
 
 def _check_controls(controls: Tensor) -> None:

@@ -1,0 +1,5 @@
+"""The recurrence in Triton. Import this only where Triton is installed."""
+
+from reservoir_torch.kernels.cuda.launch import advance
+
+__all__ = ["advance"]

@@ -1,0 +1,63 @@
+import pytest
+import torch
+from kernel_cases import TOLERANCE, compare
+
+
+@pytest.fixture
+def check(cuda, device):
+    lengths = (5, 0, 3) if device == "cpu" else (63, 0, 17)  # the interpreter is slow
+
+    def run(*case, **options):
+        return compare(cuda, *case, device=device, **{"lengths": lengths, **options})
+
+    return run
+
+
+@pytest.fixture
+def narrow_blocks(cuda, monkeypatch):
+    """Sends small reservoirs down the path of the largest."""
+    monkeypatch.setattr(cuda.plan, "ON_CHIP_BYTES", 0)
+    monkeypatch.setattr(cuda.plan, "WIDE_BLOCK", 64)
+    monkeypatch.setattr(cuda.launch, "GRAPH_STEPS", 2)
+
+
+@pytest.mark.parametrize("dtype", TOLERANCE)
+@pytest.mark.parametrize("topology", ["diagonals", "erdos_renyi"])
+@pytest.mark.parametrize("size", [1, 33, 317, 1025])
+def test_open_loop(check, size, topology, dtype):
+    assert check(size, dtype, topology=topology).std() > 0.01
+
+
+@pytest.mark.parametrize("loop", ["values", "power", "softmax"])
+@pytest.mark.parametrize(
+    ("size", "dtype", "topology"),
+    [(7, torch.float32, "diagonals"), (317, torch.float64, "erdos_renyi")],
+)
+def test_closed_loop(check, size, dtype, topology, loop):
+    assert len(check(size, dtype, loop, topology=topology).unique()) > 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"activation": "sigmoid", "loop": "values"},
+        {"activation": "identity", "recurrent_density": 0.4},
+        {"recurrent_density": 0.01, "inputs": 0, "loop": "values"},
+        {"recurrent_range": (0, 0)},
+        {"inputs": 19, "outputs": 21, "loop": "power"},
+    ],
+)
+def test_other_shapes(check, options):
+    assert check(70, **options).unique().numel() > 2
+
+
+@pytest.mark.parametrize("loop", [None, "values", "power"])
+@pytest.mark.parametrize(
+    ("dtype", "topology"), [(torch.float32, "diagonals"), (torch.float64, "erdos_renyi")]
+)
+def test_a_launch_for_each_step(check, narrow_blocks, dtype, topology, loop):
+    assert check(150, dtype, loop, topology=topology).unique().numel() > 2
+
+
+def test_a_reservoir_too_large_for_one_block(check):
+    assert check(4097, lengths=(3,)).std() > 0.01
