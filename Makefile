@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 	--config-settings editable_mode=compat --editable
 
-.PHONY: run test lint
+.PHONY: run test lint benchmark gpu
 
 run: $(VENV)/installed
 	$(BIN)/python -m tasks.bass $(ARGS)
@@ -17,6 +17,12 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+benchmark: $(VENV)/installed-peers
+	$(BIN)/python -m benchmarks.peers $(ARGS)
+
+gpu: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,7 @@
 """Scores for predictions."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
@@ -25,7 +27,13 @@ def nrmse(prediction: Data, target: Data) -> float:
         raise ValueError(
             f"the prediction has shape {tuple(prediction.shape)}, the target {tuple(target.shape)}"
         )
+    return float(nrmse_against(target)(prediction.to(target)))
+
+
+def nrmse_against(target: Tensor) -> Callable[[Tensor], Tensor]:
+    """`nrmse` for rows (R, O), as a function from predictions (..., R, O) to a tensor (...)."""
+    target = target.double()
     variance = float((target - target.mean(0)).square().mean())
     if not variance > 0:
         raise ValueError("NRMSE needs a finite target that varies")
-    return (float((prediction.to(target) - target).square().mean()) / variance) ** 0.5
+    return lambda prediction: ((prediction - target).square_().mean((-2, -1)) / variance).sqrt()

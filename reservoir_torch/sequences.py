@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from reservoir_torch import checks
+from reservoir_torch.kernels import to_device
 
 Data = Any
 """(B, T, K) or (T, K), as a tensor or an array, or a list of (T_i, K). K = 1 may be left out."""
@@ -73,9 +74,9 @@ class Sequences:
 
     def delayed(self, rows: Tensor) -> Tensor:
         """`rows` one step later, with zeros at the start of each sequence."""
-        result = rows.roll(1, 0)
-        result[torch.from_numpy(self.starts[self.lengths > 0])] = 0
-        return result
+        return rows.roll(1, 0).index_fill_(
+            0, to_device(self.starts[self.lengths > 0], rows.device), 0
+        )
 
 
 def _with_channels(name: str, data: Any, width: int | None, ranks: tuple[int, ...]) -> Tensor:
@@ -185,11 +186,16 @@ class Examples:
                 yield Chunk(members, first, taken, skips, places)
                 first += window
 
+    def scored_rows(self) -> Tensor | slice:
+        """Where all the steps after washout lie in the data."""
+        counts = (self.inputs.lengths - self.washout).clip(0)
+        return self._places(self.inputs.starts + self.washout, counts)
+
     def _places(self, starts: np.ndarray, counts: np.ndarray) -> Tensor | slice:
         if (starts[1:] == (starts + counts)[:-1]).all():
             return slice(starts[0], starts[-1] + counts[-1])
         places = np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
-        return torch.from_numpy(places).to(self.targets.device, non_blocking=True)
+        return to_device(places, self.targets.device)
 
 
 def _weights(inputs: Sequences, weights: Data) -> Tensor:

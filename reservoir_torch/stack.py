@@ -81,7 +81,7 @@ class Stack:
         count, size, seen = len(self.models), self.first.size, 0
         shape = chunk_shape(self.like.device, readout.input_size + readout.output_size, count)
         for batch in batches:
-            examples = batch.like(self.like)
+            examples = readout.check_targets(batch).like(self.like)
             inputs = examples.inputs
             channels = self.teacher_forced(inputs, examples.targets, examples.feedback)
             direct = channels[:, : readout.input_size - size]

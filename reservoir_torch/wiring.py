@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,17 +49,22 @@ class Wiring(NamedTuple):
         start, embeddings = like.new_zeros(width), like.new_zeros(0, width)
         heads = sampler.heads if sampler else ()
         if heads:
-            embeddings = like.new_zeros(outputs, 0) if table is None else table.to(like)
+            embeddings = (
+                like.new_zeros(outputs, 0)
+                if table is None
+                else table.to(like, non_blocking=like.is_cuda)
+            )
             if table is not None and heads[0].rest is not None:
                 start[: table.shape[1]] = embeddings[heads[0].rest]
             if copies := (width - embeddings.shape[1]) // outputs:
                 one_hot = torch.eye(outputs, dtype=like.dtype, device=like.device)
                 embeddings = torch.cat([embeddings, one_hot.repeat(1, copies)], 1)
         rules = [(head.size, head.rule, -1 if head.rest is None else head.rest) for head in heads]
+        real = f"float{8 * like.itemsize}"
         return cls(
             start,
-            like.new_tensor(rules, dtype=torch.int64).view(len(rules), 3),
-            like.new_tensor([head.sharpness for head in heads]),
+            kernels.to_device(np.array(rules, np.int64).reshape(-1, 3), like.device),
+            kernels.to_device(np.array([head.sharpness for head in heads], real), like.device),
             embeddings,
         )
 

@@ -8,6 +8,7 @@ from reservoir_torch.kernels.layout import (
     Rule,
     Weights,
     make_lanes,
+    to_device,
 )
 from reservoir_torch.kernels.op import advance, closed_loop, open_loop
 
@@ -22,4 +23,5 @@ __all__ = [
     "closed_loop",
     "make_lanes",
     "open_loop",
+    "to_device",
 ]

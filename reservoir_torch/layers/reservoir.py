@@ -1,6 +1,6 @@
 """The reservoir: a recurrent layer with frozen, sparse, random weights."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self, final
 
 import numpy as np
@@ -154,11 +154,10 @@ class Reservoir(nn.Module):
     def replace(self, **changes: Any) -> "Reservoir":
         """A reservoir like this one but for `changes`. It shares the weights if they allow it."""
         before = self.settings()
-        after = checked(before | changes, changes.get("input_size", self.input_size))
+        after = before | checked(changes, changes.get("input_size", self.input_size))
         redrawn = [name for name in STRUCTURE if after[name] != before[name]]
         if not redrawn:
-            stored = {name: getattr(self, name) for name in buffers.NAMES}
-            return Reservoir.__new__(Reservoir)._assemble(after, stored)
+            return Reservoir.__new__(Reservoir)._assemble(after, self._buffers, changes)
         if self.topology == CUSTOM:
             raise ValueError(f"cannot change {redrawn[0]} of a reservoir made from given weights")
         return Reservoir(**after, device=self.drive.device, dtype=self.drive.dtype)
@@ -265,7 +264,7 @@ class Reservoir(nn.Module):
             )
 
     def kernel_weights(self) -> kernels.Weights:
-        stacked = [getattr(self, name)[None] for name in (*buffers.NAMES, "gains", "leaks")]
+        stacked = [getattr(self, name)[None] for name in kernels.Weights._fields[:6]]
         activation = kernels.ACTIVATION_CODES[self.activation]
         return kernels.Weights._make([*stacked, self.input_size, activation])
 
@@ -287,40 +286,42 @@ class Reservoir(nn.Module):
 
     # Settings are plain attributes; the buffers that follow from them are kept in step here.
 
-    def _assemble(self, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
+    def _assemble(
+        self,
+        settings: Mapping[str, Any],
+        tensors: Mapping[str, Any],
+        stale: Collection[str] = TUNING,
+    ) -> Self:
         nn.Module.__init__(self)
         self.__dict__.update(settings)
-        for name in buffers.NAMES:
-            self.register_buffer(name, tensors[name])
-        self._derive()
+        for name in (*buffers.NAMES, "controls", "gains", "leaks"):
+            self.register_buffer(name, tensors.get(name), persistent=name in buffers.NAMES)
+        self._derive(stale)
         return self
 
-    def _derive(self) -> None:
-        scales = np.broadcast_to(self.input_scaling, self.input_size)
-        per_channel = isinstance(self.input_scaling, tuple)
-        scale = abs(scales).max(initial=0) if per_channel else self.input_scaling
-        relative = scales / scale if scale else np.ones(self.input_size)
-        controls = self.settings() | {"input_scaling": scale}
-        derived = {
-            "controls": [controls[name] for name in kernels.CONTROLS],
-            "gains": np.concatenate([relative, np.ones(self.feedback_size), [self.bias_scaling]]),
-            "leaks": self.leak_spread ** -np.linspace(0, 1, self.size),
-        }
-        for name, values in derived.items():
-            self.register_buffer(name, self.drive.new_tensor(values), persistent=False)
+    def _derive(self, changed: Collection[str]) -> None:
+        scales, like = self.input_scaling, self.drive
+        scale = max(map(abs, scales), default=0.0) if isinstance(scales, tuple) else scales
+        controls = self.__dict__ | {"input_scaling": scale}
+        self.controls = like.new_tensor([controls[name] for name in kernels.CONTROLS])
+        if "input_scaling" in changed or "bias_scaling" in changed:
+            relative = np.broadcast_to(np.divide(scales, scale) if scale else 1.0, self.input_size)
+            self.gains = like.new_tensor([*relative, *[1] * self.feedback_size, self.bias_scaling])
+        if "leak_spread" in changed:
+            self.leaks = like.new_tensor(self.leak_spread ** -np.linspace(0, 1, self.size))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in STRUCTURE:
             raise AttributeError(f"{name} fixed the weights; use reservoir.replace({name}=...)")
         if name in TUNING:
             self.__dict__.update(checked({name: value}, self.input_size))
-            self._derive()
+            self._derive([name])
         else:
             super().__setattr__(name, value)
 
     def _apply(self, fn: Any, recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
-        self._derive()  # from the exact settings, not from their rounded copies
+        self._derive(TUNING)  # from the exact settings, not from their rounded copies
         return self
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:

@@ -24,14 +24,22 @@ def _integers(*values: int) -> list[Any]:
 def add_products(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
     """With `rows` (S, R, F + O) = [X, Y], add X'X to the lower triangle of `gram` (S, F, F),
     and Y'X to `cross` (S, O, F). All are contiguous and float64."""
+    (_add_by_blas if rows.is_cpu else _add_by_blocks)(gram, cross, rows)
+
+
+def _add_by_blocks(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
+    """Batched products of bands of rows, which skip most of the upper triangle."""
     outputs, features = cross.shape[1:]
-    if not rows.is_cpu:
-        x, y = rows.split([features, outputs], 2)
-        for start in range(0, features, _BLOCK):
-            end = start + _BLOCK
-            gram[:, start:end, :end].baddbmm_(x[..., start:end].mT, x[..., :end])
-        cross.baddbmm_(y.mT, x)
-        return
+    x, y = rows.split([features, outputs], 2)
+    height = max(_BLOCK, features // 1024 * _BLOCK)
+    for start in range(0, features, height):
+        end = start + height
+        gram[:, start:end, :end].baddbmm_(x[..., start:end].mT, x[..., :end])
+    cross.baddbmm_(y.mT, x)
+
+
+def _add_by_blas(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
+    outputs, features = cross.shape[1:]
     f, o, count, stride = _integers(features, outputs, *rows.shape[1:])
     one = ctypes.byref(ctypes.c_double(1))
     for place in range(len(rows)):

@@ -101,21 +101,29 @@ class Ridge(nn.Module):
 
         def chunks(examples: Examples | None) -> Iterator[Rows]:
             while examples:
-                for *_, rows in examples.chunks(*chunk_shape(device, sum(sizes))):
+                for *_, rows in self.check_targets(examples).chunks(
+                    *chunk_shape(device, sum(sizes))
+                ):
                     yield self.rows(examples, rows, [examples.inputs.values[rows]])
                 examples = next(batches, None)
 
         return accumulate(chunks(first), lambda: Statistics(*sizes, device=device))
+
+    def check_targets(self, examples: Examples) -> Examples:
+        if self.activation != "identity":
+            _, low, high = _INVERSES[self.activation]
+            targets = examples.targets[examples.scored_rows()]
+            if bool(((targets < low) | (targets > high)).any()):
+                raise ValueError(
+                    f"targets of a {self.activation} output must be in [{low}, {high}]"
+                )
+        return examples
 
     def rows(self, examples: Examples, rows: Tensor | slice, features: list[Tensor]) -> Rows:
         """`features` beside what the linear part should give for those rows of the examples."""
         targets = examples.targets[rows]
         if self.activation != "identity":
             inverse, low, high = _INVERSES[self.activation]
-            if bool(((targets < low) | (targets > high)).any()):
-                raise ValueError(
-                    f"targets of a {self.activation} output must be in [{low}, {high}]"
-                )
             targets = inverse(targets.clamp(low + _MARGIN, high - _MARGIN))
         weights = examples.weights
         return [*features, targets], None if weights is None else weights.to(targets.device)[rows]

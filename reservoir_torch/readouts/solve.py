@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from reservoir_torch.kernels import to_device
 from reservoir_torch.readouts.statistics import Statistics
 
 Alpha = float | Sequence[float]
@@ -31,22 +32,33 @@ def solve(
     if not intercept:
         gram = gram + statistics.count * x_mean.mT * x_mean
         cross = cross + statistics.count * y_mean.mT * x_mean
-    if not finite.all():
+    if not (gram.is_cpu and finite.all()):  # asking a GPU would cost more than doing it
         gram, cross = gram.where(finite, 0), cross.where(finite, 0)
 
     table = np.array([np.broadcast_to(alpha, statistics.outputs) for alpha in alphas], float)
-    distinct = np.unique(table).tolist()
+    spectrum, distinct = _Spectrum(gram), np.unique(table).tolist()
+    cells = {alpha: to_device(np.argwhere(table == alpha), gram.device).T for alpha in distinct}
+    rights = {alpha: cross[:, cell[1]].mT for alpha, cell in cells.items()}
+    limit = (
+        spectrum.safe_alpha if len(distinct) > _FACTORISATIONS_PER_EIGH and gram.is_cpu else np.inf
+    )
+    factorised = {a: _by_cholesky(gram, right, a) for a, right in rights.items() if a <= limit}
+    failures = [failed.any() for _, failed in factorised.values()]
+    # The one wait for the device, once all the work is queued.
+    troubled = dict(
+        zip(factorised, torch.stack(failures).tolist() if failures else [], strict=True)
+    )
+
     weight = cross.new_empty(len(gram), *table.shape, statistics.features)
-    spectrum = _Spectrum(gram)
-    for alpha in distinct:
-        place, output = (torch.from_numpy(axis) for axis in np.nonzero(table == alpha))
-        right = cross[:, output].mT
-        if len(distinct) > _FACTORISATIONS_PER_EIGH and alpha > spectrum.safe_alpha:
-            weight[:, place, output] = spectrum.solve(right, alpha).mT
-            continue
-        solution, failed = _by_cholesky(gram, right, alpha)
-        if failed.any():
-            solution = torch.where(failed[:, None, None], spectrum.solve(right, alpha), solution)
+    for alpha, (place, output) in cells.items():
+        if alpha not in factorised:
+            solution = spectrum.solve(rights[alpha], alpha)
+        else:
+            solution, failed = factorised[alpha]
+            if troubled[alpha]:
+                solution = spectrum.solve(rights[alpha], alpha).where(
+                    failed[:, None, None], solution
+                )
         weight[:, place, output] = solution.mT
     weight = weight.where(finite[..., None], torch.nan)
     bias = y_mean - (weight @ x_mean[..., None])[..., 0]

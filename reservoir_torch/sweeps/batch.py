@@ -1,15 +1,18 @@
 """One batch of a sweep: a pass over the training data, all its solves, and their scores."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from reservoir_torch.checks import DivergenceError
 from reservoir_torch.esn import ESN
 from reservoir_torch.layers import Reservoir
+from reservoir_torch.metrics import nrmse, nrmse_against
 from reservoir_torch.readouts.accumulate import chunk_shape
 from reservoir_torch.readouts.solve import Alpha, solve
 from reservoir_torch.sampler import Sampler
@@ -62,26 +65,22 @@ class Trial:
         alphas = list(dict.fromkeys(variant.alpha for variant in variants))
         solved = solve(stack.statistics(readout, [self.train]), alphas, readout.intercept)
         weight, bias = (part.to(stack.like.dtype).to(stack.like.device) for part in solved)
-        sound = (weight.isfinite().all(3) & bias.isfinite()).all(2).tolist()
+        sound = (weight.isfinite().all(3) & bias.isfinite()).all(2)
         weight, bias = weight.nan_to_num(0, 0, 0), bias.nan_to_num(0, 0, 0)
-        target = self.valid.inputs.after(self.valid.washout, self.valid.targets)
-
-        rows = []
         places = [alphas.index(variant.alpha) for variant in variants]
-        runs = self._predict(stack, weight, bias, places, variants)
-        for place, variant, (predictions, finite) in zip(places, variants, runs, strict=True):
-            for model, reservoir in enumerate(reservoirs):
+        outputs, finite = zip(*self._predict(stack, weight, bias, places, variants), strict=True)
+        usable = torch.stack([sound[:, p] & ok for p, ok in zip(places, finite, strict=True)])
+        rows = [_row(result) for result in self._scores(outputs, usable)]
+
+        cells = product(zip(places, variants, strict=True), enumerate(reservoirs))
+        for number, ((place, variant), (model, reservoir)) in enumerate(cells):
+            if self.measure and rows[number]["status"] == "ok":
+                esn = self.esn.around(reservoir, variant.alpha)
+                esn.readout.assign(weight[model, place], bias[model, place])
                 try:
-                    if not (sound[model][place] and finite[model]):
-                        raise DivergenceError
-                    row = self._scored(predictions[model], target)
-                    if self.measure:
-                        esn = self.esn.around(reservoir, variant.alpha)
-                        esn.readout.assign(weight[model, place], bias[model, place])
-                        row |= self.measure(esn, variant.sampler)
+                    rows[number] |= self.measure(esn, variant.sampler)
                 except DivergenceError:
-                    row = {"score": math.nan, "status": "failed"}
-                rows.append(row)
+                    rows[number] = _row(math.nan)
         return rows
 
     def _predict(
@@ -91,7 +90,8 @@ class Trial:
         bias: Tensor,
         places: list[int],
         variants: Sequence[Variant],
-    ) -> Iterator[tuple[Tensor, list[bool]]]:
+    ) -> list[tuple[Tensor, Tensor]]:
+        """What `Stack.run` gives for each variant."""
         inputs, activation = self.valid.inputs, self.esn.readout.activation
         channels = stack.free_running(inputs)
         open_loop = channels.shape[1] == len(stack.like) - 1
@@ -99,22 +99,33 @@ class Trial:
             # Nothing is fed back, so the readouts of all alphas can share the states.
             joined = (weight.flatten(1, 2), bias.flatten(1, 2), activation)
             out, finite = stack.run(joined, inputs, channels)
-            parts, verdicts = out.split(bias.shape[2], 2), finite.tolist()
-            yield from ((parts[place], verdicts) for place in places)
-            return
-        for place, variant in zip(places, variants, strict=True):
-            readouts = (weight[:, place], bias[:, place], activation)
-            out, finite = stack.run(readouts, inputs, channels, variant.sampler)
-            yield out, finite.tolist()
+            parts = out.split(bias.shape[2], 2)
+            return [(parts[place], finite) for place in places]
+        return [
+            stack.run((weight[:, place], bias[:, place], activation), inputs, channels, v.sampler)
+            for place, v in zip(places, variants, strict=True)
+        ]
 
-    def _scored(self, prediction: Tensor, target: Any) -> Row:
-        result = self.score(self.valid.inputs.after(self.valid.washout, prediction), target)
-        named = (
-            {key: float(value) for key, value in result.items()}
-            if isinstance(result, Mapping)
-            else {}
-        )
-        score = next(iter(named.values())) if isinstance(result, Mapping) else float(result)
-        if not math.isfinite(score):
-            raise DivergenceError
-        return {"score": score, **named, "status": "ok"}
+    def _scores(self, outputs: Sequence[Tensor], usable: Tensor) -> list[Any]:
+        """For each variant and model, what the score returns, or NaN where it is not `usable`."""
+        valid = self.valid
+        if self.score is nrmse and not valid.targets.is_mps:
+            kept = valid.scored_rows()
+            if not all(out.is_floating_point() for out in outputs):
+                raise ValueError("NRMSE cannot score sampled tokens: pass score=")
+            errors = map(nrmse_against(valid.targets[kept]), (out[:, kept] for out in outputs))
+            return torch.stack(list(errors)).where(usable, torch.nan).flatten().tolist()
+        target = valid.inputs.after(valid.washout, valid.targets)
+        return [
+            self.score(valid.inputs.after(valid.washout, prediction), target) if ok else math.nan
+            for out, verdicts in zip(outputs, usable.tolist(), strict=True)
+            for prediction, ok in zip(out, verdicts, strict=True)
+        ]
+
+
+def _row(result: Any) -> Row:
+    named = {k: float(v) for k, v in result.items()} if isinstance(result, Mapping) else {}
+    score = next(iter(named.values())) if named else float(result)
+    if not math.isfinite(score):
+        return {"score": math.nan, "status": "failed"}
+    return {"score": score, **named, "status": "ok"}

@@ -73,7 +73,7 @@ def advance(
             else:
                 loops.whole_lane[count,](run, closing, size, plan, **plan.options)
     if plan.wide:
-        return torch.where(table[:, at.LENGTH, None] % 2 == 0, *states.unbind(1)), fed
+        return states[:, 0].where(table[:, at.LENGTH, None] % 2 == 0, states[:, 1]), fed
     return states[:, 0], fed
 
 

@@ -1,0 +1,114 @@
+"""The public API on Triton's kernels, against the same calls on the CPU's."""
+
+import copy
+from contextlib import contextmanager
+
+import pytest
+import torch
+from kernel_cases import compare
+from oracles import assert_near, randn
+
+import reservoir_torch as rt
+from reservoir_torch.kernels import op
+from reservoir_torch.readouts import gram
+from reservoir_torch.sequences import Examples
+from reservoir_torch.stack import Stack
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture
+def on_triton(cuda, device, monkeypatch):
+    """Yields a copy of a module that runs on the GPU, or failing that as it would there."""
+
+    @contextmanager
+    def moved(module):
+        with monkeypatch.context() as patch:
+            if device == "cpu":
+                patch.setattr(op, "_back_end", lambda _: cuda)
+                patch.setattr(gram, "_add_by_blas", gram._add_by_blocks)
+                patch.setattr(rt.threads, "available", lambda: 1)  # the interpreter needs it
+            yield copy.deepcopy(module).to(device)
+
+    return moved
+
+
+@pytest.fixture
+def data(device):
+    steps = 8 if device == "cpu" else 3000
+    return randn(2, steps, 2), randn(2, steps, 3, seed=1)
+
+
+def network(size=140):
+    options = {"feedback_size": 3, "feedback_scaling": 0.2, "noise": 0.01, "dtype": torch.float64}
+    return rt.ESN(rt.Reservoir(2, size, seed=0, **options), 3, alpha=0.1, input_to_readout=True)
+
+
+def test_fit_predict_and_stream(on_triton, data, device):
+    (u, y), sampler = data, rt.Sampler([rt.Head(3, power=2)])
+    esn = network().fit(u, y, washout=2, lengths=[u.shape[1], 5])
+    expected = esn.predict(u), esn.predict(u, sampler=sampler)
+    with on_triton(network()) as other:
+        other.fit(u, y, washout=2, lengths=[u.shape[1], 5])
+        assert other.readout.weight.device.type == device
+        assert_near(other.readout.weight, esn.readout.weight, 1e-8)
+        assert_near(other.predict(u), expected[0], 1e-8)
+        live = other.stream(sampler=sampler)
+        assert_near(torch.cat([live(u[:, :3]), live(u[:, 3:])], 1), expected[1])
+
+
+def test_a_batched_sweep(on_triton, data):
+    grid = {"leak_rate": [0.4, 1], "alpha": [0.1, 10]}
+    expected = rt.sweep(network(30), grid, data, data, washout=2).rows
+    with on_triton(network(30)) as other:
+        rows = rt.sweep(other, grid, data, data, washout=2, batch_size=2).rows
+    assert_near([row["score"] for row in rows], [row["score"] for row in expected], 1e-6)
+
+
+def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch):
+    """Tensors on the meta device have no values, so asking for one raises."""
+    esn, launches = network(), []
+    monkeypatch.setattr(rt.kernels, "advance", lambda *a: launches.append(1) or (a[4], a[4][:, :0]))
+    monkeypatch.setattr(rt.stack, "chunk_shape", lambda *_: (64, 16))
+    examples = Examples.pack((2, 3), randn(3, 99, 2), randn(3, 99, 3), washout=5, weights=[1, 2, 3])
+    stack = Stack([esn.reservoir.replace(seed=seed).to("meta") for seed in range(2)])
+    statistics = stack.statistics(esn.readout, [examples])
+    weight = torch.empty(2, 3, 142, device="meta")
+    inputs = examples.inputs
+    out, _ = stack.run((weight, weight[..., 0], "identity"), inputs, stack.free_running(inputs))
+    assert statistics.gram.is_meta and out.is_meta and len(launches) > 4
+
+
+@needs_gpu
+def test_cuda_tensors_get_the_triton_kernels(cuda):
+    assert op._back_end(torch.device("cuda", 0)) is cuda
+
+
+@needs_gpu
+@pytest.mark.parametrize("loop", [None, "values", "power"])
+@pytest.mark.parametrize("size", [1000, 2000, 6000])
+def test_long_runs_show_no_races(cuda, size, loop):
+    case = {"lengths": (700, 333, 1), "device": "cuda"}
+    first = compare(cuda, size, torch.float64, loop, **case)
+    assert torch.equal(compare(cuda, size, torch.float64, loop, **case), first)
+
+
+@needs_gpu
+def test_offsets_past_two_to_the_31():
+    if torch.cuda.mem_get_info()[0] < 12 * 2**30:
+        pytest.skip("needs 12 GiB of free GPU memory")
+    reservoir = rt.Reservoir(1, 1000, seed=0, device="cuda")
+    u = randn(220, 10_000, 1, dtype=torch.float32).cuda()
+    assert torch.equal(reservoir(u)[0][-1], reservoir(u[-1])[0])
+
+
+@needs_gpu
+def test_tf32_does_not_reach_the_gram_matrix():
+    x, y = (randn(5000, n, seed=n, dtype=torch.float32) for n in (300, 2))
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    try:
+        found = rt.Ridge(300, 2, device="cuda").statistics(x.cuda(), y.cuda())
+    finally:
+        torch.set_float32_matmul_precision(before)
+    assert_near(found.gram.tril(), rt.Ridge(300, 2).statistics(x, y).gram.tril())
