@@ -1,0 +1,1 @@
+"""A race of our public API against other reservoir libraries, on the CPU."""

@@ -1,0 +1,60 @@
+"""reservoir_torch, through its public names and at its defaults."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import reservoir_torch as rt
+from benchmarks.peers import data
+from benchmarks.peers.adapter import (
+    ALPHA,
+    BIAS,
+    INPUT_SCALING,
+    LEAK,
+    RADIUS,
+    SEED,
+    WASHOUT,
+    Adapter,
+    Network,
+    Search,
+)
+
+
+class Ours(Adapter):
+    def array(self, values: np.ndarray) -> Tensor:
+        return torch.from_numpy(super().array(values))
+
+    def build(self, network: Network) -> None:
+        shared = {"leak_rate": LEAK, "input_scaling": INPUT_SCALING, "bias_scaling": BIAS}
+        if network.matrix is None:
+            self.reservoir = rt.Reservoir(
+                network.inputs, network.units, spectral_radius=RADIUS, seed=SEED, **shared
+            )
+        else:
+            drive = data.noise(network.units, network.inputs + 1)
+            self.reservoir = rt.Reservoir.from_weights(
+                network.matrix, drive[:, 1:], drive[:, 0], **shared
+            )
+
+    @torch.inference_mode()
+    def states(self, u: Tensor) -> Tensor:
+        return self.reservoir(u)[0]
+
+    def fit(self, u: Tensor, y: Tensor) -> None:
+        self.esn = rt.ESN(self.reservoir, y.shape[1], alpha=ALPHA).fit(u, y, washout=WASHOUT)
+
+    def predict(self, u: Tensor) -> Tensor:
+        return self.esn.predict(u)
+
+    def generate(self, prefix: Tensor, steps: int) -> Tensor:
+        return self.esn.generate(prefix, steps)
+
+    def sweep(self, search: Search) -> float:
+        result = rt.sweep(
+            rt.ESN(self.reservoir, search.y.shape[1]),
+            {"spectral_radius": search.radii, "leak_rate": search.leaks, "alpha": search.alphas},
+            train=(search.u, search.y),
+            valid=(search.valid_u, search.valid_y),
+            washout=WASHOUT,
+        )
+        return result.best["score"] if result.best else float("nan")
