@@ -76,7 +76,7 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
             readout.close(run, loop, plan, shares, 2, fed, key, tl.where(t < skip, -1, target + t))
             tl.debug_barrier()  # and the other way round
         else:
-            tl.store(run.out + (target + t) * size + units, x, (units < size) & (t >= skip))
+            tl.store(run.out + (target + t) * size + units, x, units < tl.where(t < skip, 0, size))
         controls += control_stride
         row += plan.given
         t += 1
@@ -124,7 +124,7 @@ def wide_step(
         else:
             kept = t - column(run, lane, SKIP)
             to = run.out + (column(run, lane, TARGET) + kept) * size
-            tl.store(to + units, x, (units < size) & (kept >= 0))
+            tl.store(to + units, x, units < tl.where(kept < 0, 0, size))
 
 
 @triton.jit(do_not_specialize=["size", "ahead"])

@@ -36,7 +36,8 @@ class Plan(NamedTuple):
     @property
     def options(self) -> dict[str, int]:
         # Left to itself, the assembler spills in order to fit more blocks on the chip.
-        return {"num_warps": self.warps, "maxnreg": min(2048 // self.warps, 255)}
+        registers = min(2048 // self.warps, 255)
+        return {"num_warps": self.warps, "maxnreg": registers, "enable_fp_fusion": True}
 
 
 def make_plan(weights: Weights, given: int, dtype: torch.dtype, loop: Loop | None) -> Plan:

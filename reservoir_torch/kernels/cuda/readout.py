@@ -58,7 +58,7 @@ def _draw(
     top, nowhere = tl.max(tl.where(own, y, float("-inf"))), y.shape[0]
     token = tl.min(tl.where(own & (y == top), outputs, nowhere))
     if (rule == _SOFTMAX) | ((rule == _POWER) & (top > 0)):
-        possible = own & ((rule == _SOFTMAX) | (y > 0))
+        possible = own & (y > tl.where(rule == _POWER, 0.0, float("-inf")))
         logs = y - top
         if rule == _POWER:
             logs = tl.log(tl.where(possible, y / top, 1))
@@ -91,7 +91,9 @@ def close(
     y = activate(y, plan.output_activation)
 
     if plan.heads == 0:
-        tl.store(run.out + to * plan.outputs + outputs, y, (outputs < plan.outputs) & (to >= 0))
+        tl.store(
+            run.out + to * plan.outputs + outputs, y, outputs < tl.where(to < 0, 0, plan.outputs)
+        )
         for copy in range(0, plan.channels - plan.given, plan.outputs):
             tl.store(fed + copy + outputs, y, outputs < plan.outputs)
     else:
@@ -107,7 +109,7 @@ def close(
             drawn = _draw(y, outputs, own, rule, tl.load(loop.sharpness + head), bits)
             token = tl.minimum(drawn - start, size - 1)
             embedding = loop.embeddings + (start + token) * width + channels
-            total += tl.load(embedding, (channels < width) & playing, 0)
+            total += tl.load(embedding, channels < tl.where(playing, width, 0), 0)
             tl.store(run.out + to * plan.heads + head, tl.where(playing, token, -1), to >= 0)
             playing &= token != tl.load(loop.heads + 3 * head + 2)
             start += size
