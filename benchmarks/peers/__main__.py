@@ -38,13 +38,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--entrants", type=_among(names), default=names, help=",".join(names))
     add("--quick", action="store_true", help="100 units and short data: a check, not a result")
     add("--limit", type=float, default=15, help="seconds allowed for one call (default 15)")
+    add("--budget", type=float, default=0.5, help="seconds of repeats for a cell (default 0.5)")
     add("--out", type=Path, default=Path("outputs/peers"), help="default: outputs/peers")
     options = parser.parse_args(arguments)
-    budget = 0.02 if options.quick else 0.5
-    if not options.limit > budget:
-        parser.error(f"--limit must be over {budget}")
+    if not (0 < options.limit < 1e6 and 0 <= options.budget < 1e6):
+        parser.error("--limit must be a positive number of seconds, and --budget not negative")
+    budget = 0.02 if options.quick else options.budget
 
     entrants = [entrant for entrant in ENTRANTS if entrant.name in options.entrants]
+    if options.quick:  # leave out what is slow to compile
+        entrants = [entrant for entrant in entrants if entrant.patience == 1]
     wanted = rows(options.jobs, options.sizes or ([100] if options.quick else None), options.quick)
     limits = Limits(2 * options.limit, options.limit, options.limit, budget)
     options.out.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from benchmarks.peers.summary import Comparison, times
 
 def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
     """Writes nothing if no peer finished."""
-    ratios = {(c.ours.job, c.ours.units): c.ratio for c in comparisons if c.ratio}
+    ratios = {(c.ours.job, c.ours.units): c.ratio or 0 for c in comparisons if c.peer}
     if not ratios:
         return
     jobs = list(dict.fromkeys(job for job, _ in ratios))
@@ -27,12 +27,18 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
         group = [units for units in sizes if (job, units) in ratios]
         for slot, units in enumerate(group):
             x, ratio = place + width * (slot - (len(group) - 1) / 2), ratios[job, units]
+            if not ratio:
+                axes.text(x, 1, " ours did not finish", rotation=90, ha="center", fontsize=7.5)
+                continue
             # Bars grow from parity, so that a loss points down.
             bar = axes.bar(x, ratio - 1, width * 0.92, bottom=1, color=colours[units])
             axes.bar_label(bar, [times(ratio)], padding=2, fontsize=7.5)
     axes.axhline(1, color="0.25", linewidth=0.8)
     axes.set_yscale("log")
-    low, high = min(1, min(ratios.values()) / 1.3), max(2, *ratios.values()) * 1.4
+    low, high = (
+        min((ratio or 1) / 1.3 for ratio in [1.3, *ratios.values()]),
+        max(2, *ratios.values()) * 1.4,
+    )
     ticks = [step * 10.0**power for power in range(-2, 4) for step in (1, 2, 5)]
     axes.set_yticks(ticks, [f"{tick:g}x" for tick in ticks])
     axes.set_ylim(low, high)

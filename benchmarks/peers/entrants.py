@@ -22,7 +22,8 @@ class Entrant:
         jobs, largest: where this way of using the library differs from the others, and may win.
         given_matrix: run on the shared Erdos-Renyi matrix. A peer's own is no faster to run, and
             this keeps a slow eigenvalue solver from costing it any job but "build".
-        patience: a factor on the time allowed for setting up and compiling.
+        patience: a factor on the time allowed for the first call, which compiles.
+        one_thread: turn OpenMP off, since meeting at every step can cost more than it saves.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Entrant:
     largest: float = float("inf")
     given_matrix: bool = True
     patience: float = 1
+    one_thread: bool = False
 
     def load(self) -> Adapter:
         module, name = self.adapter.split(".")
@@ -50,7 +52,9 @@ _NUMPY = "reservoirpy.ReservoirPy", ("reservoirpy",)
 _JAX = "reservoirpy_jax.ReservoirPyJax", ("reservoirpy", "jax")
 _RESDAG = "resdag.ResDag", ("resdag",)
 _ORC = "orc.Orc", ("openreservoircomputing", "jax")
+_RCLIB = "rclib.RcLib", ("rclib",)
 _MANY = "states", "sweep"
+_STEPS = "states", "long", "short", "generate"
 
 ENTRANTS = (
     Entrant(
@@ -68,6 +72,7 @@ ENTRANTS = (
     Entrant("reservoirpy jax vmap", *_JAX, {"vmap": True}, _MANY),
     Entrant("reservoirpy jax float32", *_JAX, {"solve": "float32"}, ("fit",), 1000),
     Entrant("resdag sparse", *_RESDAG, {"sparse": True}),
+    Entrant("resdag sparse 1 thread", *_RESDAG, {"sparse": True}, _STEPS, one_thread=True),
     Entrant("resdag dense", *_RESDAG, {"sparse": False}, largest=1000),
     Entrant(
         "resdag compiled",
@@ -80,5 +85,8 @@ ENTRANTS = (
     Entrant("orc", *_ORC, given_matrix=False),
     Entrant("orc vmap", *_ORC, {"vmap": True}, _MANY, given_matrix=False),
     Entrant("orc float32", *_ORC, {"solve": "float32"}, ("fit", "sweep"), 1000, given_matrix=False),
-    Entrant("rclib", "rclib.RcLib", ("rclib",), given_matrix=False),
+    Entrant("rclib", *_RCLIB, given_matrix=False),
+    Entrant(
+        "rclib 1 thread", *_RCLIB, jobs=("build", *_STEPS), given_matrix=False, one_thread=True
+    ),
 )

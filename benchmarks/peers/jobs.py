@@ -100,7 +100,6 @@ class Job:
         steps: (units, steps) pairs; the last that the size reaches applies. No larger size is less
             work, so an entrant that is out of time at one size need not try the next.
         same_as: makes this a job for us alone, from a given matrix, against that job's peers.
-        patience: a factor on the time limit.
     """
 
     title: str
@@ -109,7 +108,6 @@ class Job:
     metric: str = ""
     sizes: tuple[int, ...] = SIZES
     same_as: str = ""
-    patience: float = 1
 
     def steps_at(self, units: int) -> int:
         return [steps for least, steps in self.steps if units >= least][-1]
@@ -120,9 +118,10 @@ JOBS = {
     "states": Job(f"states, batch of {BATCH}", batch, ((0, 400), (4000, 100), (10000, 40))),
     "long": Job("states, one long", states, ((0, 10000), (4000, 2500), (10000, 1000))),
     "short": Job("states, one short", states, ((0, 100),)),
-    "generate": Job("generate", generate, ((0, 3000), (4000, 1000)), VALID_TIME),
+    # At 10,000 units, the fit that has to come first would outlast the rest of the race.
+    "generate": Job("generate", generate, ((0, 3000), (4000, 1000)), VALID_TIME, SIZES[:-1]),
     "fit": Job("fit", fit, ((0, 20000), (4000, 5000), (10000, 2000)), NRMSE),
-    "sweep": Job("sweep, 64 x 5", sweep, ((0, 4000),), NRMSE, sizes=(400,), patience=2),
+    "sweep": Job("sweep, 64 x 5", sweep, ((0, 4000),), NRMSE, sizes=(400,)),
 }
 JOBS |= {
     f"own-{name}": replace(JOBS[name], title=f"own matrix: {JOBS[name].title}", same_as=name)

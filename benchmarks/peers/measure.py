@@ -20,7 +20,7 @@ class Limits(NamedTuple):
 
     setup: float  # for building, for the fit before a generation, and for scoring
     warm_up: float  # for the first call, which may compile
-    call: float  # for the timed calls
+    call: float  # for a timed call
     budget: float  # after which no other timed call starts
 
 
@@ -35,10 +35,10 @@ def measure(
     """Before each stage, `fall_back` is told what to report should the process die in it."""
     job = JOBS[cell.job]
 
-    def allow(seconds: float, stage: str) -> None:
+    def allow(seconds: float, stage: str, grace: float = 0) -> None:
         fall_back(replace(cell, status=f"{OVER} {seconds:g} s{stage}"))
         # With no handler the alarm ends the process, even from within native code.
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        signal.setitimer(signal.ITIMER_REAL, seconds + grace)
 
     before = peak_mb()
     allow(limits.setup, " to set up")
@@ -51,7 +51,7 @@ def measure(
         result = None  # or two results would count toward the peak
         result = task.call()
 
-    allow(limits.call * job.patience, "")
+    allow(limits.call, "", limits.budget)
     seconds = best_of(call, repeats=200, budget=limits.budget, warmups=0)
     memory = peak_mb() - before
     allow(limits.setup, " to score")

@@ -65,16 +65,18 @@ def race(
                 patient = limits._replace(warm_up=limits.warm_up * entrant.patience)
                 order = Path(scratch, "order.pickle")
                 order.write_bytes(pickle.dumps((entrant, cells, matrices, patient)))
-                yield from _work(order, cells, log)
+                yield from _work(order, cells, entrant.one_thread, log)
 
 
-def _work(order: Path, cells: list[Cell], log: IO[str]) -> Iterator[Cell]:
+def _work(order: Path, cells: list[Cell], one_thread: bool, log: IO[str]) -> Iterator[Cell]:
     environment = {name: value for name, value in os.environ.items() if name not in PINS} | {
         "JAX_PLATFORMS": "cpu",
         # Compilation is never timed, so cells may as well share it.
         "JAX_COMPILATION_CACHE_DIR": str(order.parent / "jax"),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
+    if one_thread:
+        environment["OMP_NUM_THREADS"] = "1"
     receiver, sender = Pipe(duplex=False)
     with (
         subprocess.Popen(

@@ -28,11 +28,13 @@ COLUMNS = (
     "Gram share",
 )
 KEY = f"""\
-Times are warm and the best of several, with {LINKS} links a unit. The ratio is the fastest peer's
-time over ours. Pairs are ours, then the peer's. Accuracy is held-out NRMSE on NARMA-10 (lower is
+Times are warm, and the best of the repeats that fit a time budget (one, for a slow call), with
+{LINKS} links a unit. The ratio is the fastest peer's time over ours.
+Pairs are ours, then the peer's. Accuracy is held-out NRMSE on NARMA-10 (lower is
 better) or valid time on Lorenz in Lyapunov times (higher is better), with persistence in brackets;
 a result no better than that does not count. MB is the rise in peak memory after imports,
-compilation included and worker processes not. Precision is the bits of the states / of the solve.
+with compilation and the fit before a generation, and without worker processes.
+Precision is the bits of the states / of the solve.
 Gram share is the part of our time that a bare float64 Gram product of the same shape takes."""
 
 

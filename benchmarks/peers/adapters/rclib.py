@@ -1,4 +1,7 @@
-"""rclib: C++, float64 only. It draws its own matrix, and its bias is uniform in [-1, 1]."""
+"""rclib: C++, float64 only.
+
+It draws its own matrix, with a rough radius from power iteration, and a bias uniform in [-1, 1].
+"""
 
 from itertools import product
 
