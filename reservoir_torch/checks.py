@@ -116,8 +116,12 @@ def per_sequence(name: str, value: Any, count: int) -> np.ndarray:
 def is_finite(values: Tensor) -> bool:
     if not values.numel():
         return True
+    values = values.detach() if values.requires_grad else values
     # Extremes carry any NaN or infinity, and need no mask as large as the data.
-    values = values.detach()
+    if values.is_cpu and values.dtype in (torch.float32, torch.float64):
+        # Not by torch, whose threads would go on spinning while ours run the kernel.
+        array = values.numpy()
+        return math.isfinite(array.min()) and math.isfinite(array.max())
     low, high = torch.aminmax(values)
     return math.isfinite(low) and math.isfinite(high)
 

@@ -268,7 +268,7 @@ def _run(
 
 
 def _array(tensor: Tensor) -> Array:
-    return tensor.contiguous().numpy(force=True)
+    return np.ascontiguousarray((tensor.detach() if tensor.requires_grad else tensor).numpy())
 
 
 def advance(

@@ -15,6 +15,8 @@ from reservoir_torch.kernels import cpu, reference
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.layout import Loop, Weights
 
+_LARGE = 2**20
+
 
 def _needs_gradient(*tensors: Tensor) -> bool:
     return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
@@ -53,6 +55,15 @@ def _check_controls(controls: Tensor) -> None:
         checks.fraction("leak_rate", extremes[at.LEAK])
 
 
+def _blank_states(state: Tensor, rows: int, zeroed: bool) -> Tensor:
+    shape = rows, state.shape[1]
+    if state.is_cpu and rows * state.shape[1] >= _LARGE:
+        # NumPy asks for huge pages. Faulting in small ones takes longer than the recurrence.
+        allocate = np.zeros if zeroed else np.empty
+        return torch.from_numpy(allocate(shape, f"f{state.itemsize}"))
+    return state.new_zeros(shape) if zeroed else state.new_empty(shape)
+
+
 def _run_batch(
     weights: Weights,
     inputs: Tensor,
@@ -85,8 +96,7 @@ def _run_batch(
         step=0 if step is None else checks.per_sequence("step", step, batch),
     )
 
-    allocate = inputs.new_zeros if ragged else inputs.new_empty
-    out = loop.blank(batch * steps) if loop else allocate(batch * steps, state.shape[1])
+    out = loop.blank(batch * steps) if loop else _blank_states(state, batch * steps, ragged)
     rows = inputs.reshape(batch * steps, given)
     state, fed = advance(weights, lanes, rows, controls.reshape(-1, 6), state, out, loop)
     # Infinity and NaN never leave a unit again, so the last step tells of all.

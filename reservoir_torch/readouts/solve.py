@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from reservoir_torch.kernels import to_device
+from reservoir_torch.readouts.algebra import factorise
 from reservoir_torch.readouts.statistics import Statistics
 
 Alpha = float | Sequence[float]
@@ -66,16 +67,13 @@ def solve(
 
 
 def _by_cholesky(gram: Tensor, right: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
-    # The transposed lower triangle is LAPACK's upper one, with no reordering.
-    ridged = gram.clone().mT
-    diagonal = ridged.diagonal(dim1=1, dim2=2).add_(alpha).clone()
-    status = torch.empty(len(gram), dtype=torch.int32, device=gram.device)
-    factor = torch.linalg.cholesky_ex(ridged, upper=True, out=(ridged, status))[0]
-    failed = status != 0
+    factor = gram.clone(memory_format=torch.contiguous_format)
+    diagonal = factor.diagonal(dim1=1, dim2=2).add_(alpha).clone()
+    failed = factorise(factor)
     if not alpha:
         failed |= (factor.diagonal(dim1=1, dim2=2).square() < _SAFE_PIVOT * diagonal).any(1)
-    halfway = torch.linalg.solve_triangular(factor.mT, right, upper=False)
-    return torch.linalg.solve_triangular(factor, halfway, upper=True), failed
+    halfway = torch.linalg.solve_triangular(factor, right, upper=False)
+    return torch.linalg.solve_triangular(factor.mT, halfway, upper=True), failed
 
 
 class _Spectrum:

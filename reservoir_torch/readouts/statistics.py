@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.types import Device
 
 from reservoir_torch import checks
-from reservoir_torch.readouts.gram import add_products
+from reservoir_torch.readouts.algebra import add_products
 
 MAX_FEATURES = 50_000  # a Gram matrix of 20 GB
 

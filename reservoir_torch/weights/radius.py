@@ -16,8 +16,8 @@ from reservoir_torch.weights.links import Links
 
 _DENSE_SIZE = 64  # up to here all eigenvalues are quicker than the products
 _FALLBACK_SIZE = 2000
-_BURST = 128  # products between renormalisations
-_FIRST_BURSTS, _MOST_BURSTS = 40, 2560
+_STRIDE = 128  # products between looks at the vector's length
+_FIRST_LOOKS, _MOST_LOOKS = 44, 2560
 _AGREEMENT = 2e-4
 
 
@@ -34,36 +34,37 @@ def _growth_rate(matrix: sparse.csr_array) -> float:
     weights = kernels.Weights(
         links.float(), index, row_starts, 0 * ones[None], ones[:, :1], ones, 0, linear
     )
-    controls, nothing = ones.new_ones(1, 6), ones.new_empty(_BURST, 0)
+    controls = ones.new_ones(1, 6)
     controls[0, kernels.CONTROLS.index("noise")] = 0
     vector = torch.from_numpy(np.random.default_rng(0).standard_normal((1, size), np.float32))
 
-    # Dividing by the latest rate keeps the vector in range; short bursts find that rate.
-    rate, logs = 1.0, []
-    for burst in range(-7, _MOST_BURSTS):
-        steps = _BURST >> max(0, -burst)
-        controls[0, 0] = 1 / rate
-        lanes = kernels.make_lanes([steps], skip=steps)
-        vector = kernels.advance(weights, lanes, nothing, controls, vector, ones[:0])[0]
-        norm = float(vector.abs().max())
-        if not 0 < norm < math.inf:
-            break
-        vector /= norm
-        rate *= norm ** (1 / steps)
-        logs.append(math.log(rate))
-        if burst >= _FIRST_BURSTS and burst % 8 == 0:
-            height, half = np.cumsum(logs), len(logs) // 2
-            early, late = (_slope(part) for part in (height[half // 2 : half], height[half:]))
+    # Dividing by the latest rate keeps the vector in range; short runs find that rate.
+    longest = _STRIDE * min(max(2048 // size, 1), 8)
+    rate, steps, heights = 1.0, 1, [0.0]
+    while len(heights) <= _MOST_LOOKS:
+        controls[0, 0], skip = 1 / rate, min(steps, _STRIDE) - 1
+        lanes, out = kernels.make_lanes([steps], skip=skip), ones.new_empty(steps - skip, size)
+        kernels.advance(weights, lanes, ones.new_empty(steps, 0), controls, vector, out)
+        norms = abs(out.numpy()[::_STRIDE]).max(1).tolist()
+        if not all(0 < norm < math.inf for norm in norms):
+            return _dense_radius(matrix)
+        if steps >= _STRIDE:
+            base, climb = heights[-1], _STRIDE * math.log(rate)
+            heights += [base + n * climb + math.log(norm) for n, norm in enumerate(norms, 1)]
+        vector, rate = out[-1:] / norms[-1], rate * norms[-1] ** (1 / steps)
+        steps = min(steps * (4 if steps < 64 else 2), longest)
+        if len(heights) >= _FIRST_LOOKS and (longest > _STRIDE or not len(heights) % 4):
+            half = len(heights) // 2
+            early, late = _slope(heights[half // 2 : half]), _slope(heights[half:])
             if abs(late - early) < _AGREEMENT:
                 return unit * math.exp(late)
-    if size <= _FALLBACK_SIZE or len(logs) < _MOST_BURSTS:
-        return _dense_radius(matrix)
-    return unit * math.exp(late)
+    return _dense_radius(matrix) if size <= _FALLBACK_SIZE else unit * math.exp(late)
 
 
-def _slope(values: np.ndarray) -> float:
+def _slope(values: list[float]) -> float:
+    """For each product."""
     time = np.arange(len(values)) - (len(values) - 1) / 2
-    return float(time @ values / (time @ time))
+    return float(time @ values / (time @ time)) / _STRIDE
 
 
 def _connected_radius(matrix: sparse.csr_array) -> float:

@@ -10,7 +10,7 @@ from oracles import assert_near, randn
 
 import reservoir_torch as rt
 from reservoir_torch.kernels import op
-from reservoir_torch.readouts import gram
+from reservoir_torch.readouts import algebra
 from reservoir_torch.sequences import Examples
 from reservoir_torch.stack import Stack
 
@@ -26,7 +26,8 @@ def on_triton(cuda, device, monkeypatch):
         with monkeypatch.context() as patch:
             if device == "cpu":
                 patch.setattr(op, "_back_end", lambda _: cuda)
-                patch.setattr(gram, "_add_by_blas", gram._add_by_blocks)
+                patch.setattr(algebra, "_add_by_blas", algebra._add_by_blocks)
+                patch.setattr(algebra, "_factorise_by_lapack", algebra._factorise_by_torch)
                 patch.setattr(rt.threads, "available", lambda: 1)  # the interpreter needs it
             yield copy.deepcopy(module).to(device)
 

@@ -1,19 +1,24 @@
-"""Adding X'X to a Gram matrix: nearly all the time of a fit."""
+"""The Gram product and its Cholesky factor: nearly all the time of a fit."""
 
 import ctypes
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
+import torch
 from numba.extending import get_cython_function_address
 from torch import Tensor
 
+from reservoir_torch import threads
+
 _BLOCK = 128
+_SHARED_FROM = 1500  # below this size, threads that spin on afterwards cost more than they save
 
 
 @cache
-def _blas(name: str, arguments: int) -> Any:
+def _blas(name: str, arguments: int, library: str = "blas") -> Any:
     # SciPy's own wrappers hold the GIL, and torch has no syrk, which is half the work of gemm.
-    address = get_cython_function_address("scipy.linalg.cython_blas", name)
+    address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
@@ -51,3 +56,28 @@ def _add_by_blas(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
         _blas("dgemm", 13)(
             b"N", b"T", f, o, count, one, x_at, stride, y_at, stride, one, cross_at, f
         )
+
+
+def factorise(matrices: Tensor) -> Tensor:
+    """Replace the lower triangles of contiguous (S, F, F) by their Cholesky factors.
+
+    Returns (S,): whether that failed.
+    """
+    return (_factorise_by_lapack if matrices.is_cpu else _factorise_by_torch)(matrices) != 0
+
+
+def _factorise_by_torch(matrices: Tensor) -> Tensor:
+    factors, status = torch.linalg.cholesky_ex(matrices)
+    matrices.copy_(factors)
+    return status
+
+
+def _factorise_by_lapack(matrices: Tensor) -> Tensor:
+    (size,), status = (
+        _integers(matrices.shape[1]),
+        matrices.new_empty(len(matrices), dtype=torch.int32),
+    )
+    with threads.single_threaded_blas() if matrices.shape[1] < _SHARED_FROM else nullcontext():
+        for matrix, outcome in zip(matrices, status, strict=True):
+            _blas("dpotrf", 5, "lapack")(b"U", size, matrix.data_ptr(), size, outcome.data_ptr())
+    return status
