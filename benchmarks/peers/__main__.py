@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.peers import chart, report
 from benchmarks.peers.adapter import LINKS
-from benchmarks.peers.entrants import ENTRANTS
+from benchmarks.peers.entrants import ENTRANTS, OUTRUN
 from benchmarks.peers.jobs import JOBS
 from benchmarks.peers.measure import Limits
 from benchmarks.peers.race import race, rows
@@ -31,13 +31,14 @@ def sizes(text: str) -> list[int]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     names = [entrant.name for entrant in ENTRANTS]
+    usual = [name for name in names if name not in OUTRUN]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
     add = parser.add_argument
     add("--jobs", type=_among(JOBS), default=list(JOBS), help=",".join(JOBS))
     add("--sizes", type=sizes, help="units, such as 400,1000 (default: each job's own)")
-    add("--entrants", type=_among(names), default=names, help=",".join(names))
+    add("--entrants", type=_among(names), default=usual, help=",".join(names))
     add("--quick", action="store_true", help="100 units and short data: a check, not a result")
-    add("--limit", type=float, default=15, help="seconds allowed for one call (default 15)")
+    add("--limit", type=float, default=12, help="seconds allowed for one call (default 12)")
     add("--budget", type=float, default=0.5, help="seconds of repeats for a cell (default 0.5)")
     add("--out", type=Path, default=Path("outputs/peers"), help="default: outputs/peers")
     options = parser.parse_args(arguments)

@@ -53,6 +53,8 @@ _JAX = "reservoirpy_jax.ReservoirPyJax", ("reservoirpy", "jax")
 _RESDAG = "resdag.ResDag", ("resdag",)
 _ORC = "orc.Orc", ("openreservoircomputing", "jax")
 _RCLIB = "rclib.RcLib", ("rclib",)
+# None of these was ahead of the other entrants in any row, so they run only when named.
+OUTRUN = ("reservoirpy dense", "resdag sparse 1 thread", "resdag compiled", "rclib 1 thread")
 _MANY = "states", "sweep"
 _STEPS = "states", "long", "short", "generate"
 
