@@ -1,7 +1,7 @@
 defaults:
   - common
   - data: synthetic
-  - model: thesis
+  - model: accompanist
   - _self_
   - experiment: null
 

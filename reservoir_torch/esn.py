@@ -16,6 +16,11 @@ from reservoir_torch.stack import Stack
 from reservoir_torch.stream import Stream
 
 
+def tensors_of(name: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A child's part of a state dict."""
+    return {key.partition(".")[2]: tensors[key] for key in tensors if key.startswith(f"{name}.")}
+
+
 @final
 class ESN(nn.Module):
     """y[t] = g(W_out x[t] + c), where x[t] is the reservoir's state.
@@ -227,12 +232,8 @@ class ESN(nn.Module):
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The ESN with these `settings()` and this `state_dict()`, which are both checked."""
-
-        def part(name: str) -> tuple[Any, dict[str, Tensor]]:
-            keys = [key for key in tensors if key.startswith(f"{name}.")]
-            return settings[name], {key.partition(".")[2]: tensors[key] for key in keys}
-
-        reservoir, readout = Reservoir.restore(*part("reservoir")), Ridge.restore(*part("readout"))
+        reservoir = Reservoir.restore(settings["reservoir"], tensors_of("reservoir", tensors))
+        readout = Ridge.restore(settings["readout"], tensors_of("readout", tensors))
         esn = cls(reservoir, readout.output_size, input_to_readout=settings["input_to_readout"])
         if readout.input_size != esn.readout.input_size:
             raise ValueError("the readout does not match the reservoir's size")

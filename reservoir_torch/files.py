@@ -11,15 +11,16 @@ from typing import Any
 import safetensors.torch
 import torch
 from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
 from torch.types import Device
 
-from reservoir_torch.esn import ESN
+from reservoir_torch.esn import ESN, tensors_of
 from reservoir_torch.layers import Reservoir
 from reservoir_torch.readouts import Ridge
 
 FORMAT_VERSION = 1
 
-_KEY = "reservoir_torch"
+_KEY, _GROUP = "reservoir_torch", "ModuleDict"
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Reservoir, Ridge, ESN)}
 
 PathLike = str | os.PathLike[str]
@@ -37,27 +38,36 @@ def write_atomically(path: PathLike, content: bytes) -> None:
         draft.replace(path)
 
 
-def save(
-    module: Reservoir | Ridge | ESN, path: PathLike, metadata: Mapping[str, Any] | None = None
-) -> None:
-    """Write a module's weights and settings. `metadata` is any JSON, for `load_metadata`."""
+def _describe(module: Any) -> dict[str, Any]:
+    if type(module) is nn.ModuleDict:
+        return {"kind": _GROUP, "settings": {name: _describe(m) for name, m in module.items()}}
     if type(module) not in _KINDS.values():
         raise ValueError(
-            f"save takes a {' or '.join(_KINDS)}, got a {type(module).__name__}; "
-            "save a model of your own through its state_dict"
+            f"save takes a {', '.join(_KINDS)}, or a ModuleDict of them, got a "
+            f"{type(module).__name__}; save a model of your own through its state_dict"
         )
-    header = {
-        "format": FORMAT_VERSION,
-        "kind": type(module).__name__,
-        "settings": module.settings(),
-        "metadata": dict(metadata or {}),
-    }
+    return {"kind": type(module).__name__, "settings": module.settings()}
+
+
+def _restore(description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> nn.Module:
+    if description["kind"] != _GROUP:
+        return _KINDS[description["kind"]].restore(description["settings"], tensors)
+    members = dict(description["settings"]).items()
+    return nn.ModuleDict({name: _restore(one, tensors_of(name, tensors)) for name, one in members})
+
+
+def save(module: nn.Module, path: PathLike, metadata: Mapping[str, Any] | None = None) -> None:
+    """Write the weights and settings of a Reservoir, Ridge or ESN, or a ModuleDict of them.
+
+    `metadata` is any JSON, for `load_metadata`.
+    """
+    header = {"format": FORMAT_VERSION, **_describe(module), "metadata": dict(metadata or {})}
     try:
         text = json.dumps(header)
     except TypeError as error:
         raise ValueError(f"metadata must be JSON: {error}") from error
     tensors = {name: value.cpu().contiguous() for name, value in module.state_dict().items()}
-    _KINDS[type(module).__name__].restore(module.settings(), tensors)  # write only what will load
+    _restore(header, tensors)  # write only what will load
     write_atomically(path, safetensors.torch.save(tensors, {_KEY: text}))
 
 
@@ -89,7 +99,7 @@ def load(path: PathLike, device: Device = "cpu") -> Any:
     with _opened(path) as (header, file), torch.device("cpu"):
         names = file.keys()
         tensors = {name: file.get_tensor(name).clone() for name in names}
-        module = _KINDS[header["kind"]].restore(header["settings"], tensors)
+        module = _restore(header, tensors)
     return module.to(device)
 
 

@@ -2,5 +2,6 @@
 source: synthetic
 train: null  # a MIDI file or a folder
 test: null
+part: null  # to learn another part: text in its track name, or programs such as [24,25]
 valid_fraction: 0.3  # 0 trains on everything
 max_steps: null  # use only the first so many sixteenths

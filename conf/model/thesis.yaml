@@ -1,5 +1,7 @@
 # @package _global_
 # The network of Kuqi's thesis. Any other setting of a Reservoir can be added: +model.noise=0.01
+bassist: thesis
+
 model:
   size: 200
   spectral_radius: 0.95

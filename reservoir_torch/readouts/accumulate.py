@@ -14,7 +14,7 @@ Rows = tuple[Sequence[Tensor], Tensor | None]
 """The arguments of `Statistics.add`."""
 
 CPU_MEMORY = 2**30
-_CPU_CHUNK_BYTES = 2**22
+_CPU_CHUNK_BYTES = 2**23
 _DEVICE_CHUNK_BYTES = 2**31
 
 

@@ -1,1 +1,6 @@
 """Bass accompaniment: a band in MIDI goes in, and a bass line comes out."""
+
+from tasks.bass.accompanist.live import BassNote, LiveBassist
+from tasks.bass.arranging import accompany
+
+__all__ = ["BassNote", "LiveBassist", "accompany"]

@@ -10,6 +10,7 @@ import numpy as np
 
 from tasks import midi
 from tasks.bass import synthetic
+from tasks.bass.parts import Roles, Target
 from tasks.bass.song import Song
 from tasks.bass.thesis.download import download
 from tasks.common import console
@@ -44,31 +45,35 @@ def _load(text: str) -> Corpus:
         fetched = download(data["url"], data["cache"])
         train, test = train or fetched[0], test or fetched[1]
 
-    tested = [] if test is None else read_songs(Path(str(test)).expanduser())
+    part = tuple(data["part"]) if isinstance(data["part"], list) else data["part"]
+    if part is not None and train is None:
+        raise ValueError("data.part needs songs of your own: give data.train=PATH")
+    tested = [] if test is None else read_songs(Path(str(test)).expanduser(), part)
     if train is None:
         songs = synthetic.songs(range(40))
         tested = tested or synthetic.songs(range(40, 44))
     else:
-        songs = read_songs(Path(str(train)).expanduser())
+        songs = read_songs(Path(str(train)).expanduser(), part)
     songs = _unseen(_first_steps(songs, limit) if limit else songs, tested)
     return Corpus(*_split(songs, fraction), tested, synthetic=train is None)
 
 
 @lru_cache(maxsize=4)
-def read_songs(path: Path) -> list[Song]:
+def read_songs(path: Path, part: Target) -> list[Song]:
     """The songs that have a bass and something for it to follow. Long files come in pieces."""
     songs = []
+    wanted = "bass (General MIDI programs 32 to 39)" if part is None else f"part {part!r}"
     names: set[str] = set()
     for file in midi.find_files(path):
         place = file.relative_to(path) if path.is_dir() else Path(file.name)
         name = place.with_suffix("").as_posix()
         names.add(name := place.as_posix() if name in names else name)
         try:
-            song = Song.of(name, midi.read(file))
+            song = Song.of(name, music := midi.read(file), Roles.find(music, part))
             if not len(song.bass):
-                raise ValueError("it has no bass (General MIDI programs 32 to 39)")
+                raise ValueError(f"it has no {wanted}")
             if not song.steps:
-                raise ValueError("it has nothing but a bass")
+                raise ValueError("it has no other part to follow")
         except (ValueError, OSError) as error:
             if not path.is_dir():
                 raise ValueError(f"cannot use {file}: {error}") from error
@@ -76,7 +81,7 @@ def read_songs(path: Path) -> list[Song]:
             continue
         songs += song.pieces() if song.steps > LONG_FILE else [song]
     if not (songs := [song for song in songs if len(song.bass) and song.steps]):
-        raise ValueError(f"no song in {path} has both a bass and a band")
+        raise ValueError(f"no song in {path} has both a band and a {wanted}")
     return songs
 
 

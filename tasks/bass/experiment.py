@@ -1,25 +1,30 @@
 """`python -m tasks.bass`: train, score beside the rule, and write what a musician can hear."""
 
+import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import reservoir_torch as rt
-from tasks.bass import corpus, plots, scores
-from tasks.bass.song import Song
-from tasks.bass.thesis.model import ThesisBassist
+from tasks.bass import bassists, corpus, plots, scores
+from tasks.bass.style import Style
 from tasks.common import console, files
 from tasks.common.grid import Config
 from tasks.common.networks import Row
-from tasks.midi import Notes
+
+
+def _kind(config: Config) -> type[bassists.Bassist]:
+    if config["bassist"] not in bassists.KINDS:
+        raise ValueError(f"bassist must be one of {', '.join(bassists.KINDS)}")
+    return bassists.KINDS[config["bassist"]]
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
     songs = corpus.load(configs[0]["data"])
     if not songs.valid:
         raise ValueError("a sweep needs two or more songs, and data.valid_fraction above 0")
-    return ThesisBassist.search(configs, songs, progress)
+    return _kind(configs[0]).search(configs, songs, progress)
 
 
 def run(config: Config, folder: Path) -> dict[str, Any]:
@@ -28,21 +33,27 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
     kind = "synthetic songs" if songs.synthetic else "songs"
     console.say(f"Training on {len(songs.train)} {kind} ({steps:,} sixteenths)")
     started = time.perf_counter()
-    bassist = ThesisBassist.fit(config, songs.train)
+    bassist = _kind(config).fit(config, songs.train)
     metrics: dict[str, Any] = {
         "synthetic": songs.synthetic,
         "train_songs": len(songs.train),
         "train_steps": steps,
         "train_seconds": time.perf_counter() - started,
     }
-    rt.save(bassist.esn, folder / "model.safetensors", {"task": "bass", **bassist.metadata()})
+    program = statistics.mode(song.program or 0 for song in songs.train)
+    model = bassists.Model(bassist, config["data"]["part"], program)
+    bassists.save(model, folder / "model.safetensors")
 
     held_out = {"valid": songs.valid, "test": songs.test}
     sets = {name: some for name, some in held_out.items() if some} or {"train": songs.train}
     table, summary = [], []
     for name, some in sets.items():
-        lines, ruled = bassist.play(some), [scores.rule(song) for song in some]
-        found, baseline = scores.mean_scores(lines, some), scores.mean_scores(ruled, some)
+        lines = bassist.play(some, Style())
+        ruled = [scores.rule(song, config.get("causal", False)) for song in some]
+        found, baseline = (
+            scores.mean_scores(played, some) | scores.variety(played, some)
+            for played in (lines, ruled)
+        )
         summary += [(name, "model", *found.values()), (name, "rule", *baseline.values())]
         both = found | _named("rule", baseline) | bassist.likelihoods(some)
         metrics |= _named(name, {"songs": len(some), **both})
@@ -51,7 +62,8 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
             table.append({"set": name, "song": song.name, **own, **_named("rule", other)})
 
     files.write_table(folder / "songs.csv", table)
-    _write_songs(folder / "midi", some, lines)
+    for song, line in zip(some, lines, strict=True):
+        rt.write_atomically(folder / "midi" / f"{song.name}.mid", song.with_bass(line, program))
     plots.piano_roll(folder / "piano_roll.png", some[0], lines[0])
     plots.activations(folder / "activations.png", some[0], bassist.activations(some[0]))
     console.show_table(["songs", "bass by", *found], summary)
@@ -64,8 +76,3 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
 
 def _named(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
     return {f"{prefix}_{name}": value for name, value in values.items()}
-
-
-def _write_songs(folder: Path, songs: Sequence[Song], lines: Sequence[Notes]) -> None:
-    for song, line in zip(songs, lines, strict=True):
-        rt.write_atomically(folder / f"{song.name}.mid", song.with_bass(line))

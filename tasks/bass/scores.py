@@ -33,11 +33,27 @@ def mean_scores(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, floa
     return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 
-def rule(song: Song) -> Notes:
-    """On every eighth, the lowest note of the band's latest chord."""
+def variety(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
+    """Notes, and distinct one-bar rhythms, over the real bass's: the medians over the songs."""
+    ratios = [
+        (len(line) / len(song.bass), _rhythms(line, song) / _rhythms(song.bass, song))
+        for line, song in zip(lines, songs, strict=True)
+    ]
+    return dict(zip(("note_ratio", "rhythm_ratio"), np.median(ratios, 0).tolist(), strict=True))
+
+
+def _rhythms(notes: Notes, song: Song) -> int:
+    steps = np.unique(midi.steps_of(notes)) + (song.origin or 0)
+    position = song.file.bars_at(steps)[0]
+    bars = np.split(position, np.flatnonzero(np.diff(steps - position)) + 1)
+    return len({tuple(bar) for bar in bars if len(bar)})
+
+
+def rule(song: Song, causal: bool = False) -> Notes:
+    """On every eighth, the lowest note of the band's latest chord: if `causal`, an earlier one."""
     onsets, lowest = _lowest_notes(song.band)
     steps = np.arange(0, song.steps, 2)
-    latest = onsets.searchsorted(steps, "right") - 1
+    latest = onsets.searchsorted(steps - causal, "right") - 1
     steps, latest = steps[latest >= 0], latest[latest >= 0]
     return midi.make_notes(steps, steps + 2, 28 + (lowest[latest] - 28) % 12)
 

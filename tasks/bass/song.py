@@ -1,7 +1,6 @@
 """A song as a bassist sees it: the band, the drums, and the bass that was there."""
 
 import hashlib
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -10,9 +9,10 @@ from typing import Self
 import numpy as np
 
 from tasks import midi
-from tasks.midi import MidiFile, Notes, Part
+from tasks.bass.parts import BASS_PROGRAMS, Roles
+from tasks.midi import MidiFile, Notes
 
-BASS_PROGRAMS = range(32, 40)
+TRACK_NAME = "by reservoir_torch"
 FINGERED_BASS = 33
 SILENCE = 32  # two bars
 
@@ -27,21 +27,27 @@ class Song:
     origin: int | None = None  # for a piece of a longer file, the sixteenth where its time is 0
 
     @classmethod
-    def of(cls, name: str, file: MidiFile, bass: Collection[int] | None = None) -> Self:
-        """`bass` numbers the parts that are the bass; by default those on a bass program."""
-        drums = [number for number, part in enumerate(file.parts) if part.is_drums]
-        if bass is None:
-            bass = [n for n, part in enumerate(file.parts) if part.program in BASS_PROGRAMS]
-        is_drums = np.isin(file.notes["part"], drums)
-        is_bass = np.isin(file.notes["part"], list(bass)) & ~is_drums
-        notes = file.notes
-        return cls(name, file, notes[~is_bass & ~is_drums], notes[is_drums], notes[is_bass])
+    def of(cls, name: str, file: MidiFile, roles: Roles | None = None) -> Self:
+        bass, band, drums = (
+            file.notes[np.isin(file.notes["part"], parts)] for parts in roles or Roles.find(file)
+        )
+        return cls(name, file, band, drums, bass)
+
+    @property
+    def program(self) -> int | None:
+        """Of the part that has the most of the bass's notes."""
+        counts = np.bincount(self.bass["part"])
+        return self.file.parts[counts.argmax()].program if len(counts) else None
+
+    @cached_property
+    def onsets(self) -> np.ndarray:
+        """The times at which the band or the drums start a note."""
+        return np.unique(np.concatenate([self.band["start"], self.drums["start"]]))
 
     @cached_property
     def steps(self) -> int:
         """Sixteenths until the others have stopped, so that it tells nothing of the bass."""
-        starts = np.concatenate([self.band["start"], self.drums["start"]])
-        last = starts.max(initial=-2)
+        last = self.onsets.max(initial=-2)
         return int(min(max(last + 2, self.band["end"].max(initial=0) + 0.5), last + SILENCE))
 
     @cached_property
@@ -73,14 +79,15 @@ class Song:
             for number, (start, end) in enumerate(pairwise(edges), 1)
         ]
 
-    def with_bass(self, line: Notes) -> bytes:
-        """The MIDI file of this song, with `line` in place of its bass."""
-        file, old = self.file, np.unique(self.bass["part"]).tolist()
+    def with_bass(self, line: Notes, program: int = FINGERED_BASS, keep: bool = False) -> bytes:
+        """The MIDI file with `line` for its bass. That has the old bass's sound, or `program`."""
+        file, old = self.file, [] if keep else np.unique(self.bass["part"]).tolist()
         if self.origin is not None:
             others = np.concatenate([self.band, self.drums])
             tempo = float(file.tempo_at(others["start"].min(keepdims=True) + self.origin)[0])
             file, old = midi.read(midi.compose(file.parts, others, tempo)), []
-        replaced: Part | None = self.file.parts[self.bass["part"][0]] if len(self.bass) else None
-        return midi.with_part(
-            file, line, "Bass", replaced.program if replaced else FINGERED_BASS, old
-        )
+        own = self.program
+        if own is not None and (own in BASS_PROGRAMS or program not in BASS_PROGRAMS):
+            program = own
+        name = f"{'Bass' if program in BASS_PROGRAMS else 'Part'} {TRACK_NAME}"
+        return midi.with_part(file, line, name, program, old)

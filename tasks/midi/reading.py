@@ -17,8 +17,8 @@ from tasks.midi.notes import Notes, make_notes
 MAX_BYTES = 2**26
 MAX_STEPS = 4_000_000  # sixteenths: 140 hours at 120 beats a minute
 DRUM_CHANNEL = 9
+SUFFIXES = (".mid", ".midi", ".kar")
 
-_SUFFIXES = (".mid", ".midi", ".kar", ".rmi", ".smf")
 _UNCLOSED_LENGTH = 4
 
 
@@ -68,7 +68,7 @@ def find_files(path: Path) -> list[Path]:
     found = [
         file
         for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in _SUFFIXES and not file.name.startswith("._") and file.is_file()
+        if file.suffix.lower() in SUFFIXES and not file.name.startswith("._") and file.is_file()
     ]
     if not found:
         raise ValueError(f"there are no MIDI files in {path}")

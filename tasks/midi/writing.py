@@ -32,8 +32,7 @@ def with_part(
     """`file` with a new last track of `notes`, and none of the notes of the parts `without`."""
     kept = ~np.isin(file.owners, list(without))
     events, tracks = file.events.select(kept), file.tracks[kept]
-    edges = tracks.searchsorted(np.arange(len(file.ports) + 1))
-    chunks = [track_chunk(events.select(slice(*span)), file.content) for span in pairwise(edges)]
+    chunks = _kept(file, kept, file.content)
 
     # Even a channel without notes is taken if it has, say, the old part's pitch bends.
     port = int(file.ports[tracks[events.status < kind.SYSEX]].min(initial=127)) % 127
@@ -52,6 +51,40 @@ def with_part(
     return _file([*chunks, _track(part, notes, file.resolution, setup)], file.resolution)
 
 
+def tidied(file: MidiFile) -> bytes:
+    """`file` for strict readers: tempos and metres in a first track, and no byte out of range.
+
+    Of the other events it keeps those on a channel, and track names.
+    """
+    events, data = file.events, np.frombuffer(file.content, np.uint8).copy()
+    voiced = events.status < kind.SYSEX
+    for places in (events.start[voiced], events.end[voiced] - 1):
+        data[places] = data[places].clip(0, 127)
+    named = (events.status == kind.META) & (data[events.start] == kind.NAME)
+    ticks = file.resolution / 4
+    conductor = [
+        _meta(kind.TEMPO, round(seconds * 4e6).to_bytes(3), round(time * ticks))
+        for time, seconds in file.tempos.tolist()
+    ] + [
+        _meta(
+            kind.METRE,
+            bytes([round(bar / beat), round(np.log2(16 / beat)), 24, 8]),
+            round(time * ticks),
+        )
+        for time, bar, beat in file.metres.tolist()
+    ]
+    chunks = _kept(file, voiced | named, data.tobytes())
+    return _file([_chunk(conductor), *chunks], file.resolution)
+
+
+def _kept(file: MidiFile, which: np.ndarray, content: bytes) -> list[bytes]:
+    events, edges = (
+        file.events.select(which),
+        file.tracks[which].searchsorted(range(len(file.ports) + 1)),
+    )
+    return [track_chunk(events.select(slice(*span)), content) for span in pairwise(edges)]
+
+
 def _meta(which: int, body: bytes, tick: int = 0) -> Message:
     return tick, kind.META, bytes([which, len(body[:127])]) + body[:127]
 
@@ -64,7 +97,11 @@ def _track(part: Part, notes: Notes, resolution: int, setup: Sequence[Message]) 
     messages.append((0, kind.PROGRAM | part.channel, bytes([part.program])))
     for ticks, status in ((ends, kind.NOTE_OFF), (starts, kind.NOTE_ON)):
         messages += zip(ticks.tolist(), [status | part.channel] * len(keys), keys, strict=True)
-    messages.sort(key=lambda message: message[0])
+    return _chunk(messages)
+
+
+def _chunk(messages: list[Message]) -> bytes:
+    messages = sorted(messages, key=lambda message: message[0])
     messages.append(_meta(kind.END_OF_TRACK, b"", messages[-1][0]))
     times, statuses, bodies = zip(*messages, strict=True)
     edges = np.cumsum([0, *map(len, bodies)])

@@ -14,7 +14,7 @@ from tasks.bass.thesis import download
 
 
 def load(**data):
-    defaults = {"source": "synthetic", "train": None, "test": None, "max_steps": None}
+    defaults = {"source": "synthetic", "train": None, "test": None, "max_steps": None, "part": None}
     paths = {key: str(value) for key, value in data.items() if key in ("train", "test")}
     return corpus.load({**defaults, "valid_fraction": 0.3, **data, **paths})
 

@@ -13,6 +13,7 @@ import reservoir_torch as rt
 from tasks.bass import scores
 from tasks.bass.corpus import Corpus
 from tasks.bass.song import Song
+from tasks.bass.style import Style
 from tasks.bass.thesis.encoding import BASS_CHANNELS, DURATIONS, Encoding
 from tasks.bass.thesis.sampling import Sampling
 from tasks.common import networks
@@ -100,10 +101,16 @@ class ThesisBassist:
             progress=progress,
         )
 
-    def play(self, songs: Sequence[Song]) -> list[Notes]:
-        encoding, sampler = self.sampling.encoding, self.sampling.sampler
-        tokens = self.esn.predict([encoding.band(song) for song in songs], sampler=sampler)
-        return _lines(encoding, songs, tokens)
+    def play(self, songs: Sequence[Song], style: Style) -> list[Notes]:
+        if style.density != 1:
+            raise ValueError("the thesis's model has no density to set")
+        sampling, power = self.sampling, self.sampling.power / (style.temperature or 1)
+        sampler = replace(
+            sampling, power=power, argmax=sampling.argmax or not style.temperature
+        ).sampler
+        bands = [sampling.encoding.band(song) for song in songs]
+        tokens = self.esn.predict(bands, sampler=sampler, seed=style.seed)
+        return _lines(sampling.encoding, songs, tokens)
 
     def likelihoods(self, songs: Sequence[Song]) -> dict[str, float]:
         """Teacher-forced, beside that of drawing each note as often as it came in training."""
@@ -119,5 +126,13 @@ class ThesisBassist:
         reservoir = self.esn.reservoir
         return reservoir(inputs, feedback=fed[:, : reservoir.feedback_size])[0].cpu().numpy()
 
-    def metadata(self) -> Config:
-        return {"sampling": asdict(self.sampling), "frequencies": self.frequencies}
+    def stored(self) -> tuple[rt.ESN, Config]:
+        return self.esn, {"sampling": asdict(self.sampling), "frequencies": self.frequencies}
+
+    @classmethod
+    def restore(cls, esn: rt.ESN, settings: Config) -> Self:
+        encoding = Encoding(**settings["sampling"]["encoding"])
+        if not isinstance(esn, rt.ESN) or encoding.outputs != esn.readout.output_size:
+            raise ValueError("its range of pitches does not match its network")
+        sampling = Sampling(**settings["sampling"] | {"encoding": encoding})
+        return cls(esn, sampling, settings["frequencies"])

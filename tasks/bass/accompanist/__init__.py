@@ -1,0 +1,1 @@
+"""The default bassist: any song in any key, heard whole or as it is played."""

@@ -1,0 +1,155 @@
+"""A step among its neighbours: averages of the frames over time, and taps into them.
+
+A row of signals is a frame, and then the columns from Map.ROOT on once for each `Span`.
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numba
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks.bass.accompanist.grid import Grid
+from tasks.bass.accompanist.hearing import WIDTH, Cue, Map, frames_of
+from tasks.bass.song import Song
+
+
+class Span(IntEnum):
+    PAST_BEAT = 0
+    PAST_BAR = 1
+    PAST_PHRASE = 2
+    PAST_ALL = 3
+    NEXT_BEAT = 4  # a live player has none from here on
+    NEXT_BAR = 5
+    NEXT_PHRASE = 6
+    HALF_BAR = 7
+    BAR = 8
+    SONG = 9
+
+
+AVERAGED = slice(Map.ROOT, Cue.FLOOR)
+_EACH = Cue.FLOOR - Map.ROOT
+_RATES = 1 / np.array([4, 16, 64, 512], np.float32)
+PAST_WIDTH = len(_RATES) * _EACH
+CLOCK_WIDTH = 14
+
+
+@numba.njit(cache=True, nogil=True)
+def traces(values: Array, levels: Array) -> Array:
+    """Moving averages of (steps, K) at as many rates as `levels`, which is carried on, has room."""
+    result, width = np.empty((len(values), len(levels)), np.float32), values.shape[1]
+    for t in range(len(values)):
+        for span in range(len(levels) // width):
+            for k in range(width):
+                level = levels[span * width + k]
+                level += _RATES[span] * (values[t, k] - level)
+                levels[span * width + k] = level if level > 1e-6 else 0  # denormals are slow
+        result[t] = levels
+    return result
+
+
+def _means(values: Array, labels: Array) -> Array:
+    """For each step, the mean over its run of equal labels."""
+    edges = np.flatnonzero(np.diff(labels, prepend=np.nan))
+    counts = np.diff(edges, append=len(values))
+    return np.repeat(np.add.reduceat(values, edges) / counts[:, None].astype("f4"), counts, 0)
+
+
+def clock(position: Array, bar: Array, beat: Array, seconds: Array) -> Array:
+    """(steps, CLOCK_WIDTH): where each step stands in its bar, and how fast the music is."""
+    quarter = position % 4
+    marks = [position, position - bar / 2, position % beat, position % (2 * beat) - beat]
+    marks += [quarter - point for point in (2, 1, 3, 8 / 3, 4 / 3)]
+    marks += [position + 2 - bar, position + 2 - bar / 2]
+    columns = [*(abs(np.array(marks)) < 0.01), abs(quarter - quarter.round()) > 0.01]
+    tempo = np.log2(seconds / 0.125).clip(-1.5, 1.5)
+    return np.stack([*columns, position / bar, tempo], 1).astype(np.float32)
+
+
+class Tap(NamedTuple):
+    """One input: a column of the signals, some steps and bars away."""
+
+    column: int
+    span: Span | None = None
+    steps: int = 0
+    bars: int = 0
+    interval: int = 0  # for a Map: how far above the pitch class in question
+
+
+def intervals(tap: Tap, above: Iterable[int]) -> list[Tap]:
+    return [tap._replace(interval=interval) for interval in above]
+
+
+def tap_table(taps: Iterable[Tap]) -> Array:
+    """(12, taps, 3): the column, steps and bars of each tap, for each pitch class."""
+
+    def entry(tap: Tap, key: int) -> tuple[int, int, int]:
+        column = tap.column + (key + tap.interval) % 12 * isinstance(tap.column, Map)
+        shift = 0 if tap.span is None else WIDTH + tap.span * _EACH - Map.ROOT
+        return column + shift, tap.steps, tap.bars
+
+    return np.array([[entry(tap, key) for key in range(12)] for tap in taps]).swapaxes(0, 1).copy()
+
+
+@numba.njit(cache=True, nogil=True)
+def _read(
+    signals: Array, rows: Array, bars: Array, table: Array, keys: Array, tail: Array
+) -> Array:
+    taps = table.shape[1]
+    result = np.zeros((*keys.shape, taps + tail.shape[1]), np.float32)
+    for i in range(len(rows)):
+        for j, key in enumerate(keys[i]):
+            for tap in range(taps):
+                row = rows[i] + table[key, tap, 1] + table[key, tap, 2] * bars[i]
+                if 0 <= row < len(signals):
+                    result[i, j, tap] = signals[row, table[key, tap, 0]]
+            for column in range(tail.shape[1]):
+                result[i, j, taps + column] = tail[i, column]
+    return result
+
+
+class Context(NamedTuple):
+    """Some steps, as the networks get to know them."""
+
+    signals: Array
+    rows: Array  # of the steps in the signals
+    bars: Array  # how many rows a bar has, at each step
+    clock: Array
+    anchors: Array  # the band's lowest pitch class; ties are broken from it, alike in every key
+
+    @classmethod
+    def of(cls, song: Song, grid: Grid, causal: bool) -> Self:
+        frames, times, rows = frames_of(song, grid), grid.times[:-1], np.arange(len(grid))
+        in_file = times + (song.origin or 0)
+        position, bar, beat = song.file.bars_at(in_file + 1e-6)
+        values = np.ascontiguousarray(frames[:, AVERAGED])
+        blocks = [frames, traces(values, np.zeros(PAST_WIDTH, np.float32))]
+        if causal:
+            bars, heard = bar.round().astype(int), np.pad(frames[:-1], ((1, 0), (0, 0)))
+        else:
+            blocks.append(traces(values[::-1].copy(), np.zeros(3 * _EACH, np.float32))[::-1])
+            start = (times - position).round(2)
+            halves = start + (position >= bar / 2) * bar / 2
+            blocks += [_means(values, labels) for labels in (halves, start, 0 * start)]
+            behind, ahead = rows - grid.nearest(times - bar), grid.nearest(times + bar) - rows
+            bars = np.where(times >= bar, behind, ahead)
+            heard = frames[np.maximum(rows, frames[:, Cue.SOUNDING].argmax())]
+        ticks = clock(position, bar, beat, song.file.tempo_at(in_file))
+        return cls(np.concatenate(blocks, 1), rows, bars, ticks, anchors_of(heard))
+
+    def at(self, steps: Array) -> "Context":
+        return Context(self.signals, *(values[steps] for values in self[1:]))
+
+    def read(self, table: Array, keys: Array | None = None, with_clock: bool = True) -> Array:
+        """(steps, K, inputs), for the pitch classes `keys` (steps, K)."""
+        keys = np.zeros((len(self.rows), 1), int) if keys is None else keys
+        tail = self.clock if with_clock else np.empty((len(keys), 0), np.float32)
+        return _read(self.signals, self.rows, self.bars, table, keys, tail)
+
+
+def anchors_of(frames: Array) -> Array:
+    """The lowest pitch class; E while the band has played nothing."""
+    lowest = frames[:, Map.LOWEST : Map.LOWEST + 12]
+    return np.where(lowest.any(1), lowest.argmax(1), 4)

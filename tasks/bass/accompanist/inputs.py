@@ -1,0 +1,90 @@
+"""What each network listens to, with the whole song at hand and with only the past."""
+
+from typing import NamedTuple
+
+from numpy import ndarray as Array
+
+from tasks.bass.accompanist.context import Span, Tap, intervals, tap_table
+from tasks.bass.accompanist.hearing import Cue, Map
+
+
+class Inputs(NamedTuple):
+    """Tables of taps."""
+
+    shortlist: Array  # their sum picks the pitch classes worth scoring
+    harmony: Array
+    rhythm: Array
+
+
+_ALL, _FIFTH, _TRIAD = range(12), (0, 7), (0, 7, 3, 4, 5)
+_CUES = [cue for cue in Cue if cue != Cue.FLOOR]
+_PULSE = [Cue.ONSET, Cue.LOW_ONSET, Cue.ROOT_MOVES, Cue.KICK, Cue.SNARE, Cue.HI_HAT, Cue.SOUNDING]
+_TEXTURE = [Cue.SOUNDING, Cue.VOICES, Cue.HEIGHT, Cue.ROOT_MOVES]
+
+
+def _chord(steps: int) -> list[Tap]:
+    return [
+        *intervals(Tap(Map.CHORD, steps=steps), _ALL),
+        *intervals(Tap(Map.LOWEST, steps=steps), (0, 2, 3, 4, 5, 7, 8, 9, 10)),
+        *intervals(Tap(Map.ALL, steps=steps), (0, 1, 3, 4, 6, 7, 10, 11)),
+        *intervals(Tap(Map.STRUCK, steps=steps), _FIFTH),
+        *intervals(Tap(Map.LOWEST_STRUCK, steps=steps), _FIFTH),
+        *(Tap(cue, steps=steps) for cue in (Cue.ONSET, Cue.LOW_ONSET, *_TEXTURE)),
+    ]
+
+
+def _roots(above: tuple[int, ...] | range, *places: dict[str, int]) -> list[Tap]:
+    return [tap for place in places for tap in intervals(Tap(Map.ROOT)._replace(**place), above)]  # type: ignore[arg-type]
+
+
+WHOLE_SONG = Inputs(
+    tap_table(
+        [Tap(Map.ROOT), Tap(Map.ROOT), Tap(Map.ALL), Tap(Map.ROOT, steps=1)]
+        + [Tap(Map.ROOT, span) for span in (Span.BAR, Span.NEXT_BAR, Span.SONG, Span.SONG)]
+    ),
+    tap_table(
+        _chord(0)
+        + _roots(_FIFTH, {"steps": 1}, {"steps": 2}, {"span": Span.PAST_BEAT})
+        + _roots((0,), {"steps": -1}, {"steps": -2}, {"steps": 4}, {"steps": -4})
+        + _roots(_FIFTH, {"span": Span.PAST_BAR}, {"span": Span.NEXT_BAR})
+        + _roots(_FIFTH, {"span": Span.PAST_PHRASE}, {"span": Span.NEXT_PHRASE})
+        + _roots(_TRIAD, {"span": Span.NEXT_BEAT}, {"span": Span.HALF_BAR}, {"span": Span.BAR})
+        + _roots(_ALL, {"span": Span.SONG})
+        + [Tap(cue, span) for cue in _TEXTURE for span in (Span.BAR, Span.SONG)]
+    ),
+    tap_table(
+        [Tap(cue) for cue in _CUES]
+        + [Tap(cue, steps=steps) for cue in _PULSE for steps in (-2, -1, 1, 2)]
+        + [Tap(cue, steps=steps) for cue in (Cue.ONSET, Cue.KICK) for steps in (-4, -3, 3, 4)]
+        + [Tap(cue, bars=bars) for cue in (Cue.LOW_ONSET, Cue.KICK) for bars in (-2, -1, 1, 2)]
+        + [Tap(cue, span) for cue in _CUES for span in (Span.BAR, Span.SONG)]
+        + [Tap(cue, span) for cue in _PULSE for span in (Span.NEXT_BEAT, Span.NEXT_PHRASE)]
+    ),
+)
+
+PAST_ONLY = Inputs(
+    tap_table(
+        [Tap(Map.ROOT, steps=-1), Tap(Map.ROOT, steps=-1), Tap(Map.ALL, steps=-1)]
+        + [Tap(Map.ROOT, bars=bars) for bars in (-1, -2, -4)]
+        + [Tap(Map.ROOT, span, steps=-1) for span in (Span.PAST_BAR, Span.PAST_ALL, Span.PAST_ALL)]
+    ),
+    tap_table(
+        _chord(-1)
+        + _roots(_FIFTH, {"steps": -2}, {"steps": -3}, {"steps": -8})
+        + _roots(_FIFTH, *({"bars": bars} for bars in (-1, -2, -4, -8)))
+        + _roots((0,), *({"bars": bars, "steps": -1} for bars in (-1, -2, -4, -8)))
+        + _roots(_TRIAD, *({"span": s, "steps": -1} for s in (Span.PAST_BEAT, Span.PAST_BAR)))
+        + _roots(_FIFTH, {"span": Span.PAST_PHRASE, "steps": -1})
+        + _roots(_ALL, {"span": Span.PAST_ALL, "steps": -1})
+        + [Tap(cue, Span.PAST_BAR, steps=-1) for cue in _TEXTURE]
+        + [Tap(Cue.ROOT_MOVES, bars=bars) for bars in (-1, -2, -4, -8)]
+    ),
+    tap_table(
+        [Tap(cue, steps=-1) for cue in _CUES]
+        + [Tap(cue, steps=steps) for cue in _PULSE for steps in (-2, -3, -4, -8)]
+        + [Tap(cue, bars=bars) for cue in _PULSE for bars in (-1, -2, -4)]
+        + [Tap(cue, steps=-1, bars=-1) for cue in (Cue.LOW_ONSET, Cue.KICK)]
+        + [Tap(cue, span, steps=-1) for cue in _CUES for span in (Span.PAST_BAR, Span.PAST_ALL)]
+    ),
+)
+LONGEST_MEMORY = 8  # bars

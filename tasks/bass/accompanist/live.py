@@ -1,0 +1,109 @@
+"""The causal accompanist, a sixteenth at a time."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from tasks.bass import bassists
+from tasks.bass.accompanist import context, hearing, player
+from tasks.bass.accompanist.inputs import LONGEST_MEMORY
+from tasks.bass.accompanist.model import Accompanist
+from tasks.bass.style import Style
+
+
+class BassNote(NamedTuple):
+    pitch: int
+    velocity: int
+    length: float  # in sixteenths, unless the next note comes first
+
+
+class LiveBassist:
+    """Plays along with what it has heard so far.
+
+    Args:
+        model: a file from `python -m tasks.bass model=causal`; the shipped one by default.
+        metre: beats in a bar, and the note value of a beat.
+        tempo: quarter notes a minute. It can be assigned at any time, as can `position`, the
+            sixteenth of the bar that the next call plays.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | None = None,
+        *,
+        metre: tuple[int, int] = (4, 4),
+        tempo: float = 120,
+        seed: int = 0,
+        temperature: float = 1,
+        density: float = 1,
+    ) -> None:
+        bassist = bassists.load(model or bassists.CAUSAL).bassist
+        if not (isinstance(bassist, Accompanist) and bassist.causal):
+            raise ValueError(f"{model} was not trained with model=causal, so it cannot play live")
+        if metre[0] not in range(1, 65) or metre[1] not in (1, 2, 4, 8, 16):
+            raise ValueError(f"a metre is 1 to 64 beats of 1, 2, 4, 8 or 16; got {metre}")
+        self._bassist, self._beat = bassist, 16 // metre[1]
+        self._bar, self.tempo = metre[0] * self._beat, tempo
+        esn, sampler = bassist.styled(Style(seed, temperature, density))
+        self._stream = esn.stream(sampler=sampler, seed=seed)
+        self.reset()
+        self.step()  # loads the kernels now, and not on the first beat
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the song so far; the next call plays the first sixteenth of a bar."""
+        self.position, self._best, self._pitch = 0, -1, self._bassist.register[1]
+        self._levels = np.zeros(context.PAST_WIDTH, np.float32)
+        shape = LONGEST_MEMORY * self._bar + 8, hearing.WIDTH + context.PAST_WIDTH
+        self._signals = np.zeros(shape, np.float32)
+        self._stream.reset()
+
+    def step(
+        self,
+        struck: Mapping[int, int] | None = None,
+        sounding: Iterable[int] = (),
+        drums: Mapping[int, int] | None = None,
+    ) -> BassNote | None:
+        """The note that starts on this sixteenth, given what the band did on the one before.
+
+        Args:
+            struck: the velocity of each pitch that started.
+            sounding: the pitches that were still held.
+            drums: the velocity of each General MIDI drum that was hit.
+        """
+        if not self.tempo > 0:
+            raise ValueError(f"tempo must be above 0, got {self.tempo}")
+        frames = np.zeros((2, hearing.WIDTH), np.float32)
+        frames[0] = self._signals[-1, : hearing.WIDTH]
+        held = _roll(dict.fromkeys(sounding, 1)).astype(np.int16)
+        hearing.hear(frames, _roll(struck), held, _roll(drums))
+        averages = context.traces(frames[1:, context.AVERAGED].copy(), self._levels)
+        self._signals[:-1] = self._signals[1:]
+        self._signals[-1] = np.concatenate([frames[1], averages[0]])
+
+        time = np.array([[self.position % self._bar, self._bar, self._beat, 15 / self.tempo]]).T
+        places = np.array([len(self._signals)]), np.array([self._bar])
+        anchors = context.anchors_of(frames[1:])
+        now = context.Context(self._signals, *places, context.clock(*time), anchors)
+        harmony = self._bassist.harmony
+        keys, scores = harmony.rank(now)
+        moved = np.array([self._best not in (-1, keys[0, 0])])
+        rows = player.input_rows(harmony.inputs, now, scores, moved)
+        _, candidate, length = self._stream(rows[0]).tolist()
+        self.position, self._best = (self.position + 1) % self._bar, keys[0, 0]
+        if candidate < 0 or not frames[1, hearing.Cue.FLOOR]:  # it waits to hear a key
+            return None
+        self._pitch = player.place(int(keys[0, candidate]), self._pitch, self._bassist.register)
+        velocity = int(self._bassist.velocities(rows)[0])
+        return BassNote(self._pitch, velocity, float(player.LENGTHS[length]))
+
+
+def _roll(velocities: Mapping[int, int] | None) -> np.ndarray:
+    roll = np.zeros((1, 128), np.uint8)
+    for pitch, velocity in (velocities or {}).items():
+        if pitch not in range(128) or velocity not in range(128):
+            raise ValueError(f"pitches and velocities go from 0 to 127, got {pitch} at {velocity}")
+        roll[0, int(pitch)] = velocity
+    return roll

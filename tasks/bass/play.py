@@ -1,0 +1,105 @@
+"""Writes a new bass line for a MIDI song, or for every song in a folder."""
+
+import argparse
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import reservoir_torch as rt
+from tasks import midi
+from tasks.bass import bassists
+from tasks.bass.arranging import Arrangement, check_output
+from tasks.bass.style import Style
+from tasks.common import console
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m tasks.bass.play",
+        description=__doc__,
+        epilog="PARTS are numbers as printed, or text in track names, with commas between: 2,piano",
+    )
+    add = parser.add_argument
+    add("song", type=Path, help="a MIDI file or a folder")
+    add("-o", "--output", type=Path, required=True, help="a folder, or for one song a .mid file")
+    add("--model", type=Path, default=bassists.DEFAULT, help="from python -m tasks.bass")
+    add("--seed", type=int, default=0, help="another seed gives another take")
+    add("--takes", type=int, default=1, help="how many versions to write")
+    add("--temperature", type=float, default=1, help="0 is the safest line; above 1 is freer")
+    add("--density", type=float, default=1, help="below 1 fewer notes, above 1 more")
+    add("--keep-bass", action="store_true", help="leave the old bass in, beside the new one")
+    for role, meaning in (
+        ("bass", "to replace"),
+        ("band", "to follow"),
+        ("drums", "that are drums"),
+    ):
+        split = lambda text: [word.strip() for word in text.split(",") if word.strip()]  # noqa: E731
+        add(f"--{role}", type=split, metavar="PARTS", help=f"the parts {meaning}")
+    add("--wav", action="store_true", help="also write a preview to listen to")
+    add("--soundfont", type=Path, help="a .sf2 file for the preview; implies --wav")
+    add("--force", action="store_true", help="write over files that this command did not make")
+    return parser
+
+
+def _jobs(song: Path, output: Path) -> list[tuple[Path, Path]]:
+    """Each song, and where it goes."""
+    sources = midi.find_files(song)
+    if not song.is_dir():
+        is_file = output.suffix.lower() in midi.SUFFIXES and not output.is_dir()
+        return [(song, output if is_file else output / song.name)]
+    if output.resolve() == song.resolve():
+        raise ValueError("the songs are never overwritten; choose another folder for the output")
+    if output.resolve().is_relative_to(song.resolve()):
+        sources = [path for path in sources if not path.resolve().is_relative_to(output.resolve())]
+    return [(source, output / source.relative_to(song)) for source in sources]
+
+
+def _files(
+    arrangement: Arrangement, target: Path, options: argparse.Namespace
+) -> Iterator[tuple[Path, bytes]]:
+    for take in range(options.takes):
+        line = arrangement.take(Style(options.seed + take, options.temperature, options.density))
+        path = target.with_stem(f"{target.stem}-take{take + 1}") if take else target
+        console.say(f"  {len(line)} bass notes: {path}")
+        yield path, arrangement.content(line)
+
+
+def _play(options: argparse.Namespace) -> int:
+    """Returns how many songs were skipped."""
+    Style(options.seed, options.temperature, options.density)
+    if not 1 <= options.takes <= 100:
+        raise ValueError(f"--takes must be from 1 to 100, got {options.takes}")
+    if options.soundfont and not options.soundfont.is_file():
+        raise ValueError(f"there is no SoundFont {options.soundfont}")
+    jobs, model = _jobs(options.song, options.output), bassists.load(options.model)
+    named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
+    sources, written, skipped = [source for source, _ in jobs], set[Path](), 0
+    for source, target in jobs:
+        try:
+            arrangement = Arrangement.of(model, midi.read(source), options.keep_bass, **named)
+            console.say("\n  ".join([str(source), *arrangement.describe()]))
+            for path, content in _files(arrangement, target, options):
+                if path in written:
+                    raise ValueError(f"{path} is already another song's take")
+                check_output(path, sources, options.force)
+                sound, again = path.with_suffix(".wav"), path.exists()
+                if wanted := options.wav or options.soundfont:
+                    check_output(sound, sources, options.force or again)
+                rt.write_atomically(path, content)
+                written.add(path)
+                if wanted:
+                    from tasks.bass import preview
+
+                    rt.write_atomically(sound, preview.wav(content, options.soundfont))
+        except (ValueError, OSError) as error:
+            if not options.song.is_dir():
+                raise ValueError(f"{source}: {error}") from error
+            console.warn(f"skipped {source}: {error}")
+            skipped += 1
+    console.say(f"Played {len(jobs) - skipped} of {len(jobs)} song(s); see {options.output}")
+    return skipped
+
+
+if __name__ == "__main__":
+    with console.plain_errors():
+        sys.exit(1 if _play(_parser().parse_args()) else 0)
