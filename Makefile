@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 	--config-settings editable_mode=compat --editable
 
-.PHONY: run test lint benchmark gpu
+.PHONY: run test lint benchmark gpu bass-models
 
 run: $(VENV)/installed
 	$(BIN)/python -m tasks.bass $(ARGS)
@@ -23,6 +23,14 @@ benchmark: $(VENV)/installed-peers
 
 gpu: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+# SONGS is a folder of the openly licensed songs that tasks/bass/models/README.md names.
+bass-models: $(VENV)/installed
+	for model in accompanist causal; do \
+		$(BIN)/python -m tasks.bass model=$$model "data.train='$(SONGS)'" data.valid_fraction=0 \
+			device=cpu hydra.run.dir=outputs/shipped/$$model && \
+		cp outputs/shipped/$$model/model.safetensors tasks/bass/models/$$model.safetensors || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -4,29 +4,29 @@ causal: false
 
 # The network that plays. Any other setting of a Reservoir can be added: +model.noise=0.01
 model:
-  size: 600
-  spectral_radius: 0.5
+  size: 400
+  spectral_radius: 0.6
   leak_rate: 1.0
-  leak_spread: 4
-  input_scaling: 0.4
+  leak_spread: 6
+  input_scaling: 0.2
   bias_scaling: 1.0
-  feedback_scaling: 0.3
+  feedback_scaling: 0.6
   input_to_readout: true
-  alpha: 100
+  alpha: 300
   seed: ${seed}
 
 # The network that proposes pitches.
 harmony:
-  size: 500
-  input_scaling: 0.4
-  bias_scaling: 1.0
-  alpha: 30
+  size: 600
+  input_scaling: 0.35
+  bias_scaling: 1.5
+  alpha: 100
   seed: 0
 
 training:
   balance: song  # none, song, or artist (the first folder under data.train)
-  corruption: 0.8  # the share of the feedback that is taken from elsewhere in the song
-  threshold: 0.42  # the chance of a note at which it is played half the time
+  corruption: 0.6  # the share of the feedback that is taken from elsewhere in the song
+  threshold: 0.4  # the chance of a note at which it is played half the time
 
 sampler:
-  power: 16
+  power: 32

@@ -27,7 +27,7 @@ from tasks.midi import Notes
 Register = tuple[int, int, int]
 
 _LOWEST_BASS = 28  # the open E string
-_SHORT_SONG = 256  # steps; anything shorter does not count as a whole song
+_SHORT_SONG = 1024  # steps; anything shorter does not count as a whole song
 _VELOCITY = 96
 
 
