@@ -18,15 +18,18 @@ model:
 # The network that proposes pitches.
 harmony:
   size: 600
-  input_scaling: 0.35
-  bias_scaling: 1.5
-  alpha: 100
+  input_density: 0.15
+  input_scaling: 0.9
+  bias_scaling: 1.0
+  alpha: 50
   seed: 0
 
 training:
   balance: song  # none, song, or artist (the first folder under data.train)
-  corruption: 0.6  # the share of the feedback that is taken from elsewhere in the song
-  threshold: 0.4  # the chance of a note at which it is played half the time
+  corruption: 0.55  # the share of the feedback that is taken from elsewhere in the song
+  without_drums: 0.1  # the share of the songs that is learned a second time, without drums
+  threshold: 0.43  # the chance of a note at which it is played half the time
+  learn_validation: true  # once they are scored, the validation songs join the training
 
 sampler:
-  power: 32
+  power: 64

@@ -14,7 +14,9 @@ from tasks.bass.thesis.model import ThesisBassist
 Bassist = Accompanist | ThesisBassist
 
 KINDS: dict[str, type[Bassist]] = {"accompanist": Accompanist, "thesis": ThesisBassist}
-DEFAULT, CAUSAL = (Path(__file__).parent / f"models/{n}.safetensors" for n in ("accompanist", "causal"))
+DEFAULT, CAUSAL = (
+    Path(__file__).parent / f"models/{n}.safetensors" for n in ("accompanist", "causal")
+)
 
 
 class Model(NamedTuple):

@@ -36,6 +36,12 @@ def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -
     return rt.ESN(blank, outputs, **readout).replace(**rest)
 
 
+def learn(readout: rt.Ridge, new: rt.Statistics, earlier: rt.Statistics | None) -> rt.Statistics:
+    """Fit `readout` to both, with no second pass over the earlier data. Returns their sum."""
+    readout.solve(new.merge(earlier) if earlier else new)
+    return new
+
+
 def sweep(
     inputs: int, outputs: int, settings: Sequence[Config], device: str, **options: Any
 ) -> list[Row]:

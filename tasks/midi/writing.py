@@ -60,7 +60,9 @@ def tidied(file: MidiFile) -> bytes:
     voiced = events.status < kind.SYSEX
     for places in (events.start[voiced], events.end[voiced] - 1):
         data[places] = data[places].clip(0, 127)
-    named = (events.status == kind.META) & (data[events.start] == kind.NAME)
+    named = (events.status == kind.META) & np.isin(
+        data[events.start], [kind.NAME, kind.END_OF_TRACK]
+    )
     ticks = file.resolution / 4
     conductor = [
         _meta(kind.TEMPO, round(seconds * 4e6).to_bytes(3), round(time * ticks))

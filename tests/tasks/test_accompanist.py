@@ -61,9 +61,10 @@ def test_the_grid_follows_the_band(times, divisions):
 
 @pytest.mark.parametrize("late", [8 / 3, 2.3])
 def test_it_swings_with_the_band(shipped, late):
-    (line,) = shipped["default"].play([riff((0, late))], Style(density=1.5))
+    (line,) = shipped["default"].play([riff((0, late))], Style())
     places = (line["start"] % 4).round(2)
-    assert np.isin(places, [0, round(late, 2)]).mean() > 0.9 and (places > 0).sum() > 8
+    assert len(line) >= 32 and 2 not in places  # no straight eighths against the band's
+    assert np.isin(places, [0, round(late, 2)]).mean() > 0.9
 
 
 def test_it_counts_bars_by_the_metre(shipped):
@@ -116,7 +117,8 @@ def test_live_playing_equals_the_whole_song(shipped, song):
         LiveBassist(bassists.DEFAULT)
 
 
-def test_songs_and_artists_weigh_the_same(song):
+def test_songs_and_artists_weigh_the_same(song, monkeypatch):
+    monkeypatch.setattr(model, "_SHORT_SONG", 100)
     short = song.between(0, 384, "")
     songs = [replace(one, name=n) for one, n in [(song, "a/1"), (short, "a/x/2"), (song, "b/3")]]
     steps = np.array([one.steps for one in songs])

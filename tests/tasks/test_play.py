@@ -137,9 +137,10 @@ def test_a_tempo_off_the_first_track_reaches_pretty_midi(tmp_path):
 def test_real_files(command, shared_data, tmp_path):
     run = command("tasks.bass.play", shared_data / "midi/wild", "-o", tmp_path / "wild")
     assert "Played 149 of 150" in run.output and "truncated" in run.output
-    for path in sorted((tmp_path / "wild").iterdir())[::15]:
+    for path in sorted((tmp_path / "wild").rglob("*.mid"))[::15]:
         old, new = (
-            events_of(p.read_bytes()) for p in (shared_data / "midi/wild" / path.name, path)
+            events_of(p.read_bytes())
+            for p in (shared_data / "midi" / path.relative_to(tmp_path), path)
         )
         for before, after in zip(old, new[:-1], strict=True):
             assert [e for e in before if "note" not in e[1].type] == [

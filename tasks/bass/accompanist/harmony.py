@@ -31,6 +31,7 @@ def _candidates(inputs: Inputs, context: Context) -> tuple[Array, Array]:
 class Harmony(NamedTuple):
     esn: rt.ESN
     inputs: Inputs
+    learned: rt.Statistics | None = None
 
     @classmethod
     def fit(
@@ -39,6 +40,7 @@ class Harmony(NamedTuple):
         examples: Iterable[tuple[Context, Array, float]],
         settings: Config,
         device: str,
+        earlier: rt.Statistics | None,
     ) -> Self:
         """An example is the steps at which a song's bass plays, its pitches, and a weight."""
 
@@ -54,7 +56,7 @@ class Harmony(NamedTuple):
         esn = networks.build(
             inputs.harmony.shape[1] + CLOCK_WIDTH, 1, settings | memoryless, device
         )
-        return cls(esn.fit(batches()), inputs)
+        return cls(esn, inputs, networks.learn(esn.readout, esn.statistics(batches()), earlier))
 
     def rank(self, context: Context) -> tuple[Array, Array]:
         """The candidates (steps, CANDIDATES) from best to worst, and their scores."""

@@ -43,6 +43,7 @@ class Cue(IntEnum):
     CYMBAL = auto()
     TOM = auto()
     PERCUSSION = auto()
+    DRUMMED = auto()  # whether there have been any drums so far
     FLOOR = auto()  # a pitch, which the networks never see
 
 
@@ -72,9 +73,11 @@ def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
         before, now = frames[t], frames[t + 1]
         now[Map.CHORD : Cue.ONSET] = before[Map.CHORD : Cue.ONSET]
         now[Cue.FLOOR], now[Cue.HEIGHT] = before[Cue.FLOOR], before[Cue.HEIGHT]
+        now[Cue.DRUMMED] = before[Cue.DRUMMED]
         lowest, voices, new = -1, 0, 0
         for pitch in range(128):
             if drums[t, pitch]:
+                now[Cue.DRUMMED] = 1
                 now[DRUM_CUES[pitch]] = max(now[DRUM_CUES[pitch]], 0.5 + drums[t, pitch] / 254)
             if not (sounding[t, pitch] or struck[t, pitch]):
                 continue

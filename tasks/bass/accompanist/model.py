@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -29,6 +29,8 @@ Register = tuple[int, int, int]
 _LOWEST_BASS = 28  # the open E string
 _SHORT_SONG = 1024  # steps; anything shorter does not count as a whole song
 _VELOCITY = 96
+_SPARSEST = 32  # sixteenths to a note
+_MOST_DENSITY = 10
 
 
 class Heard(NamedTuple):
@@ -84,6 +86,15 @@ def _weights(songs: Sequence[Song], balance: str) -> Array:
     return weights * steps.sum() / (weights @ steps)
 
 
+def _without_drums(harmony: Harmony, heard: Heard) -> Array:
+    """The same rows, had there been no drums. The harmony does not listen to them."""
+    song, rows = replace(heard.song, drums=heard.song.drums[:0]), heard.rows.copy()
+    context = Context.of(song, heard.grid, harmony.inputs is PAST_ONLY)
+    rhythm = context.read(harmony.inputs.rhythm)[:, 0]
+    rows[:, : rhythm.shape[1]] = rhythm
+    return rows
+
+
 class Lessons(NamedTuple):
     """All of training that does not depend on the `model` part of the config."""
 
@@ -93,9 +104,11 @@ class Lessons(NamedTuple):
     parts: list[player.Played]
 
     @classmethod
-    def of(cls, config: Config, songs: Sequence[Song]) -> Self:
+    def of(
+        cls, config: Config, songs: Sequence[Song], earlier: rt.Statistics | None = None
+    ) -> Self:
         causal, training = config["causal"], config["training"]
-        for name in ("threshold", "corruption"):
+        for name in ("threshold", "corruption", "without_drums"):
             if not isinstance(training[name], int | float) or not 0 <= training[name] <= 1:
                 raise ValueError(f"training.{name} must be in [0, 1], got {training[name]!r}")
         weights, grids = _weights(songs, training["balance"]), [_grid(s, causal) for s in songs]
@@ -105,15 +118,20 @@ class Lessons(NamedTuple):
             for song, grid, part, weight in zip(songs, grids, parts, weights, strict=True)
         )
         inputs = PAST_ONLY if causal else WHOLE_SONG
-        harmony = Harmony.fit(inputs, notes, config["harmony"], config["device"])
+        harmony = Harmony.fit(inputs, notes, config["harmony"], config["device"], earlier)
 
         heard, rng = [_listen(harmony, song) for song in songs], np.random.default_rng(0)
         pairs = zip(parts, heard, strict=True)
         targets = [part.targets(one.keys, training["threshold"]) for part, one in pairs]
+        # Or it would learn that the bass rests whenever the drums do, as in most intros.
+        again = np.flatnonzero(
+            np.diff(np.ceil(np.arange(len(songs) + 1) * training["without_drums"]))
+        )
+        targets += [targets[n] for n in again]
         examples = {
-            "u": [one.rows for one in heard],
+            "u": [one.rows for one in heard] + [_without_drums(harmony, heard[n]) for n in again],
             "y": targets,
-            "weights": weights,
+            "weights": np.concatenate([weights, weights[again]]),
             "feedback": [
                 player.corrupted_feedback(y, training["corruption"], rng) for y in targets
             ],
@@ -136,22 +154,31 @@ class Accompanist:
     touch: rt.Ridge  # how far a note's velocity is from the usual
     register: Register
     power: float
+    learned: tuple[rt.Statistics | None, ...] = (None, None, None)  # by each network; not saved
 
     @property
     def causal(self) -> bool:
         return self.harmony.inputs is PAST_ONLY
 
     @classmethod
-    def fit(cls, config: Config, songs: Sequence[Song]) -> Self:
-        player.sampler(config["sampler"]["power"])  # if it is refused, then before the work
-        harmony, register, examples, parts = Lessons.of(config, songs)
-        esn = networks.build(*_network(harmony, config), config["device"]).fit(**examples)
-        played = [pair for pair in zip(examples["u"], parts, strict=True) if len(pair[1].steps)]
-        touch = rt.Ridge(esn.reservoir.input_size, 1, alpha=100).fit(
+    def fit(cls, config: Config, songs: Sequence[Song], earlier: Self | None = None) -> Self:
+        """Learn `songs`, on top of what `earlier` has just learned."""
+        player.sampler(power := config["sampler"]["power"])  # if refused, then before the work
+        known = earlier.learned if earlier else cls.learned
+        harmony, register, examples, parts = Lessons.of(config, songs, known[0])
+        esn = networks.build(*_network(harmony, config), config["device"])
+        touch = rt.Ridge(esn.reservoir.input_size, 1, alpha=100)
+        played = [pair for pair in zip(examples["u"], parts, strict=False) if len(pair[1].steps)]
+        accents = touch.statistics(
             [rows[part.steps] for rows, part in played],
             [part.notes["velocity"] - part.notes["velocity"].mean() for _, part in played],
         )
-        return cls(harmony, esn, touch, register, config["sampler"]["power"])
+        learned = (
+            harmony.learned,
+            networks.learn(esn.readout, esn.statistics(**examples), known[1]),
+            networks.learn(touch, accents, known[2]),
+        )
+        return cls(harmony, esn, touch, earlier.register if earlier else register, power, learned)
 
     @staticmethod
     def search(
@@ -189,11 +216,15 @@ class Accompanist:
     def play(self, songs: Sequence[Song], style: Style) -> list[Notes]:
         heard, (esn, sampler) = [_listen(self.harmony, song) for song in songs], self.styled(style)
         tokens = esn.predict([one.rows for one in heard], sampler=sampler, seed=style.seed)
-        pairs = zip(heard, tokens, strict=True)
-        return [one.line(drawn, self.register, self.velocities(one.rows)) for one, drawn in pairs]
-
-    def likelihoods(self, songs: Sequence[Song]) -> dict[str, float]:
-        return {}  # it chooses among candidates, so a note outside them has no chance to measure
+        lines = []
+        for one, drawn in zip(heard, tokens, strict=True):
+            line = one.line(drawn, self.register, self.velocities(one.rows))
+            # Under some bands a real bassist would stay out, but this one was asked to play.
+            too_few = len(line) < min(one.song.steps / _SPARSEST, len(one.song.onsets))
+            if too_few and 1 <= style.density < _MOST_DENSITY and not self.causal:
+                (line,) = self.play([one.song], replace(style, density=style.density * 1.2))
+            lines.append(line)
+        return lines
 
     def activations(self, song: Song) -> Array:
         heard = _listen(self.harmony, song)
