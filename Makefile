@@ -27,8 +27,8 @@ gpu: $(VENV)/installed-dev
 # SONGS is a folder of the openly licensed songs that tasks/bass/models/README.md names.
 bass-models: $(VENV)/installed
 	for model in accompanist causal; do \
-		$(BIN)/python -m tasks.bass model=$$model "data.train='$(SONGS)'" data.valid_fraction=0 \
-			device=cpu hydra.run.dir=outputs/shipped/$$model && \
+		$(BIN)/python -m tasks.bass experiment=shipped model=$$model "data.train='$(SONGS)'" \
+			hydra.run.dir=outputs/shipped/$$model && \
 		cp outputs/shipped/$$model/model.safetensors tasks/bass/models/$$model.safetensors || exit; \
 	done
 

@@ -24,7 +24,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-o", "--output", type=Path, required=True, help="a folder, or for one song a .mid file")
     add("--model", type=Path, default=bassists.DEFAULT, help="from python -m tasks.bass")
     add("--seed", type=int, default=0, help="another seed gives another take")
-    add("--takes", type=int, default=1, help="how many versions to write")
+    add("--takes", type=int, default=1, help="how many versions; the later ones are freer")
     add("--temperature", type=float, default=1, help="0 is the safest line; above 1 is freer")
     add("--density", type=float, default=1, help="below 1 fewer notes, above 1 more")
     add("--keep-bass", action="store_true", help="leave the old bass in, beside the new one")
@@ -58,7 +58,8 @@ def _files(
     arrangement: Arrangement, target: Path, options: argparse.Namespace
 ) -> Iterator[tuple[Path, bytes]]:
     for take in range(options.takes):
-        line = arrangement.take(Style(options.seed + take, options.temperature, options.density))
+        temperature = options.temperature * (2 if take else 1)  # or they would hardly differ
+        line = arrangement.take(Style(options.seed + take, temperature, options.density))
         path = target.with_stem(f"{target.stem}-take{take + 1}") if take else target
         console.say(f"  {len(line)} bass notes: {path}")
         yield path, arrangement.content(line)

@@ -18,8 +18,8 @@ class Style:
     density: float = 1
 
     def __post_init__(self) -> None:
-        if not 0 <= self.temperature <= 1000:
-            raise ValueError(f"temperature must be from 0 to 1000, got {self.temperature}")
+        if not 0 <= self.temperature < math.inf:
+            raise ValueError(f"temperature must be at least 0, got {self.temperature}")
         if not 0.01 <= self.density < math.inf:
             raise ValueError(f"density must be at least 0.01, got {self.density}")
         if self.seed is not None and not 0 <= self.seed < 2**62:

@@ -63,7 +63,7 @@ def test_a_band_or_drums_alone_will_do(play, only):
 
 
 def test_takes_and_a_preview(play, tmp_path):
-    play(PIANO, options=["--takes", "2", "--temperature", "4", "--wav"])
+    play(PIANO, options=["--takes", "2", "--temperature", "2", "--wav"])
     first, second = (path.read_bytes() for path in (tmp_path / "out").glob("*.MID"))
     rate, sound = wavfile.read(tmp_path / "out" / "Song, [live]-take2.wav")
     assert first != second and len(sound) / rate == pytest.approx(32, abs=1.5)

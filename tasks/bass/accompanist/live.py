@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -83,10 +84,10 @@ class LiveBassist:
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = np.concatenate([frames[1], averages[0]])
 
-        time = np.array([[self.position % self._bar, self._bar, self._beat, 15 / self.tempo]]).T
+        clock = _clock(self.position % self._bar, self._bar, self._beat, self.tempo)
         places = np.array([len(self._signals)]), np.array([self._bar])
         anchors = context.anchors_of(frames[1:])
-        now = context.Context(self._signals, *places, context.clock(*time), anchors)
+        now = context.Context(self._signals, *places, clock, anchors)
         harmony = self._bassist.harmony
         keys, scores = harmony.rank(now)
         moved = np.array([self._best not in (-1, keys[0, 0])])
@@ -98,6 +99,11 @@ class LiveBassist:
         self._pitch = player.place(int(keys[0, candidate]), self._pitch, self._bassist.register)
         velocity = int(self._bassist.velocities(rows)[0])
         return BassNote(self._pitch, velocity, float(player.LENGTHS[length]))
+
+
+@lru_cache(maxsize=256)
+def _clock(position: int, bar: int, beat: int, tempo: float) -> np.ndarray:
+    return context.clock(*np.array([[position, bar, beat, 15 / tempo]]).T)
 
 
 def _roll(velocities: Mapping[int, int] | None) -> np.ndarray:

@@ -207,7 +207,9 @@ class Accompanist:
 
     def styled(self, style: Style) -> tuple[rt.ESN, rt.Sampler]:
         esn = self.esn if style.density == 1 else player.with_density(self.esn, style.density)
-        return esn, player.sampler(self.power / style.temperature if style.temperature else np.inf)
+        # Cubed, so that 2 is audibly freer, and 4 draws each note about as often as it is right.
+        heat = min(style.temperature, 100) ** 3
+        return esn, player.sampler(self.power / heat if heat else np.inf)
 
     def velocities(self, rows: Array) -> Array:
         weight, bias = (part.numpy(force=True) for part in (self.touch.weight, self.touch.bias))
