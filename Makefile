@@ -27,7 +27,7 @@ gpu: $(VENV)/installed-dev
 # SONGS is a folder of the openly licensed songs that tasks/bass/models/README.md names.
 bass-models: $(VENV)/installed
 	for model in accompanist causal; do \
-		$(BIN)/python -m tasks.bass experiment=shipped model=$$model "data.train='$(SONGS)'" \
+		$(BIN)/python -m tasks.bass experiment=shipped_$$model "data.train='$(SONGS)'" \
 			hydra.run.dir=outputs/shipped/$$model && \
 		cp outputs/shipped/$$model/model.safetensors tasks/bass/models/$$model.safetensors || exit; \
 	done

@@ -28,7 +28,7 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
         for slot, units in enumerate(group):
             x, ratio = place + width * (slot - (len(group) - 1) / 2), ratios[job, units]
             if not ratio:
-                axes.text(x, 1, " ours did not finish", rotation=90, ha="center", fontsize=7.5)
+                axes.text(x, 1, " ours does not count", rotation=90, ha="center", fontsize=7.5)
                 continue
             # Bars grow from parity, so that a loss points down.
             bar = axes.bar(x, ratio - 1, width * 0.92, bottom=1, color=colours[units])

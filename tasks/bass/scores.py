@@ -50,15 +50,13 @@ def _rhythms(notes: Notes, song: Song) -> int:
 
 
 def rule(song: Song, causal: bool = False) -> Notes:
-    """On every eighth, the lowest note of the band's latest chord: if `causal`, an earlier one."""
-    onsets, lowest = _lowest_notes(song.band)
-    steps = np.arange(0, song.steps, 2)
-    latest = onsets.searchsorted(steps - causal, "right") - 1
-    steps, latest = steps[latest >= 0], latest[latest >= 0]
-    return midi.make_notes(steps, steps + 2, 28 + (lowest[latest] - 28) % 12)
-
-
-def _lowest_notes(notes: Notes) -> tuple[np.ndarray, np.ndarray]:
-    steps, pitches = np.divmod(np.unique(midi.steps_of(notes) * 128 + notes["pitch"]), 128)
-    onsets, first = np.unique(steps, return_index=True)
-    return onsets, pitches[first]
+    """On every eighth, the band's lowest note, held through silence; if `causal`, a step ago."""
+    nobody = 128
+    lowest, starts = np.full(song.steps + 1, nobody), midi.steps_of(song.band)
+    ends = np.maximum(np.floor(song.band["end"] + 0.5).astype(int), starts + 1)
+    for note in (-song.band["pitch"]).argsort().tolist():
+        lowest[starts[note] : ends[note]] = song.band["pitch"][note]
+    sounding, steps = np.flatnonzero(lowest < nobody), np.arange(0, song.steps, 2)
+    latest = sounding.searchsorted(steps - causal, "right") - 1
+    steps, pitch = steps[latest >= 0], lowest[sounding[latest[latest >= 0]]]
+    return midi.make_notes(steps, steps + 2, 28 + (pitch - 28) % 12)

@@ -1,0 +1,10 @@
+# @package _global_
+# tasks/bass/models/accompanist.safetensors
+device: cpu
+data:
+  valid_fraction: 0
+harmony:
+  size: 400
+training:
+  threshold: 0.46  # basses in game music are busier than in most songs
+  corruption: 0.9
