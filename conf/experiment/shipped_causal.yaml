@@ -5,4 +5,4 @@ defaults:
   - override /model: causal
 
 training:
-  threshold: 0.37  # it cannot know what comes, so no note is ever very likely
+  threshold: 0.38  # it cannot know what comes, so no note is ever very likely

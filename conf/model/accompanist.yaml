@@ -28,6 +28,7 @@ training:
   balance: song  # none, song, or artist (the first folder under data.train)
   corruption: 0.55  # the share of the feedback that is taken from elsewhere in the song
   without_drums: 0.1  # the share of the songs that is learned a second time, without drums
+  as_trio: true  # learn songs of several instruments a second time, with only one of them
   threshold: 0.43  # the chance of a note at which it is played half the time
   learn_validation: true  # once they are scored, the validation songs join the training
 

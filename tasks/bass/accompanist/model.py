@@ -86,6 +86,13 @@ def _weights(songs: Sequence[Song], balance: str) -> Array:
     return weights * steps.sum() / (weights @ steps)
 
 
+def _as_trio(song: Song) -> Song:
+    """With only the lowest of its busy parts, to show that a thin band needs as much bass."""
+    parts, counts = np.unique(song.band["part"], return_counts=True)
+    busy = [song.band[song.band["part"] == part] for part in parts[3 * counts >= counts.max()]]
+    return replace(song, band=min(busy, key=lambda notes: float(np.median(notes["pitch"]))))
+
+
 def _without_drums(harmony: Harmony, heard: Heard) -> Array:
     """The same rows, had there been no drums. The harmony does not listen to them."""
     song, rows = replace(heard.song, drums=heard.song.drums[:0]), heard.rows.copy()
@@ -111,13 +118,21 @@ class Lessons(NamedTuple):
         for name in ("threshold", "corruption", "without_drums"):
             if not isinstance(training[name], int | float) or not 0 <= training[name] <= 1:
                 raise ValueError(f"training.{name} must be in [0, 1], got {training[name]!r}")
+        if training["as_trio"]:
+            songs = [
+                *songs,
+                *(_as_trio(song) for song in songs if len(np.unique(song.band["part"])) > 1),
+            ]
         weights, grids = _weights(songs, training["balance"]), [_grid(s, causal) for s in songs]
         parts = [player.Played.of(song.bass, grid) for song, grid in zip(songs, grids, strict=True)]
         notes = (
             (Context.of(song, grid, causal).at(part.steps), part.notes["pitch"], weight)
             for song, grid, part, weight in zip(songs, grids, parts, weights, strict=True)
+            if len(part.steps)
         )
         inputs = PAST_ONLY if causal else WHOLE_SONG
+        if not any(len(part.steps) for part in parts):
+            raise ValueError("the bass never plays while the band does")
         harmony = Harmony.fit(inputs, notes, config["harmony"], config["device"], earlier)
 
         heard, rng = [_listen(harmony, song) for song in songs], np.random.default_rng(0)
