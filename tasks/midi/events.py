@@ -23,7 +23,7 @@ class Events(NamedTuple):
     start: Array
     end: Array
 
-    def select(self, which: Array | slice) -> "Events":
+    def select(self, which: Array) -> "Events":
         return Events(*(column[which] for column in self))
 
 

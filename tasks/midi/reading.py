@@ -46,6 +46,7 @@ class MidiFile:
     events: Events
     tracks: Array  # for each event
     ports: Array  # for each track
+    spans: list[tuple[int, int]]  # for each track, where its events lie in the content
     owners: Array  # for each event, the part whose note it starts or ends, or -1
 
     def bars_at(self, times: Array) -> tuple[Array, Array, Array]:
@@ -120,6 +121,7 @@ def read(source: Path | bytes) -> MidiFile:
         events=events,
         tracks=tracks,
         ports=ports,
+        spans=spans,
         owners=owners,
     )
 

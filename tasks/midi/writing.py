@@ -80,11 +80,16 @@ def tidied(file: MidiFile) -> bytes:
 
 
 def _kept(file: MidiFile, which: np.ndarray, content: bytes) -> list[bytes]:
-    events, edges = (
-        file.events.select(which),
-        file.tracks[which].searchsorted(range(len(file.ports) + 1)),
-    )
-    return [track_chunk(events.select(slice(*span)), content) for span in pairwise(edges)]
+    """Each track with those of its events; one that keeps them all is copied."""
+    chunks, edges = [], file.tracks.searchsorted(range(len(file.spans) + 1))
+    for (start, end), (first, last) in zip(file.spans, pairwise(edges), strict=True):
+        if which[first:last].all():
+            chunks.append(content[start - 8 : end])
+        else:
+            chunks.append(
+                track_chunk(file.events.select(first + which[first:last].nonzero()[0]), content)
+            )
+    return chunks
 
 
 def _meta(which: int, body: bytes, tick: int = 0) -> Message:

@@ -115,6 +115,8 @@ class Lessons(NamedTuple):
         cls, config: Config, songs: Sequence[Song], earlier: rt.Statistics | None = None
     ) -> Self:
         causal, training = config["causal"], config["training"]
+        if not isinstance(causal, bool):
+            raise ValueError(f"causal must be true or false, got {causal!r}")
         for name in ("threshold", "corruption", "without_drums"):
             if not isinstance(training[name], int | float) or not 0 <= training[name] <= 1:
                 raise ValueError(f"training.{name} must be in [0, 1], got {training[name]!r}")

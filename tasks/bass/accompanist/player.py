@@ -87,6 +87,7 @@ def with_density(esn: rt.ESN, density: float) -> rt.ESN:
     return other
 
 
+@cache
 def place(pitch_class: int, previous: float, register: tuple[int, int, int]) -> int:
     """The octave that is near the note before, and near the middle of (low, middle, high)."""
     low, middle, high = register
