@@ -67,14 +67,30 @@ class Arrangement:
         return self.song.with_bass(line, self.model.program, self.keep_bass)
 
 
-def check_output(path: Path, sources: Iterable[Path], force: bool = False) -> None:
-    """Refuse to write over a song, or without `force` over anything but an earlier result."""
-    if not path.exists():
-        return
-    if any(path.samefile(source) for source in sources):
-        raise ValueError(f"{path} is an input, and is never overwritten; choose another output")
-    if not force and (content := path.read_bytes()) and TRACK_NAME.encode() not in content:
-        raise ValueError(f"{path} exists, and was not made here; move it, or use --force")
+class Outputs:
+    """Never writes over a song, nor without `force` over anything but an earlier result."""
+
+    def __init__(self, sources: Iterable[Path], force: bool) -> None:
+        self.sources = {_identity(path) for path in sources if path.exists()}
+        self.written, self.force = set[Path](), force
+
+    def write(self, path: Path, content: bytes) -> None:
+        if path in self.written:
+            raise ValueError(f"{path} was just written for another song")
+        if path.exists():
+            if _identity(path) in self.sources:
+                raise ValueError(
+                    f"{path} is an input, and is never overwritten; choose another output"
+                )
+            if not self.force and (old := path.read_bytes()) and TRACK_NAME.encode() not in old:
+                raise ValueError(f"{path} exists, and was not made here; move it, or use --force")
+        rt.write_atomically(path, content)
+        self.written.add(path)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name and link of a file."""
+    return path.stat().st_dev, path.stat().st_ino
 
 
 def as_pretty_midi(content: bytes) -> "PrettyMIDI":
@@ -114,8 +130,6 @@ def accompany(
         source = written.getvalue()
     else:
         source = Path(song)
-    if output is not None:
-        check_output(Path(output), [source] if isinstance(source, Path) else [], force=True)
     loaded = _shipped() if model is None else bassists.load(model)
     try:
         file = midi.read(source)
@@ -124,7 +138,9 @@ def accompany(
         raise ValueError(f"cannot play along with {song}: {error}") from error
     content = arrangement.content(arrangement.take(Style(seed, temperature, density)))
     if output is not None:
-        rt.write_atomically(output, content)
+        Outputs([source] if isinstance(source, Path) else [], force=True).write(
+            Path(output), content
+        )
     result = as_pretty_midi(content)
     if not isinstance(song, PrettyMIDI):
         return result

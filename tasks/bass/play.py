@@ -2,13 +2,11 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
-import reservoir_torch as rt
 from tasks import midi
 from tasks.bass import bassists
-from tasks.bass.arranging import Arrangement, check_output
+from tasks.bass.arranging import Arrangement, Outputs
 from tasks.bass.style import Style
 from tasks.common import console
 
@@ -54,15 +52,19 @@ def _jobs(song: Path, output: Path) -> list[tuple[Path, Path]]:
     return [(source, output / source.relative_to(song)) for source in sources]
 
 
-def _files(
-    arrangement: Arrangement, target: Path, options: argparse.Namespace
-) -> Iterator[tuple[Path, bytes]]:
+def _write_takes(
+    arrangement: Arrangement, target: Path, outputs: Outputs, options: argparse.Namespace
+) -> None:
     for take in range(options.takes):
         temperature = options.temperature * (2 if take else 1)  # or they would hardly differ
         line = arrangement.take(Style(options.seed + take, temperature, options.density))
         path = target.with_stem(f"{target.stem}-take{take + 1}") if take else target
-        console.say(f"  {len(line)} bass notes: {path}")
-        yield path, arrangement.content(line)
+        outputs.write(path, content := arrangement.content(line))
+        console.say(f"  {len(line)} notes: {path}")
+        if options.wav or options.soundfont:
+            from tasks.bass import preview  # slow to import
+
+            outputs.write(path.with_suffix(".wav"), preview.wav(content, options.soundfont))
 
 
 def _play(options: argparse.Namespace) -> int:
@@ -74,24 +76,12 @@ def _play(options: argparse.Namespace) -> int:
         raise ValueError(f"there is no SoundFont {options.soundfont}")
     jobs, model = _jobs(options.song, options.output), bassists.load(options.model)
     named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
-    sources, written, skipped = [source for source, _ in jobs], set[Path](), 0
+    outputs, skipped = Outputs([source for source, _ in jobs], options.force), 0
     for source, target in jobs:
         try:
             arrangement = Arrangement.of(model, midi.read(source), options.keep_bass, **named)
             console.say("\n  ".join([str(source), *arrangement.describe()]))
-            for path, content in _files(arrangement, target, options):
-                if path in written:
-                    raise ValueError(f"{path} is already another song's take")
-                check_output(path, sources, options.force)
-                sound, again = path.with_suffix(".wav"), path.exists()
-                if wanted := options.wav or options.soundfont:
-                    check_output(sound, sources, options.force or again)
-                rt.write_atomically(path, content)
-                written.add(path)
-                if wanted:
-                    from tasks.bass import preview
-
-                    rt.write_atomically(sound, preview.wav(content, options.soundfont))
+            _write_takes(arrangement, target, outputs, options)
         except (ValueError, OSError) as error:
             if not options.song.is_dir():
                 raise ValueError(f"{source}: {error}") from error

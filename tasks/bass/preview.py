@@ -7,6 +7,7 @@ import numpy as np
 from scipy.io import wavfile
 
 from tasks.bass.arranging import as_pretty_midi
+from tasks.bass.song import TRACK_NAME
 
 MAX_SECONDS = 1800
 _RATE = 22_050
@@ -32,4 +33,7 @@ def wav(content: bytes, soundfont: Path | None) -> bytes:
         with np.errstate(invalid="ignore"):  # pretty_midi divides silence by its peak
             sound = song.synthesize(_RATE, _reedy)
     wavfile.write(file := io.BytesIO(), _RATE, (np.nan_to_num(sound) * 30_000).astype(np.int16))
-    return file.getvalue()
+    # A chunk that players skip, by which a later run knows that it may replace this file.
+    mark = TRACK_NAME.encode().ljust(32)
+    body = file.getvalue()[8:] + b"JUNK" + len(mark).to_bytes(4, "little") + mark
+    return b"RIFF" + len(body).to_bytes(4, "little") + body

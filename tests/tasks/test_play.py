@@ -71,6 +71,14 @@ def test_takes_and_a_preview(play, tmp_path):
     assert spectrum[: 130 * len(sound) // rate].max() > 0.02 * spectrum.max()  # below the piano
 
 
+def test_a_preview_replaces_only_an_earlier_preview(play, tmp_path):
+    for _ in range(2):
+        assert play(PIANO, options=["--wav"])[0].error is None
+    (recording := tmp_path / "out" / "Song, [live].wav").write_bytes(b"my own take")
+    assert "--force" in play(PIANO, options=["--wav"])[1]
+    assert recording.read_bytes() == b"my own take"
+
+
 def test_a_folder_names_and_skips_what_is_broken(command, tmp_path):
     (tmp_path / "in" / "deep").mkdir(parents=True)
     for name, content in {
