@@ -15,7 +15,7 @@ from reservoir_torch.kernels import cpu, reference
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.layout import Loop, Weights
 
-_LARGE = 2**20
+_LARGE = 2**20  # values; NumPy asks for huge pages from 4 MiB on
 
 
 def _needs_gradient(*tensors: Tensor) -> bool:

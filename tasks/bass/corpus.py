@@ -14,7 +14,7 @@ from tasks.bass.parts import Roles, Target
 from tasks.bass.song import Song
 from tasks.bass.thesis.download import download
 from tasks.common import console
-from tasks.common.grid import Config
+from tasks.common.networks import Config
 
 LONG_FILE = 16_384  # sixteenths: half an hour or so, which is several songs
 _GUARD = 1024  # left out where a file is cut, because a song may have a silence inside it

@@ -13,8 +13,7 @@ from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.thesis.model import ThesisBassist
 from tasks.common import console, files
-from tasks.common.grid import Config
-from tasks.common.networks import Row
+from tasks.common.networks import Config, Row
 from tasks.midi import Notes
 
 

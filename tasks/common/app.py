@@ -16,8 +16,8 @@ from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
 from tasks.common import console, files, grid, heatmaps
-from tasks.common.grid import Config, Setting
-from tasks.common.networks import Row
+from tasks.common.grid import Setting
+from tasks.common.networks import Config, Row
 
 CONFIGS = Path(__file__).parents[2] / "conf"
 

@@ -16,8 +16,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
-
-Config = dict[str, Any]
+from tasks.common.networks import Config
 
 
 class Setting(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 import reservoir_torch as rt
-from tasks.common.grid import Config
 
+Config = dict[str, Any]
 Row = dict[str, Any]
 
 _READOUT = ("intercept", "input_to_readout", "output_activation")

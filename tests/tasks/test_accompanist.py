@@ -9,7 +9,7 @@ from mido import MetaMessage
 
 from tasks import midi
 from tasks.bass import LiveBassist, bassists, corpus, scores, synthetic
-from tasks.bass.accompanist import hearing, model
+from tasks.bass.accompanist import hearing, lessons
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.song import Song
 from tasks.bass.style import Style
@@ -118,12 +118,12 @@ def test_live_playing_equals_the_whole_song(shipped, song):
 
 
 def test_songs_and_artists_weigh_the_same(song, monkeypatch):
-    monkeypatch.setattr(model, "_SHORT_SONG", 100)
+    monkeypatch.setattr(lessons, "_SHORT_SONG", 100)
     short = song.between(0, 384, "")
     songs = [replace(one, name=n) for one, n in [(song, "a/1"), (short, "a/x/2"), (song, "b/3")]]
     steps = np.array([one.steps for one in songs])
     for balance, shares in {"song": [1 / 3] * 3, "artist": [0.25, 0.25, 0.5]}.items():
-        assert model._weights(songs, balance) * steps / steps.sum() == pytest.approx(shares)
+        assert lessons._weights(songs, balance) * steps / steps.sum() == pytest.approx(shares)
 
 
 def test_sweep_rows_equal_single_runs(experiment):

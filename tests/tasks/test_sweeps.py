@@ -102,5 +102,7 @@ def test_imports_stay_light():
     script = "import sys, {}; print(*sys.modules)"
     plugin = check([sys.executable, "-c", script.format("hydra_plugins.reservoir_torch_sweeper")])
     library = check([sys.executable, "-c", script.format("reservoir_torch")])
+    player = check([sys.executable, "-c", script.format("tasks.bass.play")])
     assert "torch" not in plugin.split()
+    assert not {"hydra", "matplotlib", "pretty_midi"} & set(player.split())
     assert not {"hydra", "matplotlib", "tasks"} & set(library.split())

@@ -13,9 +13,9 @@ from numpy import ndarray as Array
 
 import reservoir_torch as rt
 from tasks.bass.accompanist.context import CLOCK_WIDTH, Context
-from tasks.bass.accompanist.inputs import Inputs
+from tasks.bass.accompanist.inputs import PAST_ONLY, Inputs
 from tasks.common import networks
-from tasks.common.grid import Config
+from tasks.common.networks import Config
 
 CANDIDATES = 4
 
@@ -32,6 +32,10 @@ class Harmony(NamedTuple):
     esn: rt.ESN
     inputs: Inputs
     learned: rt.Statistics | None = None
+
+    @property
+    def causal(self) -> bool:
+        return self.inputs is PAST_ONLY
 
     @classmethod
     def fit(

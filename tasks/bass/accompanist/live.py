@@ -41,7 +41,7 @@ class LiveBassist:
         density: float = 1,
     ) -> None:
         bassist = bassists.load(model or bassists.CAUSAL).bassist
-        if not (isinstance(bassist, Accompanist) and bassist.causal):
+        if not (isinstance(bassist, Accompanist) and bassist.harmony.causal):
             raise ValueError(f"{model} was not trained with model=causal, so it cannot play live")
         if metre[0] not in range(1, 65) or metre[1] not in (1, 2, 4, 8, 16):
             raise ValueError(f"a metre is 1 to 64 beats of 1, 2, 4, 8 or 16; got {metre}")

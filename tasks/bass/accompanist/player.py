@@ -75,7 +75,7 @@ def sampler(power: float) -> rt.Sampler:
     """An infinite power always takes the best."""
     rule = {"power": power} if power < np.inf else {"temperature": 0}
     onset, *others = torch.eye(OUTPUTS)[:, NOTE:].tensor_split([FIRST_CANDIDATE, FIRST_LENGTH])
-    heads = [rt.Head(len(table), table, rest=None, **rule) for table in others]
+    heads = [rt.Head(len(table), table, **rule) for table in others]
     return rt.Sampler([rt.Head(2, onset, rest=REST, **rule), *heads])
 
 

@@ -17,7 +17,7 @@ from tasks.bass.style import Style
 from tasks.bass.thesis.encoding import BASS_CHANNELS, DURATIONS, Encoding
 from tasks.bass.thesis.sampling import Sampling
 from tasks.common import networks
-from tasks.common.grid import Config
+from tasks.common.networks import Config
 from tasks.midi import Notes
 
 Examples = tuple[list[Tensor], list[Tensor]]
