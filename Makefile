@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 	--config-settings editable_mode=compat --editable
 
-.PHONY: run test lint benchmark gpu bass-models
+.PHONY: run test lint benchmark gpu bass-models drum-models
 
 run: $(VENV)/installed
 	$(BIN)/python -m tasks.bass $(ARGS)
@@ -30,6 +30,16 @@ bass-models: $(VENV)/installed
 		$(BIN)/python -m tasks.bass experiment=shipped_$$model "data.train='$(SONGS)'" \
 			hydra.run.dir=outputs/shipped/$$model && \
 		cp outputs/shipped/$$model/model.safetensors tasks/bass/models/$$model.safetensors || exit; \
+	done
+
+# SAMPLES is a manifest of the one-shots that tasks/drums/models/README.md names.
+drum-models: $(VENV)/installed
+	$(BIN)/python -m tasks.drums experiment=shipped_classifier "data.train='$(SAMPLES)'" \
+		hydra.run.dir=outputs/shipped/classifier
+	$(BIN)/python -m tasks.drums experiment=shipped_transcriber "data.oneshots='$(SAMPLES)'" \
+		"data.patterns='$(SONGS)'" hydra.run.dir=outputs/shipped/transcriber
+	for model in classifier transcriber; do \
+		cp outputs/shipped/$$model/model.safetensors tasks/drums/models/$$model.safetensors; \
 	done
 
 $(BIN)/python:

@@ -2,18 +2,18 @@
 
 import copy
 import io
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-import reservoir_torch as rt
 from tasks import midi
 from tasks.bass import bassists, parts
 from tasks.bass.song import TRACK_NAME, Song
 from tasks.bass.style import Style
+from tasks.common.models import PathLike
+from tasks.common.outputs import Outputs
 from tasks.midi import Notes
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 MAX_STEPS = 250_000  # sixteenths: over eight hours
 
-PathLike = str | os.PathLike[str]
 Named = Iterable[str | int] | str | int | None
 
 
@@ -67,30 +66,8 @@ class Arrangement:
         return self.song.with_bass(line, self.model.program, self.keep_bass)
 
 
-class Outputs:
-    """Never writes over a song, nor without `force` over anything but an earlier result."""
-
-    def __init__(self, sources: Iterable[Path], force: bool) -> None:
-        self.sources = {_identity(path) for path in sources if path.exists()}
-        self.written, self.force = set[Path](), force
-
-    def write(self, path: Path, content: bytes) -> None:
-        if path in self.written:
-            raise ValueError(f"{path} was just written for another song")
-        if path.exists():
-            if _identity(path) in self.sources:
-                raise ValueError(
-                    f"{path} is an input, and is never overwritten; choose another output"
-                )
-            if not self.force and (old := path.read_bytes()) and TRACK_NAME.encode() not in old:
-                raise ValueError(f"{path} exists, and was not made here; move it, or use --force")
-        rt.write_atomically(path, content)
-        self.written.add(path)
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for every name and link of a file."""
-    return path.stat().st_dev, path.stat().st_ino
+def is_result(content: bytes) -> bool:
+    return TRACK_NAME.encode() in content
 
 
 def as_pretty_midi(content: bytes) -> "PrettyMIDI":
@@ -138,7 +115,7 @@ def accompany(
         raise ValueError(f"cannot play along with {song}: {error}") from error
     content = arrangement.content(arrangement.take(Style(seed, temperature, density)))
     if output is not None:
-        Outputs([source] if isinstance(source, Path) else [], force=True).write(
+        Outputs([source] if isinstance(source, Path) else [], is_result, force=True).write(
             Path(output), content
         )
     result = as_pretty_midi(content)

@@ -1,15 +1,12 @@
 """The kinds of bassist, and their model files."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
-from torch import nn
-
-import reservoir_torch as rt
 from tasks.bass.accompanist.model import Accompanist
 from tasks.bass.parts import Target
 from tasks.bass.thesis.model import ThesisBassist
+from tasks.common import models
 
 Bassist = Accompanist | ThesisBassist
 
@@ -28,18 +25,11 @@ class Model(NamedTuple):
 def save(model: Model, path: Path) -> None:
     modules, settings = model.bassist.stored()
     kind = next(name for name, kind in KINDS.items() if isinstance(model.bassist, kind))
-    about = {"task": "bass", "kind": kind, "target": model.target, "program": model.program}
-    rt.save(
-        nn.ModuleDict(modules) if isinstance(modules, dict) else modules, path, about | settings
-    )
+    about = {"kind": kind, "target": model.target, "program": model.program}
+    models.save(modules, path, "bass", about | settings)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    about = rt.load_metadata(path)
-    if about.get("task") != "bass":
-        raise ValueError(f"{path} is not a bass model; its task is {about.get('task')}")
-    try:
-        bassist = KINDS[about["kind"]].restore(rt.load(path), about)
+def load(path: models.PathLike) -> Model:
+    with models.opened(path, "bass") as (modules, about):
+        bassist = KINDS[about["kind"]].restore(modules, about)
         return Model(bassist, about["target"], range(128)[about["program"]])
-    except (KeyError, TypeError, IndexError, ValueError) as error:
-        raise ValueError(f"cannot load {path}: its bass settings are damaged ({error})") from error

@@ -13,7 +13,7 @@ from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.thesis.model import ThesisBassist
 from tasks.common import console, files
-from tasks.common.networks import Config, Row
+from tasks.common.networks import Config, Row, named
 from tasks.midi import Notes
 
 
@@ -84,12 +84,12 @@ def _report(evaluations: Sequence[_Evaluation], causal: bool, folder: Path) -> d
             for played in (lines, ruled)
         )
         summary += [(name, "model", *found.values()), (name, "rule", *baseline.values())]
-        metrics |= _named(name, {"songs": len(songs)} | found | _named("rule", baseline))
+        metrics |= named(name, {"songs": len(songs)} | found | named("rule", baseline))
         if isinstance(bassist, ThesisBassist):
-            metrics |= _named(name, bassist.likelihoods(songs))
+            metrics |= named(name, bassist.likelihoods(songs))
         for song, line, simple in zip(songs, lines, ruled, strict=True):
             own, other = (scores.compare(notes, song.bass) for notes in (line, simple))
-            table.append({"set": name, "song": song.name, **own, **_named("rule", other)})
+            table.append({"set": name, "song": song.name, **own, **named("rule", other)})
     files.write_table(folder / "songs.csv", table)
     console.show_table(["songs", "bass by", *found], summary)
     return metrics
@@ -101,7 +101,3 @@ def _write_music(evaluation: _Evaluation, program: int, folder: Path) -> None:
         rt.write_atomically(folder / "midi" / f"{song.name}.mid", song.with_bass(line, program))
     plots.piano_roll(folder / "piano_roll.png", songs[0], lines[0])
     plots.activations(folder / "activations.png", songs[0], bassist.activations(songs[0]))
-
-
-def _named(prefix: str, values: dict[str, Any]) -> dict[str, Any]:
-    return {f"{prefix}_{name}": value for name, value in values.items()}

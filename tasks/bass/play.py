@@ -6,9 +6,10 @@ from pathlib import Path
 
 from tasks import midi
 from tasks.bass import bassists
-from tasks.bass.arranging import Arrangement, Outputs
+from tasks.bass.arranging import Arrangement, is_result
 from tasks.bass.style import Style
 from tasks.common import console
+from tasks.common.outputs import Outputs
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -76,7 +77,7 @@ def _play(options: argparse.Namespace) -> int:
         raise ValueError(f"there is no SoundFont {options.soundfont}")
     jobs, model = _jobs(options.song, options.output), bassists.load(options.model)
     named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
-    outputs, skipped = Outputs([source for source, _ in jobs], options.force), 0
+    outputs, skipped = Outputs([source for source, _ in jobs], is_result, options.force), 0
     for source, target in jobs:
         try:
             arrangement = Arrangement.of(model, midi.read(source), options.keep_bass, **named)

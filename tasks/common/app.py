@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import hydra
 from hydra.core.config_loader import ConfigLoader
@@ -17,43 +17,71 @@ from omegaconf import DictConfig, OmegaConf
 import reservoir_torch as rt
 from tasks.common import console, files, grid, heatmaps
 from tasks.common.grid import Setting
-from tasks.common.networks import Config, Row
+from tasks.common.networks import FAILED, Config, Row, row_of
 
 CONFIGS = Path(__file__).parents[2] / "conf"
 
-_BATCHED = ("model", "sampler", "seed")
+_BATCHED = ("model", "sampler", "pooling", "seed")
 _ROWS_SHOWN = 10
+
+
+Search = Callable[[Sequence[Config], Callable[[int], None]], list[Row]]
+
+
+class Experiment(NamedTuple):
+    """
+    Attributes:
+        metric: what a sweep ranks by, and whether to `maximize` it.
+        run: trains and evaluates one config, writes into the folder, and returns flat metrics.
+        search: a row of validation scores, with "score" and "status", for each config. The
+            configs differ only in the keys of _BATCHED. It reports how many it has done.
+    """
+
+    metric: str
+    maximize: bool
+    run: Callable[[Config, Path], Mapping[str, Any]]
+    search: Search
+
+
+def one_by_one(scores: Callable[[Config], Mapping[str, float]]) -> Search:
+    """A search from the validation scores of one config, of which the first is ranked by."""
+
+    def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
+        rows = []
+        for config in configs:
+            try:
+                rows.append(row_of(scores(config)))
+            except rt.DivergenceError:
+                rows.append(dict(FAILED))
+            progress(1)
+        return rows
+
+    return search
 
 
 @dataclass(frozen=True)
 class App:
-    """
-    Attributes:
-        name: of the primary config in conf/.
-        metric: what a sweep ranks by, and whether to `maximize` it.
-        run: trains and evaluates one config, writes into the folder, and returns flat metrics.
-        search: a row of validation scores, with "score" and "status", for each config. The
-            configs differ only in `model`, `sampler` and `seed`. It reports how many it has done.
-    """
-
-    name: str
-    metric: str
-    maximize: bool
-    run: Callable[[Config, Path], Mapping[str, Any]]
-    search: Callable[[Sequence[Config], Callable[[int], None]], list[Row]]
+    name: str  # of the task's folder in conf/, and of the primary config in it
+    experiment: Callable[[Config], Experiment]
 
     def main(self) -> None:
+        common = f"file://{CONFIGS / 'common'}"
+        OmegaConf.register_new_resolver("common_configs", lambda: common, replace=True)
         with console.plain_errors():
-            hydra.main(str(CONFIGS), self.name, version_base="1.3")(self)()
+            hydra.main(str(CONFIGS / self.name), self.name, version_base="1.3")(self)()
 
-    def __call__(self, config: DictConfig) -> Any:
+    def __call__(self, given: DictConfig) -> Any:
         with console.plain_errors():
-            metrics = self._run(grid.resolved(config), Path(HydraConfig.get().runtime.output_dir))
-        return metrics.get(f"valid_{self.metric}")  # for other sweepers, such as Optuna's
+            config = grid.resolved(given)
+            metrics = self._run(config, Path(HydraConfig.get().runtime.output_dir))
+        # For other sweepers, such as Optuna's.
+        return metrics.get(f"valid_{self.experiment(config).metric}")
 
     def _run(self, config: Config, folder: Path) -> Mapping[str, Any]:
-        files.write_metrics(folder / "metrics.json", metrics := self.run(config, folder))
+        metrics = self.experiment(config).run(config, folder)
+        files.write_metrics(folder / "metrics.json", metrics)
         console.say(f"Files are in {folder}")
+        console.Skipped(metrics.get("skipped_files", 0)).check()
         return metrics
 
     def sweep(self, loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> None:
@@ -62,6 +90,8 @@ class App:
                 raise ValueError("a batched sweep uses no launcher; add hydra/sweeper=basic")
             folder = Path(master.hydra.sweep.dir).absolute()
             settings = grid.expand(loader, master, arguments)
+            if len({self.experiment(config).metric for _, config in settings}) > 1:
+                raise ValueError("these experiments have different scores; sweep them separately")
             rt.write_atomically(folder / "multirun.yaml", OmegaConf.to_yaml(master).encode())
             started = time.perf_counter()
             rows, errors = self._score(settings)
@@ -85,8 +115,9 @@ class App:
         rows, errors = [dict(setting.swept) for setting in settings], list[Exception]()
         with console.progress("settings", len(settings)) as advance:
             for places in groups.values():
+                configs = [settings[place].config for place in places]
                 try:
-                    found = self.search([settings[place].config for place in places], advance)
+                    found = self.experiment(configs[0]).search(configs, advance)
                 except (ValueError, OSError) as error:
                     errors.append(error)
                     refused = {"score": math.nan, "status": "error", "error": str(error)}
@@ -97,14 +128,15 @@ class App:
 
     def _report(self, folder: Path, settings: Sequence[Setting], rows: list[Row]) -> int:
         """Ranks the rows, writes and shows them, and returns the place of the best."""
+        metric, maximize, *_ = self.experiment(settings[0].config)
         keys = [key for key in settings[0].swept if key not in ("seed", "model.seed")]
-        order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], self.maximize)
+        order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], maximize)
         files.write_table(folder / "results.csv", [rows[place] for place in order])
-        heatmaps.draw(folder / "heatmaps.png", rows, keys, self.metric, self.maximize)
+        heatmaps.draw(folder / "heatmaps.png", rows, keys, metric, maximize)
 
-        scores = {"score": self.metric}
+        scores = {"score": metric}
         if "score_mean" in rows[0]:
-            scores = {"score_mean": f"mean {self.metric}", "score_std": "spread"}
+            scores = {"score_mean": f"mean {metric}", "score_std": "spread"}
         leaders = list({rows[place]["rank"]: rows[place] for place in order}.values())
         console.show_table(
             ["rank", *keys, *scores.values()],

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -13,6 +14,7 @@ from rich.table import Table
 # Without markup, a file name with brackets stays as it is.
 _PLAIN = {"markup": False, "highlight": False, "emoji": False}
 _WIDTH_OF_A_LOG = 200
+_QUIET_SECONDS = 1  # quicker work leaves no lines in a log
 
 
 def _console(stderr: bool = False) -> Console:
@@ -21,7 +23,7 @@ def _console(stderr: bool = False) -> Console:
 
 
 def say(message: str) -> None:
-    print(message, flush=True)
+    print(message.encode(errors="backslashreplace").decode(), flush=True)
 
 
 def warn(message: str) -> None:
@@ -38,19 +40,20 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(label: str, total: int) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with each amount done: a bar on a terminal, lines in a log."""
     console = _console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        job, done = bar.add_task(label, total=total), 0
+        job, done, started = bar.add_task(label, total=total), 0.0, time.monotonic()
 
-        def advance(amount: int) -> None:
+        def advance(amount: float) -> None:
             nonlocal done
             bar.advance(job, amount)
             before, done = done, done + amount
-            if bar.disable and 10 * done // total > 10 * before // total:
-                warn(f"{label}: {done}/{total}")
+            due = 10 * done // total > 10 * before // total
+            if bar.disable and due and time.monotonic() - started > _QUIET_SECONDS:
+                warn(f"{label}: {done:.6g}/{total}")
 
         yield advance
 
@@ -67,3 +70,18 @@ def plain_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         warn("interrupted")
         sys.exit(130)
+
+
+class Skipped:
+    """Files that could not be used. The work goes on without them, and then fails."""
+
+    def __init__(self, count: int = 0) -> None:
+        self.count = count
+
+    def add(self, file: object, cause: object) -> None:
+        warn(f"skipped {file}: {cause}")
+        self.count += 1
+
+    def check(self) -> None:
+        if self.count:
+            raise ValueError(f"{self.count} file(s) were skipped; they are named above")

@@ -4,8 +4,9 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,18 +20,33 @@ def _is_missing(value: Any) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run it."""
+    return text.lstrip().startswith(("=", "+", "-", "@"))
+
+
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
+    if isinstance(value, str) and is_formula(value):
+        return f"'{value}"
     return "" if _is_missing(value) else value
 
 
-def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    names = list({name: None for row in rows for name in row})
+def table(names: Sequence[str], rows: Iterable[Iterable[Any]]) -> bytes:
+    """CSV in UTF-8."""
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_cell, names))
-    writer.writerows([_cell(row.get(name, "")) for name in names] for row in rows)
-    rt.write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
+    writer.writerows(map(_cell, row) for row in chain([names], rows))
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def has_header(content: bytes, names: Sequence[str]) -> bool:
+    """Whether `table` may have made it."""
+    return content.startswith(table(names, []))
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]], first: Sequence[str] = ()) -> None:
+    """The columns are `first`, and then whichever others the rows have."""
+    names = list({name: None for row in (first, *rows) for name in row})
+    rt.write_atomically(path, table(names, ([row.get(n, "") for n in names] for row in rows)))
 
 
 def write_metrics(path: Path, metrics: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Networks as the `model` part of a config describes them."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,8 +12,20 @@ import reservoir_torch as rt
 Config = dict[str, Any]
 Row = dict[str, Any]
 
+FAILED: Mapping[str, Any] = {"score": math.nan, "status": "failed"}
+
 _READOUT = ("intercept", "input_to_readout", "output_activation")
 _DTYPES = {"float32": torch.float32, "float64": torch.float64}
+
+
+def row_of(scores: Mapping[str, float]) -> Row:
+    """A sweep's row, ranked by the first score."""
+    score = next(iter(scores.values()))
+    return {"score": score, **scores, "status": "ok"} if math.isfinite(score) else dict(FAILED)
+
+
+def named(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    return {f"{prefix}_{name}": value for name, value in values.items()}
 
 
 def find_device(name: str) -> torch.device:
@@ -34,6 +47,19 @@ def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -
     # A placeholder of one unit, so that `replace` checks the names and draws the weights.
     blank = rt.Reservoir(inputs, 1, seed=0, device=find_device(device), dtype=_DTYPES[dtype])
     return rt.ESN(blank, outputs, **readout).replace(**rest)
+
+
+def reservoir(inputs: int, settings: Mapping[str, Any], device: str) -> rt.Reservoir:
+    """For a task that makes its own readout, and takes only `alpha` for it."""
+    if given := [name for name in (*_READOUT, "feedback_size") if name in settings]:
+        raise ValueError(f"this model has no setting {given[0]}")
+    return build(inputs, 1, {**settings, "alpha": 0}, device).reservoir
+
+
+def no_reservoir(inputs: int, device: torch.device) -> rt.Reservoir:
+    """Its states are its inputs: a baseline that shows what a reservoir adds."""
+    matrices = torch.zeros(inputs, inputs), torch.eye(inputs)
+    return rt.Reservoir.from_weights(*matrices, activation="identity", device=device)
 
 
 def learn(readout: rt.Ridge, new: rt.Statistics, earlier: rt.Statistics | None) -> rt.Statistics:

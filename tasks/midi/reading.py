@@ -59,6 +59,10 @@ class MidiFile:
         """Seconds a sixteenth."""
         return self.tempos[self.tempos[:, 0].searchsorted(times, "right").clip(1) - 1, 1]
 
+    def seconds_at(self, times: Array) -> Array:
+        starts = np.append(self.tempos[:, 0], times.max(initial=self.tempos[-1, 0]) + 1)
+        return np.interp(times, starts, np.append(0, np.diff(starts) * self.tempos[:, 1]).cumsum())
+
 
 def find_files(path: Path) -> list[Path]:
     """The file itself, or the MIDI files at any depth of a folder."""

@@ -6,6 +6,7 @@ defaults:
   - experiment: null
 
 hydra:
+  searchpath: ["${common_configs:}"]
   help:
     header: |
       Trains a network to play bass, scores it beside a simple rule, and writes MIDI and plots.

@@ -1,0 +1,13 @@
+copies: 12  # of each sound, in its own fold
+most_clips: 20000  # a large set gets fewer copies
+synthetic_kits: 0  # also learn so many synthesised drums of each kind
+
+pitch: 2.0  # semitones either way
+equaliser: 4.0  # decibels of the slowest ripple in a random curve
+decay: 4.0  # further damping, per second
+# The chance of each of these:
+lowpass: 0.3
+cut: 0.2  # a tail that stops early
+distortion: 0.2
+noise: 0.2
+bit_depth: 0.2

@@ -1,0 +1,4 @@
+defaults:
+  - drums
+
+copies: 0

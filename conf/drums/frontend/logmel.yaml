@@ -1,0 +1,4 @@
+defaults:
+  - timbre
+
+kind: logmel

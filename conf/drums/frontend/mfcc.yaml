@@ -1,0 +1,5 @@
+defaults:
+  - timbre
+
+kind: mfcc
+coefficients: 20

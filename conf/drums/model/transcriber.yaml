@@ -1,0 +1,28 @@
+# @package _global_
+kind: transcriber
+
+# With neither `train` nor `oneshots`, it learns synthesised drums.
+data:
+  train: null  # recordings, each with a NAME.txt, NAME.csv or NAME.mid of its hits
+  test: null
+  oneshots: null  # labelled drum samples, from which performances are rendered
+  patterns: null  # MIDI songs whose drum parts are played; plain backbeats without them
+  performances: 150  # of five seconds each
+  valid_fraction: 0.2  # of the recordings, or of the kits and songs
+
+# Any other setting of a Reservoir can be added: +model.bias_scaling=1
+model:
+  size: 1000
+  spectral_radius: 0.6
+  leak_rate: 1.0
+  leak_spread: 50
+  input_scaling: 0.7
+  input_density: 0.2
+  alpha: 20
+  threshold: 0.42  # the least confidence of a hit
+  seed: ${seed}
+
+# The frames after an onset, 4 ms each, whose states are read.
+delays:
+  live: [3]
+  file: [3, 10, 22]

@@ -1,0 +1,3 @@
+# The mean state over the first tenth of the clip, and over the rest.
+summary: mean
+splits: [0.1]

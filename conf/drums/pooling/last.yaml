@@ -1,0 +1,2 @@
+summary: last
+splits: []

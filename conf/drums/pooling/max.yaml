@@ -1,0 +1,2 @@
+summary: max
+splits: []

@@ -1,0 +1,2 @@
+summary: mean
+splits: []

@@ -1,0 +1,2 @@
+summary: mean
+splits: [0.05, 0.15, 0.4]

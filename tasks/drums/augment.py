@@ -1,0 +1,74 @@
+"""Other drums that a recorded one might have been: retuned, filtered, damped or badly sampled."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from scipy.fft import next_fast_len
+from torch import Tensor
+
+from tasks.common.checks import within
+
+_RIPPLES = 6  # cosines over the ten octaves that make up an equaliser curve
+
+
+@dataclass(frozen=True)
+class Augmenter:
+    """Each field is the most that is done; `conf/drums/augment` says in what."""
+
+    pitch: float = 2.0
+    equaliser: float = 4.0
+    decay: float = 4.0
+    lowpass: float = 0.3
+    cut: float = 0.2
+    distortion: float = 0.2
+    noise: float = 0.2
+    bit_depth: float = 0.2
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            most = 24.0 if name in ("pitch", "equaliser", "decay") else 1.0
+            within(f"augment.{name}", value, 0.0, most)
+
+    def __call__(self, clips: Tensor, rate: int, generator: torch.Generator) -> Tensor:
+        """(clips, samples) in and out, each with a peak of 1. `generator` is on the CPU."""
+        count, length = clips.shape
+
+        def between(low: float, high: float) -> Tensor:
+            return (low + (high - low) * torch.rand(count, 1, generator=generator)).to(clips.device)
+
+        def sometimes(chance: float, value: Tensor, otherwise: float) -> Tensor:
+            return value.where(between(0, 1) < chance, otherwise)
+
+        steps = torch.arange(length, device=clips.device)
+        clips = _read_at(clips, steps * 2 ** (between(-self.pitch, self.pitch) / 12))
+        damping = sometimes(0.5, between(-0.3, 1) * self.decay, 0) * steps / rate
+        clips *= damping.clamp(min=-1).neg().exp()
+        clips *= steps < length * sometimes(self.cut, between(0.2, 0.9), 1)
+
+        size = next_fast_len(length + rate // 20, real=True)  # so that no ringing wraps round
+        hertz = torch.fft.rfftfreq(size, 1 / rate, device=clips.device).clamp(min=20)
+        orders = torch.arange(1, _RIPPLES + 1, device=clips.device)[:, None]
+        ripples = torch.cos(math.pi * orders * (hertz / 20).log2() / 10) / orders.sqrt()
+        decibels = torch.cat([between(-1, 1) for _ in orders], 1) * self.equaliser @ ripples
+        corner = sometimes(self.lowpass, 3500 * 2 ** between(0, 2), math.inf)
+        gain = (decibels * math.log(10) / 20).exp() * (1 + (hertz / corner) ** 16).rsqrt()
+        clips = normalised(torch.fft.irfft(torch.fft.rfft(clips, size) * gain, size)[:, :length])
+
+        drive = sometimes(self.distortion, between(1, 4), 0.01)
+        clips = (drive * clips).tanh() / drive.tanh()
+        hiss = torch.randn(length, generator=generator).to(clips.device)
+        clips += hiss * sometimes(self.noise, 10 ** (between(-70, -45) / 20), 0)
+        levels = sometimes(self.bit_depth, 2 ** between(6, 11), 2**23)
+        return (clips * levels).round() / levels
+
+
+def _read_at(clips: Tensor, places: Tensor) -> Tensor:
+    """As an old sampler retunes: with no filter against aliasing."""
+    before = places.long().clamp(max=clips.shape[1] - 2)
+    between = torch.lerp(clips.gather(1, before), clips.gather(1, before + 1), places - before)
+    return between * (places <= clips.shape[1] - 1)
+
+
+def normalised(clips: Tensor) -> Tensor:
+    return clips / clips.abs().amax(-1, keepdim=True).clamp(min=1e-30)

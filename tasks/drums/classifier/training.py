@@ -1,0 +1,67 @@
+"""Cross-validation and calibration, from one pass over the rows."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+import reservoir_torch as rt
+from tasks.drums.classifier.lessons import Lessons
+
+_HELPERS = -1  # the fold of examples that are always learned and never scored
+
+
+def balancing_weights(truth: np.ndarray) -> np.ndarray:
+    """Equal for each class, and 1 in all."""
+    weights = 1 / np.bincount(truth)[truth]
+    return weights / weights.sum()
+
+
+class Folds:
+    """The statistics of each fold's rows. Their sums give any fold's readout at any alpha."""
+
+    def __init__(self, lessons: Lessons, rows: Tensor) -> None:
+        self.sizes, self.device = (rows.shape[1], len(lessons.labels)), rows.device
+        self.plain, self.folds = rows[: len(lessons.folds)], lessons.folds
+        helpers = len(lessons.truth) - len(lessons.folds)
+        padded = np.pad(lessons.folds, (0, helpers), constant_values=_HELPERS)
+        folds, truth, weights = (
+            torch.from_numpy(values).repeat(lessons.copies)
+            for values in (padded, lessons.truth, balancing_weights(lessons.truth) / lessons.copies)
+        )
+        targets, self.readout = torch.eye(self.sizes[1])[truth], rt.Ridge(*self.sizes)
+        self.parts = {
+            fold: self.readout.statistics(rows[own], targets[own], weights=weights[own])
+            for fold in folds.unique().tolist()
+            for own in [folds == fold]
+        }
+
+    def without(self, fold: int | None) -> rt.Statistics:
+        others = (part for own, part in self.parts.items() if own != fold)
+        return reduce(rt.Statistics.merge, others, rt.Statistics(*self.sizes, device=self.device))
+
+    def held_out_scores(self, alphas: Sequence[float]) -> Tensor:
+        """(alphas, examples, labels): each example scored by the folds that it is not in."""
+        scores = torch.empty(len(alphas), len(self.folds), self.sizes[1], dtype=torch.float64)
+        for fold in np.unique(self.folds).tolist():
+            weight, bias = (p.cpu() for p in self.readout.solutions(self.without(fold), alphas))
+            held = torch.from_numpy(self.folds == fold)
+            scores[:, held] = self.plain[held].cpu().double() @ weight.mT + bias[:, None]
+        return scores
+
+
+def calibrate(scores: Tensor, truth: np.ndarray) -> float:
+    """The softmax sharpness under which the held-out labels are likeliest."""
+    # As in Platt's scaling, so that a few sounds with no error do not give certainty.
+    doubt, weights = 1 / (len(truth) + 2), torch.from_numpy(balancing_weights(truth))
+
+    def loss(power: float) -> float:
+        losses = torch.nn.functional.cross_entropy(
+            10**power * scores, torch.from_numpy(truth), reduction="none", label_smoothing=doubt
+        )
+        return float(losses @ weights)
+
+    return float(10 ** minimize_scalar(loss, bounds=(-2, 4), method="bounded").x)

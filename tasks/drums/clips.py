@@ -1,0 +1,85 @@
+"""From a file to a clip that is the same whatever its gain, rate, channels or leading silence."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from torch import Tensor
+
+from tasks import audio
+from tasks.drums.augment import normalised
+
+BATCH = 64
+
+_ONSET = 0.05  # of the peak
+LEAD = 0.002  # seconds kept before the onset
+_INAUDIBLE = 1e-6
+_HISS, _EIGHT_BIT_HISS = 1e-3, 1 / 128  # RMS below which a steady sound is no sound
+
+
+class Sound(NamedTuple):
+    """The start of a sound, at its own rate."""
+
+    samples: Array
+    rate: int
+
+
+def cut(samples: Array, rate: int, seconds: float, hiss: float = _HISS) -> Sound | None:
+    """`seconds` from just before the onset, with a peak of 1; None for silence."""
+    if not len(samples) or (swing := float(samples.max()) - float(samples.min())) < _INAUDIBLE:
+        return None
+    probe = samples[:: len(samples) // 255 + 1]
+    low, rest, high = np.sort(probe)[np.array([1, 2, 3]) * len(probe) // 4]
+    if high - low < 0.01 * swing < abs(rest):  # it rests away from zero
+        samples = samples - rest
+    peak = (heights := abs(samples)).max()
+    if swing < 16 * hiss and _is_hiss(samples, rate, hiss):
+        return None
+    onset, lead = int((heights > _ONSET * peak).argmax()), round(LEAD * rate)
+    part = samples[max(onset - lead, 0) : onset - lead + round(seconds * rate)] / peak
+    return Sound(np.concatenate([np.zeros(max(lead - onset, 0), part.dtype), part]), rate)
+
+
+def _is_hiss(samples: Array, rate: int, hiss: float) -> bool:
+    width = min(rate // 20, len(samples))
+    levels = samples[: len(samples) // width * width].reshape(-1, width).std(1)
+    levels = levels[levels > 0]
+    # One frame says nothing of steadiness: a short, quiet click is still a sound.
+    return len(levels) > 1 and levels.max() < min(hiss, 2 * np.median(levels))
+
+
+def _read(seconds: float, path: Path) -> Sound | Exception | None:
+    try:
+        with audio.Reader.open(path) as reader:
+            hiss = _EIGHT_BIT_HISS if reader.eight_bit else _HISS
+            return cut(reader.mono(), reader.rate, seconds, hiss)
+    except (ValueError, OSError) as error:
+        return error
+
+
+def read(paths: Sequence[Path], seconds: float) -> Iterator[list[Sound | Exception | None]]:
+    """Batches of what each file holds: a sound, silence, or why it cannot be read."""
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        for start in range(0, len(paths), BATCH):
+            yield list(pool.map(partial(_read, seconds), paths[start : start + BATCH]))
+
+
+def stack(sounds: Sequence[Sound], rate: int, seconds: float, device: torch.device) -> Tensor:
+    """(sounds, samples) at `rate`, each with a peak of 1."""
+    clips = torch.zeros(len(sounds), round(seconds * rate), device=device)
+    alike = defaultdict(list)
+    for place, sound in enumerate(sounds):
+        alike[sound.rate].append(place)
+    for own_rate, places in alike.items():
+        batch = np.zeros((len(places), round(seconds * own_rate)), np.float32)
+        for row, place in zip(batch, places, strict=True):
+            row[: len(sounds[place].samples)] = sounds[place].samples[: len(row)]
+        resampled = audio.resample(torch.from_numpy(batch).to(device), own_rate, rate)
+        clips[places, : resampled.shape[1]] = resampled[:, : clips.shape[1]]
+    return normalised(clips)

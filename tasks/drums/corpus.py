@@ -1,0 +1,79 @@
+"""Labelled sounds: from a folder for each class, from a manifest, or synthesised."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from tasks import audio
+from tasks.common import console
+from tasks.common.tables import Table
+from tasks.drums import clips, synthetic
+
+_PATH = ("path", "file", "filename", "filepath")
+_LABEL = ("label", "class", "category")
+
+
+class Example(NamedTuple):
+    name: str
+    label: str
+    group: str  # empty if none is known
+    sound: clips.Sound
+
+
+def synthesised(kits: int, seconds: float) -> list[Example]:
+    rng, examples = np.random.default_rng(0), []
+    for kit in range(kits):
+        for label in synthetic.DRUMS:
+            sound = clips.cut(synthetic.hit(label, rng), synthetic.RATE, seconds)
+            assert sound
+            examples.append(Example(f"synthetic {label} {kit}", label, f"synthetic {kit}", sound))
+    return examples
+
+
+def load(source: object, seconds: float, skipped: console.Skipped) -> list[Example]:
+    """The first `seconds` of each sound. Labels that differ only in letter case are one."""
+    if not (path := Path(str(source)).expanduser()).exists():
+        raise ValueError(f"there is no folder or manifest {path}")
+    entries = list(_from_folder(path) if path.is_dir() else _from_manifest(path))
+    sounds = chain.from_iterable(clips.read([file for file, *_ in entries], seconds))
+    examples = []
+    with console.progress("reading", len(entries)) as advance:
+        for (file, label, group), sound in zip(entries, sounds, strict=True):
+            if isinstance(sound, clips.Sound):
+                examples.append(Example(str(file), label.lower(), group.lower(), sound))
+            elif sound:
+                skipped.add(file, sound)
+            else:
+                console.warn(f"left out {file}: it is silent")
+            advance(1)
+    if not examples:
+        raise ValueError(f"{path} has no sound that can be read")
+    return examples
+
+
+def _from_folder(folder: Path) -> Iterator[tuple[Path, str, str]]:
+    files = audio.find_files(folder)
+    if loose := [file for file in files if file.parent == folder]:
+        if len(loose) == len(files):
+            raise ValueError(f"{folder} needs a subfolder for each class, such as kick/ and snare/")
+        console.warn(f"left out {len(loose)} file(s) in no class's folder, such as {loose[0]}")
+    return ((f, f.relative_to(folder).parts[0], "") for f in files if f.parent != folder)
+
+
+def _from_manifest(path: Path) -> Iterator[tuple[Path, str, str]]:
+    table = Table.read(path, lambda names: all({*names} & {*kind} for kind in (_PATH, _LABEL)))
+    if not table.header:
+        raise ValueError(f"{path} needs a header with the columns path and label")
+    columns = table.column(*_PATH), table.column(*_LABEL), table.column("group", "kit")
+    for line in table.lines:
+        name, label, group = ("" if column is None else line.cell(column) for column in columns)
+        if not (name and label):
+            raise table.error(line, f"the {'label' if name else 'path'} is missing")
+        if any(line.cells[len(table.header) :]):
+            raise table.error(
+                line, f"it has more cells than the header; quote any {table.separator}"
+            )
+        yield path.parent / Path(name.replace("\\", "/")).expanduser(), label, group

@@ -1,0 +1,53 @@
+"""Between our labels and General MIDI's drums."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import midi
+
+OPEN_HIHAT, CLOSED_HIHAT, PEDAL_HIHAT, RIDE = 46, 42, 44, 51
+# The first of each is the one that is written.
+NOTES = {
+    "kick": (36, 35),
+    "snare": (38, 40),
+    "hihat": (CLOSED_HIHAT, PEDAL_HIHAT, OPEN_HIHAT),
+    "tom": (45, 41, 43, 47, 48, 50),
+    "cymbal": (49, RIDE, 52, 53, 55, 57, 59),
+    "clap": (39,),
+}
+LABELS = {note: label for label, notes in NOTES.items() for note in notes}
+TRACK_NAME = "Drums (reservoir_torch)"
+
+_SPARE_NOTES = range(60, 82)  # hand percussion, for labels of a user's own
+
+
+class Pattern(NamedTuple):
+    """Hits in order of time."""
+
+    times: Array  # seconds
+    notes: Array
+    velocities: Array
+
+
+def pattern_of(file: midi.MidiFile) -> Pattern:
+    """The hits of the file's drum parts that have one of our labels."""
+    drums = [number for number, part in enumerate(file.parts) if part.is_drums]
+    notes = file.notes[np.isin(file.notes["part"], drums) & np.isin(file.notes["pitch"], [*LABELS])]
+    return Pattern(file.seconds_at(notes["start"]), notes["pitch"], notes["velocity"])
+
+
+def notes_for(labels: Sequence[str]) -> dict[str, int]:
+    others = [label for label in labels if label not in NOTES]
+    spare = {label: _SPARE_NOTES[n % len(_SPARE_NOTES)] for n, label in enumerate(others)}
+    return {label: notes[0] for label, notes in NOTES.items()} | spare
+
+
+def as_file(pattern: Pattern, tempo: float) -> bytes:
+    """The hits keep their times in seconds; `tempo` only lays the bars over them."""
+    starts = pattern.times / (sixteenth := 15 / tempo)
+    # Shorter than the least gap between two hits of a drum, so that notes never overlap.
+    notes = midi.make_notes(starts, starts + 0.03 / sixteenth, pattern.notes, pattern.velocities)
+    return midi.compose([midi.Part(0, midi.DRUM_CHANNEL, 0, TRACK_NAME)], notes, sixteenth)

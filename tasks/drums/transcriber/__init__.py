@@ -1,0 +1,1 @@
+"""From a drum recording to timed hits."""

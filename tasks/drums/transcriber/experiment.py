@@ -1,0 +1,140 @@
+"""Train a transcriber, score it beside a baseline, and report."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import reservoir_torch as rt
+from tasks.common import checks, console, files, networks
+from tasks.common.app import Experiment
+from tasks.common.networks import FAILED, Config, Row, named
+from tasks.drums.transcriber import ears, sets, training
+from tasks.drums.transcriber.model import MODES, Transcriber, checked_delays
+from tasks.drums.transcriber.takes import Take
+
+_SECONDS_DRAWN = 8
+
+
+class _Learner:
+    """Gathers the statistics of one reservoir, from which a model follows at any alpha."""
+
+    def __init__(self, config: Config, data: sets.Sets, baseline: bool = False) -> None:
+        self.delays = checked_delays(config["delays"])
+        checks.within("model.threshold", config["model"]["threshold"], 0.01, 0.99)
+        self.labels = sorted({str(one) for take in data.train + data.valid for one in take.labels})
+        if not self.labels:
+            raise ValueError("the training recordings have no hits")
+        self.reservoir = networks.reservoir(ears.WIDTH, _shared(config), config["device"])
+        if baseline:
+            self.reservoir = networks.no_reservoir(ears.WIDTH, self.reservoir.drive.device)
+        self.seen = training.statistics(self.reservoir, self.delays, self.labels, data.train)
+
+    def learn(self, takes: Sequence[Take]) -> None:
+        more = training.statistics(self.reservoir, self.delays, self.labels, takes)
+        for mode in MODES:
+            self.seen[mode].merge(more[mode])
+
+    def model(self, settings: Mapping[str, Any]) -> Transcriber:
+        readouts = {
+            mode: rt.Ridge(seen.features, seen.outputs, alpha=settings["alpha"]).solve(seen)
+            for mode, seen in self.seen.items()
+        }
+        return Transcriber(
+            self.reservoir, readouts, self.delays, self.labels, settings["threshold"]
+        )
+
+
+def _shared(config: Config) -> dict[str, Any]:
+    return {k: v for k, v in config["model"].items() if k not in ("alpha", "threshold")}
+
+
+def _scored(
+    model: Transcriber, takes: Sequence[Take], mode: str
+) -> tuple[dict[str, float], list[Row]]:
+    """The scores of all the hits together, and of each take."""
+    labels = sorted({*model.labels, *(str(label) for take in takes for label in take.labels)})
+    tables = [training.counts(training.hits_of(model, take, mode), take, labels) for take in takes]
+    each = [
+        {"recording": take.name, **training.f_measures(table, labels)}
+        for take, table in zip(takes, tables, strict=True)
+        if take.name
+    ]
+    return training.f_measures(np.sum(tables, 0), labels), each
+
+
+def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
+    data, rows = sets.load(configs[0]), [dict(FAILED) for _ in configs]
+    if not data.valid:
+        raise ValueError("a sweep needs two or more recordings, and data.valid_fraction above 0")
+    plans = defaultdict(list)
+    for place, config in enumerate(configs):
+        plans[json.dumps(_shared(config))].append(place)
+    for places in plans.values():
+        try:
+            learner = _Learner(configs[places[0]], data)
+            for place in places:
+                model = learner.model(configs[place]["model"])
+                rows[place] = networks.row_of(_scored(model, data.valid, "file")[0])
+        except rt.DivergenceError:
+            pass
+        progress(len(places))
+    return rows
+
+
+def run(config: Config, folder: Path) -> dict[str, Any]:
+    started, data = time.perf_counter(), sets.load(config)
+    minutes = sum(take.seconds for take in data.train) / 60
+    kind = "synthetic takes" if data.synthetic else "takes"
+    console.say(f"Training on {len(data.train)} {kind} ({minutes:.1f} minutes)")
+    metrics: dict[str, Any] = {"synthetic": data.synthetic, "skipped_files": data.skipped.count}
+    summary, recordings = [], []
+    held_out = {name: takes for name in ("valid", "test") if (takes := getattr(data, name))}
+    for baseline in (False, True):
+        learner, models = _Learner(config, data, baseline), {}
+        models["valid"] = learner.model(config["model"])
+        learner.learn(data.valid)  # once they are scored, they join the training
+        models["train"] = models["test"] = learner.model(config["model"])
+        if not baseline:
+            models["test"].save(folder / "model.safetensors")
+            metrics["train_seconds"] = time.perf_counter() - started
+        for name, takes in (held_out or {"train": data.train}).items():
+            for mode in MODES[: 2 - baseline]:
+                scores, each = _scored(models[name], takes, mode)
+                who = "baseline" if baseline else mode
+                metrics |= named(name if who == "file" else f"{name}_{who}", scores)
+                recordings += [{"set": name, "by": who, **row} for row in each]
+                summary.append({"takes": name, "by": "no reservoir" if baseline else who, **scores})
+        if not baseline:
+            _draw(folder / "hits.png", models[name], takes[0])
+    if recordings:
+        files.write_table(folder / "recordings.csv", recordings)
+    columns = list({key: None for row in summary for key in row})
+    console.show_table(columns, [[row.get(key, "") for key in columns] for row in summary])
+    if data.synthetic:
+        console.say("These drums are synthetic. For real ones, give data.train or data.oneshots.")
+    if not held_out:
+        console.say("Nothing was held out, so these scores are on the training takes.")
+    return metrics
+
+
+def _draw(path: Path, model: Transcriber, take: Take) -> None:
+    frames = np.concatenate([part.frames[:, : ears.BANDS] for part in take.heard])
+    frames = frames[: _SECONDS_DRAWN * ears.FRAME_RATE]
+    end, hits = len(frames) / ears.FRAME_RATE, training.hits_of(model, take, "file")
+    with files.figure(path, 11, 5) as drawing:
+        above, below = drawing.subplots(2, sharex=True)
+        above.imshow(frames.T, origin="lower", aspect="auto", extent=(0, end, 0, ears.BANDS))
+        above.set(ylabel="band", title=Path(take.name).name or "a rendered take")
+        below.plot(take.times, take.labels, "o", color="0.7", markersize=9, label="true")
+        below.plot([h.time for h in hits], [h.label for h in hits], "x", color="C3", label="found")
+        below.set(xlim=(0, end), xlabel="seconds")
+        below.margins(y=0.2)
+        drawing.legend(loc="outside lower right", ncols=2)
+
+
+EXPERIMENT = Experiment("mean_f", True, run, search)

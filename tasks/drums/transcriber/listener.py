@@ -1,0 +1,78 @@
+"""Transcribing: live, a block at a time, or a whole file in constant memory."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import audio
+from tasks.common.checks import one_of
+from tasks.common.models import PathLike
+from tasks.drums.transcriber.ears import FRAME_RATE, Ears
+from tasks.drums.transcriber.model import MODES, Hit, Transcriber
+from tasks.drums.transcriber.taps import Taps
+
+_SAMPLES_AT_ONCE = 2**17  # whose windows and spectra take some tens of megabytes
+
+
+def pieces(block: Array) -> Iterable[Array]:
+    step = max(_SAMPLES_AT_ONCE // block.shape[1], 1)
+    return (block[start : start + step] for start in range(0, len(block), step))
+
+
+class Listener:
+    """Is called with one block of audio after another, and returns the hits that it is sure of.
+
+    The hits do not depend on the blocks' sizes.
+
+    Args:
+        rate: samples a second.
+        model: a `Transcriber`; the shipped one by default.
+        mode: "live" decides soon after a hit; "file" waits longer, and is right more often.
+    """
+
+    def __init__(self, rate: int, model: Transcriber | None = None, mode: str = "live") -> None:
+        self.model, self.mode = model or Transcriber.load(), one_of("mode", mode, MODES)
+        self.rate = int(rate)
+        self.reset()
+        self(np.ones(self.rate // 20))  # loads the kernels now, and not at the first hit
+        self.finish()
+
+    def reset(self) -> None:
+        """Forget what was heard; times start again at 0."""
+        self._ears = Ears(self.rate, self.model.reservoir.drive.device)
+        self._taps = Taps(self.model.reservoir, self.model.delays[self.mode])
+        self._latest: dict[int, float] = {}
+
+    def __call__(self, block: Any) -> list[Hit]:
+        """`block` is (samples,) or (samples, channels)."""
+        return [
+            hit
+            for piece in pieces(audio.as_frames(block))
+            for candidates in self._taps(self._ears(piece))
+            for hit in self.model.hits(candidates, self.mode, self._latest)
+        ]
+
+    def finish(self) -> list[Hit]:
+        """The hits at the very end of the audio. It then starts afresh."""
+        end = (self._ears.count - 1) / FRAME_RATE
+        rest = (self.model.delays[self.mode][-1] + 3) * self.rate // FRAME_RATE
+        hits = self(self._ears.fade(rest))
+        self.reset()
+        return [hit for hit in hits if hit.time < end]
+
+
+def hits_in(
+    path: PathLike,
+    model: Transcriber | None = None,
+    progress: Callable[[float], object] = lambda share: None,
+) -> Iterator[Hit]:
+    """The hits of an audio file. `progress` is told each further share of it that is done."""
+    with audio.Reader.open(Path(path)) as reader:
+        listener = Listener(reader.rate, model, "file")
+        for block in reader.blocks():
+            yield from listener(block)
+            progress(len(block) / reader.rate / reader.seconds)
+        yield from listener.finish()

@@ -1,0 +1,126 @@
+"""From the `data` part of a config to training, validation and test takes."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from tasks import midi
+from tasks.common import checks, console, networks
+from tasks.common.networks import Config
+from tasks.drums import corpus, general_midi
+from tasks.drums.general_midi import Pattern
+from tasks.drums.transcriber import rendering
+from tasks.drums.transcriber.takes import Take, annotated
+
+Item = TypeVar("Item")
+
+_SYNTHETIC_KITS = _SYNTHETIC_PATTERNS = 20
+_FEWEST_HITS = 32
+
+
+class Sets(NamedTuple):
+    train: list[Take]
+    valid: list[Take]
+    test: list[Take]
+    synthetic: bool
+    skipped: console.Skipped
+
+
+def load(config: Config) -> Sets:
+    return _load(json.dumps(config["data"]), config["device"])
+
+
+@lru_cache(maxsize=1)
+def _load(text: str, device_name: str) -> Sets:
+    data, device, skipped = json.loads(text), networks.find_device(device_name), console.Skipped()
+    fraction = checks.within("data.valid_fraction", data["valid_fraction"], 0.0, 0.9)
+    count = checks.within("data.performances", data["performances"], 1, 20_000)
+    recorded, test = (
+        [] if data[key] is None else list(annotated(data[key], device, skipped))
+        for key in ("train", "test")
+    )
+    for key, takes in (("train", recorded), ("test", test)):
+        if data[key] is not None and not takes:
+            raise ValueError(f"data.{key} has no recording with its hits beside it")
+    tested = {Path(take.name).resolve() for take in test}
+    if any(Path(take.name).resolve() in tested for take in recorded):
+        raise ValueError("data.train and data.test share a recording")
+    sides = _split([[take] for take in recorded], fraction)
+
+    if data["oneshots"] is not None or not recorded:
+        kits = _split(_kits(data["oneshots"], skipped), fraction)
+        songs = _split([[one] for one in _patterns(data["patterns"], skipped)], fraction)
+        # Where there are real recordings to validate on, they alone say how good the model is.
+        if sides[1] or not (kits[1] and songs[1]):
+            kits, songs, fraction = (kits[0] + kits[1], []), (songs[0] + songs[1], []), 0
+        held = round(count * fraction)
+        with console.progress("rendering", count) as advance:
+            for side, wanted in enumerate([count - held, held][: 1 + bool(held)]):
+                studio = rendering.Studio(kits[side], songs[side], side)
+                for _ in range(wanted):
+                    samples, truth = studio.perform()
+                    sides[side].append(
+                        Take.of("", [samples[:, None]], rendering.RATE, truth, device)
+                    )
+                    advance(1)
+    return Sets(*sides, test, not recorded and data["oneshots"] is None, skipped)
+
+
+def _split(groups: Sequence[Sequence[Item]], fraction: float) -> tuple[list[Item], list[Item]]:
+    count = min(max(round(len(groups) * fraction), bool(fraction)), len(groups) - 1)
+    order = np.random.default_rng(0).permutation(len(groups))
+    rest, held = (
+        [one for n in part for one in groups[n]] for part in (order[count:], order[:count])
+    )
+    return rest, held
+
+
+def _kits(source: object, skipped: console.Skipped) -> list[list[corpus.Example]]:
+    if source is None:
+        examples = corpus.synthesised(_SYNTHETIC_KITS, rendering.RING)
+    else:
+        examples = corpus.load(source, rendering.RING, skipped)
+    if unknown := {one.label for one in examples} - {*general_midi.NOTES}:
+        known = ", ".join(general_midi.NOTES)
+        raise ValueError(
+            f"one-shots can be {known}; data.oneshots has {', '.join(sorted(unknown))}"
+        )
+    kits: dict[str, list[corpus.Example]] = {}
+    for one in examples:
+        kits.setdefault(one.group or one.name, []).append(one)
+    return list(kits.values())
+
+
+def _patterns(source: object, skipped: console.Skipped) -> list[Pattern]:
+    if source is None:
+        return list(_invented_patterns())
+    patterns = []
+    for path in midi.find_files(Path(str(source)).expanduser()):
+        try:
+            patterns.append(general_midi.pattern_of(midi.read(path)))
+        except (ValueError, OSError) as error:
+            skipped.add(path, error)
+    if not (patterns := [one for one in patterns if len(one.times) >= _FEWEST_HITS]):
+        raise ValueError(f"no song in {source} has {_FEWEST_HITS} drum hits or more")
+    return patterns
+
+
+def _invented_patterns() -> Iterator[Pattern]:
+    """Sixteen bars each of a backbeat, with chance variations."""
+    rng, steps = np.random.default_rng(0), np.arange(256)
+    for _ in range(_SYNTHETIC_PATTERNS):
+        chances = {
+            36: np.where(steps % 8 == 0, 0.9, 0.1),
+            38: np.where(steps % 8 == 4, 0.9, 0.05),
+            42: (steps % rng.choice([1, 2, 4]) == 0) * 0.9,
+            45: (steps % 32 >= 28) * 0.5,
+            49: (steps % 32 == 0) * 0.7,
+            39: (steps % 16 == 10) * 0.3,
+        }
+        when, which = np.nonzero(rng.random((len(steps), 6)) < np.transpose([*chances.values()]))
+        times = when * 15 / rng.uniform(80, 140)
+        yield Pattern(times, np.array([*chances])[which], rng.integers(70, 128, len(when)))

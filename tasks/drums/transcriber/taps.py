@@ -1,0 +1,44 @@
+"""The reservoir's states some frames after each onset: what the readout decides by."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from torch import Tensor
+
+import reservoir_torch as rt
+from tasks.drums.transcriber.ears import FRAME_RATE, LAG, Heard
+
+_FRAMES_AT_ONCE = 2048
+
+
+class Candidates(NamedTuple):
+    times: Array  # seconds
+    levels: Array
+    rows: Tensor  # (onsets, delays * units)
+
+
+class Taps:
+    """Is given one `Heard` after another. `delays` rise, and are in frames."""
+
+    def __init__(self, reservoir: rt.Reservoir, delays: Sequence[int]) -> None:
+        self.reservoir, self.delays, self.count = reservoir, np.array(delays), 0
+        self._recent = reservoir.drive.new_zeros(delays[-1], reservoir.size)
+        self._onsets, self._levels = np.zeros(0, int), np.zeros(0)
+
+    def __call__(self, heard: Heard) -> Iterator[Candidates]:
+        self._onsets = np.concatenate([self._onsets, heard.onsets])
+        self._levels = np.concatenate([self._levels, heard.levels])
+        kept = len(self._recent)
+        for start in range(0, len(heard.frames), _FRAMES_AT_ONCE):
+            frames = torch.from_numpy(heard.frames[start : start + _FRAMES_AT_ONCE])
+            new = self.reservoir(frames, self._recent[-1], step=self.count)[0]
+            states, first = torch.cat([self._recent, new]), self.count - kept
+            self._recent, self.count = states[-kept:], self.count + len(new)
+            if ripe := self._onsets.searchsorted(self.count - kept):
+                onsets, self._onsets = np.split(self._onsets, [ripe])
+                levels, self._levels = np.split(self._levels, [ripe])
+                rows = states[torch.from_numpy(onsets[:, None] + self.delays - first)].flatten(1)
+                yield Candidates((onsets / FRAME_RATE - LAG).clip(0), levels, rows)
