@@ -1,6 +1,8 @@
 """Warm, best-of-several timing. It imports the standard library alone."""
 
-from collections.abc import Callable
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
 from time import perf_counter
 
 
@@ -9,6 +11,18 @@ def seconds(function: Callable[[], object]) -> float:
     start = perf_counter()
     function()
     return perf_counter() - start
+
+
+def time_and_memory(command: Sequence[object]) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak memory in MB, on Linux."""
+    # Through a small process: a child starts with its parent's peak.
+    launcher = (
+        "import resource, subprocess as s, sys; s.run(sys.argv[1:], stdout=s.DEVNULL, check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start, arguments = perf_counter(), [sys.executable, "-c", launcher, *map(str, command)]
+    done = subprocess.run(arguments, capture_output=True, check=True)
+    return perf_counter() - start, int(done.stdout) / 1024
 
 
 def best_of(

@@ -10,13 +10,14 @@ import pytest
 import torch
 
 import reservoir_torch as rt
-from tasks import midi
+from tasks import drums, midi
 from tasks.bass import bassists
 from tasks.bass.song import Song
 from tasks.bass.style import Style
 
 SAVED = Path(__file__).parent / "saved"
 EXPECTED = json.loads((SAVED / "expected.json").read_text())
+EXPECTED |= json.loads((SAVED / "drums.json").read_text())
 
 
 def test_an_esn():
@@ -29,3 +30,16 @@ def test_a_bassist(kind):
     song = Song.of("", midi.read(SAVED / "song.mid"))
     (line,) = bassists.load(SAVED / f"{kind}.safetensors").bassist.play([song], Style())
     assert [[*note] for note in line[["start", "end", "pitch"]].tolist()] == EXPECTED[kind]
+
+
+def test_a_drum_classifier():
+    (verdict,) = drums.Classifier.load(SAVED / "classifier.safetensors").files(
+        [SAVED / "take.flac"]
+    )
+    assert [*verdict] == pytest.approx(EXPECTED["classifier"], abs=1e-3)
+
+
+def test_a_drum_transcriber():
+    model = drums.Transcriber.load(SAVED / "transcriber.safetensors")
+    hits = [[*hit] for hit in drums.hits_in(SAVED / "take.flac", model)]
+    assert hits == [pytest.approx(hit, abs=1e-3) for hit in EXPECTED["transcriber"]]

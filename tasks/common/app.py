@@ -24,6 +24,7 @@ CONFIGS = Path(__file__).parents[2] / "conf"
 _BATCHED = ("model", "sampler", "pooling", "seed")
 _ROWS_SHOWN = 10
 
+OmegaConf.register_new_resolver("common_configs", lambda: f"file://{CONFIGS / 'common'}")
 
 Search = Callable[[Sequence[Config], Callable[[int], None]], list[Row]]
 
@@ -65,8 +66,6 @@ class App:
     experiment: Callable[[Config], Experiment]
 
     def main(self) -> None:
-        common = f"file://{CONFIGS / 'common'}"
-        OmegaConf.register_new_resolver("common_configs", lambda: common, replace=True)
         with console.plain_errors():
             hydra.main(str(CONFIGS / self.name), self.name, version_base="1.3")(self)()
 

@@ -20,7 +20,7 @@ BATCH = 64
 _ONSET = 0.05  # of the peak
 LEAD = 0.002  # seconds kept before the onset
 _INAUDIBLE = 1e-6
-_HISS, _EIGHT_BIT_HISS = 1e-3, 1 / 128  # RMS below which a steady sound is no sound
+_HISS, _EIGHT_BIT_HISS = 2e-3, 1 / 128  # RMS below which a steady sound is no sound
 
 
 class Sound(NamedTuple):
@@ -47,11 +47,12 @@ def cut(samples: Array, rate: int, seconds: float, hiss: float = _HISS) -> Sound
 
 
 def _is_hiss(samples: Array, rate: int, hiss: float) -> bool:
-    width = min(rate // 20, len(samples))
-    levels = samples[: len(samples) // width * width].reshape(-1, width).std(1)
+    """Whether it is faint, and stays at one level. Even a soft ride cymbal dies away."""
+    width = rate // 20
+    frames = samples[: len(samples) // width * width].reshape(-1, width)
+    levels = np.diff(frames).std(1)  # without the rumble, which is never steady
     levels = levels[levels > 0]
-    # One frame says nothing of steadiness: a short, quiet click is still a sound.
-    return len(levels) > 1 and levels.max() < min(hiss, 2 * np.median(levels))
+    return len(levels) > 1 and frames.std(1).max() < hiss and levels.max() < 1.4 * levels.min()
 
 
 def _read(seconds: float, path: Path) -> Sound | Exception | None:

@@ -159,7 +159,9 @@ def _draw(path: Path, recogniser: _Recogniser) -> None:
     panels = {"teacher": performance.teacher, "output": raw, "moving average": smooth}
     with files.figure(path, 10, 8) as drawing:
         top, *rest = drawing.subplots(5, sharex=True)
-        top.imshow(performance.frames.T.log1p(), origin="lower", aspect="auto", cmap="Greys")
+        top.imshow(
+            np.log1p(performance.frames.numpy().T), origin="lower", aspect="auto", cmap="Greys"
+        )
         top.set(
             ylabel="FFT bin", title="Recognition of drum samples, on repetitions not trained on"
         )

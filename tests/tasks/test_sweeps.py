@@ -28,7 +28,8 @@ def counted(monkeypatch, owner, name):
     return calls
 
 
-def test_rows_equal_single_runs_and_the_best_is_saved(bass):
+def test_rows_equal_single_runs_and_the_best_is_saved(bass, monkeypatch):
+    monkeypatch.setattr("tasks.common.console._QUIET_SECONDS", 0)
     keys = ["model.leak_rate", "model.alpha", "sampler.power", "encoding.chords"]
     values = ["0.4,0.9", "1,100", "2,4", "false,true"]
     run = bass("-m", *map("=".join, zip(keys, values, strict=True)))

@@ -6,3 +6,4 @@ defaults:
 device: cpu
 data:
   performances: 1500
+  synthetic_kits: 16  # the one-shots have few analogue machines, and few claps

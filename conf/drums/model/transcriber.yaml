@@ -6,6 +6,7 @@ data:
   train: null  # recordings, each with a NAME.txt, NAME.csv or NAME.mid of its hits
   test: null
   oneshots: null  # labelled drum samples, from which performances are rendered
+  synthetic_kits: 0  # play so many synthesised kits beside them
   patterns: null  # MIDI songs whose drum parts are played; plain backbeats without them
   performances: 150  # of five seconds each
   valid_fraction: 0.2  # of the recordings, or of the kits and songs

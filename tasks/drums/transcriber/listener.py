@@ -1,6 +1,8 @@
 """Transcribing: live, a block at a time, or a whole file in constant memory."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,12 @@ from numpy import ndarray as Array
 from tasks import audio
 from tasks.common.checks import one_of
 from tasks.common.models import PathLike
-from tasks.drums.transcriber.ears import FRAME_RATE, Ears
+from tasks.drums.transcriber.ears import FRAME_RATE, Ears, Heard
 from tasks.drums.transcriber.model import MODES, Hit, Transcriber
 from tasks.drums.transcriber.taps import Taps
 
 _SAMPLES_AT_ONCE = 2**17  # whose windows and spectra take some tens of megabytes
+_PIECES_AHEAD = 4
 
 
 def pieces(block: Array) -> Iterable[Array]:
@@ -42,24 +45,34 @@ class Listener:
 
     def reset(self) -> None:
         """Forget what was heard; times start again at 0."""
-        self._ears = Ears(self.rate, self.model.reservoir.drive.device)
+        self._ears = Ears(self.rate)
         self._taps = Taps(self.model.reservoir, self.model.delays[self.mode])
         self._latest: dict[int, float] = {}
 
     def __call__(self, block: Any) -> list[Hit]:
         """`block` is (samples,) or (samples, channels)."""
-        return [
-            hit
-            for piece in pieces(audio.as_frames(block))
-            for candidates in self._taps(self._ears(piece))
-            for hit in self.model.hits(candidates, self.mode, self._latest)
-        ]
+        heard = map(self._ears, pieces(audio.as_frames(block)))
+        return [hit for part in heard for hit in self._hits(part)]
+
+    def stream(self, blocks: Iterable[Any]) -> Iterator[Hit]:
+        """The hits of all the blocks, to the end. A second thread reads and transforms ahead."""
+        heard = (self._ears(piece) for block in blocks for piece in pieces(audio.as_frames(block)))
+        with ThreadPoolExecutor(1) as pool:
+            ahead = deque(pool.submit(next, heard, None) for _ in range(_PIECES_AHEAD))
+            while part := ahead.popleft().result():
+                ahead.append(pool.submit(next, heard, None))
+                yield from self._hits(part)
+        yield from self.finish()
+
+    def _hits(self, heard: Heard) -> Iterator[Hit]:
+        for candidates in self._taps(heard):
+            yield from self.model.hits(candidates, self.mode, self._latest)
 
     def finish(self) -> list[Hit]:
         """The hits at the very end of the audio. It then starts afresh."""
-        end = (self._ears.count - 1) / FRAME_RATE
+        end = (self._ears.bands.count - 1) / FRAME_RATE
         rest = (self.model.delays[self.mode][-1] + 3) * self.rate // FRAME_RATE
-        hits = self(self._ears.fade(rest))
+        hits = self(self._ears.bands.fade(rest))
         self.reset()
         return [hit for hit in hits if hit.time < end]
 
@@ -71,8 +84,10 @@ def hits_in(
 ) -> Iterator[Hit]:
     """The hits of an audio file. `progress` is told each further share of it that is done."""
     with audio.Reader.open(Path(path)) as reader:
-        listener = Listener(reader.rate, model, "file")
-        for block in reader.blocks():
-            yield from listener(block)
-            progress(len(block) / reader.rate / reader.seconds)
-        yield from listener.finish()
+
+        def blocks() -> Iterator[Array]:
+            for block in reader.blocks():
+                yield block
+                progress(len(block) / reader.rate / reader.seconds)
+
+        yield from Listener(reader.rate, model, "file").stream(blocks())

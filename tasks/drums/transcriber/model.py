@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import torch
 
 import reservoir_torch as rt
 from tasks.common import checks, models, networks
@@ -52,12 +51,12 @@ class Transcriber:
             if self.readouts[mode].weight.shape != shape or self.reservoir.input_size != ears.WIDTH:
                 raise ValueError(f"the {mode} readout does not match the labels and the reservoir")
 
-    @torch.no_grad()
     def hits(self, candidates: Candidates, mode: str, latest: dict[int, float]) -> list[Hit]:
         """`latest` is when each label was last hit, and is kept up to date."""
         readout = self.readouts[mode]
-        rows, weight, bias = (t.cpu().double() for t in (candidates.rows, *readout.parameters()))
-        scores, hits = torch.addmm(bias, rows, weight.T).numpy().round(4), []
+        rows, (weight, bias) = candidates.rows, (t.numpy(force=True) for t in readout.parameters())
+        # Not by BLAS, whose rounding depends on the number of rows.
+        scores, hits = (np.einsum("rf,lf->rl", rows, weight) + bias).astype(float).round(4), []
         for onset, label in np.argwhere(scores >= self.threshold).tolist():
             time = round(float(candidates.times[onset]), 3)
             if time - latest.get(label, -1) > SHORTEST_GAP:

@@ -61,6 +61,12 @@ class Studio:
         style = rng.choice(["as it is", "ride", "open", "no hats"], p=[0.52, 0.25, 0.15, 0.08])
         if style in ("ride", "open"):
             notes = np.where(hats, gm.RIDE if style == "ride" else gm.OPEN_HIHAT, notes)
+        if rng.random() < 0.1:
+            notes = np.where(np.isin(notes, gm.NOTES["snare"]), gm.NOTES["clap"][0], notes)
+        if rng.random() < 0.25:  # a fill, in place of what the hands played
+            start = rng.uniform(0, _SECONDS - 1)
+            hands = ~np.isin(notes, gm.NOTES["kick"]) & (times > start) & (times < start + 1.5)
+            notes = np.where(hands, rng.choice(gm.NOTES["tom"][:3], len(notes)), notes)
         extra = rng.choice(times, rng.integers(2, 12) * (rng.random() < 0.3))
         extra += rng.uniform(0.05, 0.25, len(extra)) * (rng.random(len(extra)) < 0.5)
         times = np.append(times, extra)

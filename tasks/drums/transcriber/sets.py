@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from tasks import midi
-from tasks.common import checks, console, networks
+from tasks.common import checks, console
 from tasks.common.networks import Config
 from tasks.drums import corpus, general_midi
 from tasks.drums.general_midi import Pattern
@@ -31,16 +31,16 @@ class Sets(NamedTuple):
 
 
 def load(config: Config) -> Sets:
-    return _load(json.dumps(config["data"]), config["device"])
+    return _load(json.dumps(config["data"]))
 
 
 @lru_cache(maxsize=1)
-def _load(text: str, device_name: str) -> Sets:
-    data, device, skipped = json.loads(text), networks.find_device(device_name), console.Skipped()
+def _load(text: str) -> Sets:
+    data, skipped = json.loads(text), console.Skipped()
     fraction = checks.within("data.valid_fraction", data["valid_fraction"], 0.0, 0.9)
     count = checks.within("data.performances", data["performances"], 1, 20_000)
     recorded, test = (
-        [] if data[key] is None else list(annotated(data[key], device, skipped))
+        [] if data[key] is None else list(annotated(data[key], skipped))
         for key in ("train", "test")
     )
     for key, takes in (("train", recorded), ("test", test)):
@@ -53,6 +53,9 @@ def _load(text: str, device_name: str) -> Sets:
 
     if data["oneshots"] is not None or not recorded:
         kits = _split(_kits(data["oneshots"], skipped), fraction)
+        extra = checks.within("data.synthetic_kits", data["synthetic_kits"], 0, 1000)
+        if data["oneshots"] is not None:
+            kits[0].extend(corpus.synthesised(extra, rendering.RING))
         songs = _split([[one] for one in _patterns(data["patterns"], skipped)], fraction)
         # Where there are real recordings to validate on, they alone say how good the model is.
         if sides[1] or not (kits[1] and songs[1]):
@@ -63,9 +66,7 @@ def _load(text: str, device_name: str) -> Sets:
                 studio = rendering.Studio(kits[side], songs[side], side)
                 for _ in range(wanted):
                     samples, truth = studio.perform()
-                    sides[side].append(
-                        Take.of("", [samples[:, None]], rendering.RATE, truth, device)
-                    )
+                    sides[side].append(Take.of("", [samples[:, None]], rendering.RATE, truth))
                     advance(1)
     return Sets(*sides, test, not recorded and data["oneshots"] is None, skipped)
 

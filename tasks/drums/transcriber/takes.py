@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy import ndarray as Array
 
 from tasks import audio, midi
@@ -44,11 +43,10 @@ class Take(NamedTuple):
         blocks: Iterable[Array],
         rate: int,
         truth: tuple[Array, Array],
-        device: torch.device,
     ) -> Self:
-        ears, order = Ears(rate, device), np.argsort(truth[0], kind="stable")
+        ears, order = Ears(rate), np.argsort(truth[0], kind="stable")
         heard = [ears(piece) for block in blocks for piece in pieces(block)]
-        heard += map(ears, pieces(ears.fade(rate // 4)))
+        heard += map(ears, pieces(ears.bands.fade(rate // 4)))
         return cls(name, heard, truth[0][order], truth[1][order])
 
     @property
@@ -80,7 +78,7 @@ def read_annotation(path: Path) -> tuple[Array, Array]:
     return times, np.array(labels, str)
 
 
-def annotated(source: object, device: torch.device, skipped: console.Skipped) -> Iterator[Take]:
+def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:
     """Each recording that has a file of the same name with its hits."""
     beside: dict[Path, dict[str, list[Path]]] = {}
     for path in audio.find_files(Path(str(source)).expanduser()):
@@ -104,6 +102,6 @@ def annotated(source: object, device: torch.device, skipped: console.Skipped) ->
                     raise ValueError(
                         f"it ends at {reader.seconds:.1f} s, but has a hit at {last:g} s"
                     )
-                yield Take.of(str(path), reader.blocks(), reader.rate, truth, device)
+                yield Take.of(str(path), reader.blocks(), reader.rate, truth)
         except (ValueError, OSError) as error:
             skipped.add(path, error)

@@ -17,7 +17,7 @@ _FRAMES_AT_ONCE = 2048
 class Candidates(NamedTuple):
     times: Array  # seconds
     levels: Array
-    rows: Tensor  # (onsets, delays * units)
+    rows: Array  # (onsets, delays * units)
 
 
 class Taps:
@@ -25,7 +25,8 @@ class Taps:
 
     def __init__(self, reservoir: rt.Reservoir, delays: Sequence[int]) -> None:
         self.reservoir, self.delays, self.count = reservoir, np.array(delays), 0
-        self._recent = reservoir.drive.new_zeros(delays[-1], reservoir.size)
+        self._recent = np.zeros((delays[-1], reservoir.size), np.float32)
+        self._state: Tensor | None = None
         self._onsets, self._levels = np.zeros(0, int), np.zeros(0)
 
     def __call__(self, heard: Heard) -> Iterator[Candidates]:
@@ -34,11 +35,12 @@ class Taps:
         kept = len(self._recent)
         for start in range(0, len(heard.frames), _FRAMES_AT_ONCE):
             frames = torch.from_numpy(heard.frames[start : start + _FRAMES_AT_ONCE])
-            new = self.reservoir(frames, self._recent[-1], step=self.count)[0]
-            states, first = torch.cat([self._recent, new]), self.count - kept
+            new, self._state = self.reservoir(frames, self._state, step=self.count)
+            # By NumPy: torch's threads would go on spinning while the next piece is transformed.
+            states, first = np.concatenate([self._recent, new.cpu().numpy()]), self.count - kept
             self._recent, self.count = states[-kept:], self.count + len(new)
             if ripe := self._onsets.searchsorted(self.count - kept):
                 onsets, self._onsets = np.split(self._onsets, [ripe])
                 levels, self._levels = np.split(self._levels, [ripe])
-                rows = states[torch.from_numpy(onsets[:, None] + self.delays - first)].flatten(1)
+                rows = states[onsets[:, None] + self.delays - first].reshape(ripe, -1)
                 yield Candidates((onsets / FRAME_RATE - LAG).clip(0), levels, rows)

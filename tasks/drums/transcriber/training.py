@@ -55,7 +55,9 @@ def statistics(
         for take in takes:
             if parts := list(_candidates(reservoir, every, take)):
                 targets = _targets(np.concatenate([part.times for part in parts]), take, labels)
-                waiting.append((torch.cat([part.rows for part in parts]), targets))
+                waiting.append(
+                    (torch.from_numpy(np.vstack([part.rows for part in parts])), targets)
+                )
             if sum(len(rows) for rows, _ in waiting) >= _ROWS_AT_ONCE:
                 add_waiting()
             advance(1)

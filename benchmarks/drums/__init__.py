@@ -1,0 +1,1 @@
+"""The drum models on real audio: quality beside baselines, speed, memory and latency."""

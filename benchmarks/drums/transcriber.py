@@ -1,0 +1,72 @@
+"""The shipped transcriber: its F-measures, its latency, and an hour of audio."""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from time import perf_counter
+
+import mir_eval
+import numpy as np
+import soundfile
+
+from benchmarks.timing import best_of, time_and_memory
+from tasks import audio
+from tasks.drums import Listener, Transcriber, hits_in
+from tasks.drums.transcriber.takes import read_annotation
+
+DRUMS = "kick", "snare", "hihat"
+BLOCK = 64  # samples, as Pure Data gives them
+
+
+def _scores(takes: list[tuple], found: list[list]) -> str:
+    """The takes are laid end to end, so that every hit counts the same."""
+    scores = []
+    for drum in DRUMS:
+        true = [times[labels == drum] + 1000 * n for n, (times, labels) in enumerate(takes)]
+        said = [h.time + 1000 * n for n, hits in enumerate(found) for h in hits if h.label == drum]
+        scores.append(mir_eval.onset.f_measure(np.sort(np.concatenate(true)), np.array(said))[0])
+    each = ", ".join(f"{drum} {score:.3f}" for drum, score in zip(DRUMS, scores, strict=True))
+    return f"mean F {np.mean(scores):.3f} ({each})"
+
+
+def _live(model: Transcriber, paths: list[Path], takes: list[tuple]) -> None:
+    found, waits, costs, length = [], [], [], 0.0
+    for path, (times, labels) in zip(paths, takes, strict=True):
+        samples, rate = audio.read(path)
+        listener, hits = Listener(rate, model), []
+        for end in range(BLOCK, len(samples), BLOCK):
+            started = perf_counter()
+            hits += (new := listener(samples[end - BLOCK : end]))
+            costs.append(perf_counter() - started)
+            for hit in new:
+                near = times[(labels == hit.label) & (abs(times - hit.time) < 0.05)]
+                waits += (end / rate + costs[-1] - near[:1]).tolist()
+        found.append(hits)
+        length += len(samples) / rate
+    print(f"live: {_scores(takes, found)}")
+    median, most, nearly_all = 1e3 * np.percentile(waits, [50, 95, 99])
+    print(f"  from hit to report: median {median:.1f}, 95% {most:.1f}, 99% {nearly_all:.1f} ms")
+    print(f"  in blocks of {BLOCK}, it takes {sum(costs) / length:.0%} of real time")
+
+
+def _command(source: Path, folder: str) -> str:
+    command = [sys.executable, "-m", "tasks.drums.transcribe", source, "-o", folder]
+    return "{:.1f} s, {:.0f} MB".format(*time_and_memory(command))
+
+
+def report(folder: Path) -> None:
+    model, paths = Transcriber.load(), audio.find_files(folder)
+    takes = [read_annotation(path.with_suffix(".txt")) for path in paths]
+    print(f"files: {_scores(takes, [list(hits_in(path, model)) for path in paths])}")
+    length = sum(soundfile.info(path).duration for path in paths)
+    time = best_of(lambda: [list(hits_in(path, model)) for path in paths])
+    print(f"  {length / time:.0f} times real time")
+    _live(model, paths, takes)
+
+    samples, rate = audio.read(paths[0])
+    with TemporaryDirectory() as out:
+        for minutes in (1, 60):
+            with soundfile.SoundFile(path := Path(out, "take.wav"), "w", rate, 2) as file:
+                for _ in range(minutes):
+                    file.write(np.resize(samples, 60 * rate)[:, None].repeat(2, 1))
+            print(f"the command, on {minutes} minute(s) of stereo: {_command(path, out)}")

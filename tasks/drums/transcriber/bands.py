@@ -1,0 +1,89 @@
+"""From audio, in blocks of any size, to the power in each band 250 times a second.
+
+A frame is taken at the audio's own rate, so no resampler adds to the latency. Each depends only
+on the samples before its end, and not on where the blocks are cut.
+"""
+
+import numba
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from scipy.fft import next_fast_len, rfft
+
+from tasks import audio
+from tasks.common.checks import within
+from tasks.drums.filterbank import triangles
+
+FRAME_RATE = 250
+BANDS = 40
+
+_WINDOW, _FALL = 0.03, 0.005  # seconds; a quick fall lets the newest samples count
+_TOP_HERTZ = 14000
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _windowed(samples: Array, starts: Array, window: Array, length: int) -> Array:
+    frames = np.empty((len(starts), length), np.float32)
+    for frame, start in enumerate(starts):
+        row, part = frames[frame], samples[start : start + len(window)]
+        offset = np.float32(0)  # a converter's, which would sound like a kick at the start
+        for i in range(len(window)):
+            offset += part[i] * window[i]
+        for i in range(len(window)):
+            row[i] = (part[i] - offset) * window[i]
+        row[len(window) :] = 0
+    return frames
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_powers(powers: Array, spectra: Array, filters: Array, spans: Array) -> None:
+    for frame in range(len(spectra)):
+        for band, (first, end) in enumerate(spans):
+            weights, bins, total = filters[band, first:end], spectra[frame, first:end], 0.0
+            for i in range(len(bins)):
+                total += weights[i] * (bins[i].real ** 2 + bins[i].imag ** 2)
+            powers[frame, band] += total
+
+
+class Bands:
+    def __init__(self, rate: int) -> None:
+        self.rate = within("the sample rate", rate, audio.RATES[0], audio.RATES[-1])
+        size, fall = round(_WINDOW * rate), round(_FALL * rate)
+        rising, falling = np.hanning(2 * (size - fall))[: size - fall], np.hanning(2 * fall)[fall:]
+        self._window = np.concatenate([rising, falling], dtype=np.float32)
+        self._window /= self._window.sum()
+        self._length = 32 * next_fast_len(-(-size // 32), real=True)
+        hertz = torch.from_numpy(np.fft.rfftfreq(self._length, 1 / rate))
+        filters = triangles(hertz, 20, _TOP_HERTZ, BANDS, knee=300) * size / self._length
+        self._filters = np.ascontiguousarray(filters.T)
+        firsts = (used := self._filters > 0).argmax(1)
+        self._spans = np.stack([firsts, firsts + used.sum(1)], 1)
+        self.count = 0  # frames so far; frame n ends at n / FRAME_RATE seconds
+        self._samples, self._start = np.zeros((0, size), np.float32), -size
+
+    def __call__(self, block: Array) -> Array:
+        """(samples, channels), not empty, to (frames, BANDS)."""
+        size, channels = len(self._window), len(self._samples) or block.shape[1]
+        if block.shape[1] != channels:
+            raise ValueError(f"this audio had {channels} channel(s), but now {block.shape[1]}")
+        samples = np.empty((channels, self._samples.shape[1] + len(block)), np.float32)
+        samples[:, : self._samples.shape[1]] = self._samples if len(self._samples) else block[:1].T
+        samples[:, self._samples.shape[1] :] = block.T
+        last = (self._start + samples.shape[1]) * FRAME_RATE // self.rate
+        starts = np.arange(self.count, last + 2) * self.rate // FRAME_RATE - size - self._start
+        self._samples, self._start = samples[:, starts[-1] :], self._start + int(starts[-1])
+        self.count, powers = last + 1, np.zeros((len(starts) - 1, BANDS))
+        # Powers are mixed, not samples: microphones out of phase do not cancel.
+        for channel in samples if len(powers) else ():
+            # SciPy's transform rounds a frame the same way in a batch of any size.
+            spectra = rfft(_windowed(channel, starts[:-1], self._window, self._length))
+            _add_powers(powers, spectra, self._filters, self._spans)
+        return powers / channels
+
+    def fade(self, length: int) -> Array:
+        """Samples to end on: the last ones, mirrored and fading. A sudden stop would be a click."""
+        if not len(self._samples):
+            return np.zeros((length, 1), np.float32)
+        tail, rest = self._samples.T[::-1][:length], self._samples.mean(1)
+        tail = (tail - rest) * np.linspace(1, 0, len(tail), dtype=np.float32)[:, None] ** 2
+        return np.pad(tail, ((0, length - len(tail)), (0, 0))) + rest

@@ -1,0 +1,137 @@
+from itertools import cycle
+
+import mir_eval
+import numpy as np
+import pretty_midi
+import pytest
+from drum_audio import BEAT, RATE, take, write
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import resample_poly
+
+from tasks import midi
+from tasks.drums import Listener, Transcriber, hits_in
+from tasks.drums.transcriber.takes import read_annotation
+
+SMALL = "model=transcriber", "model.size=100"
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Transcriber.load()
+
+
+@pytest.fixture
+def transcribe(command, tmp_path):
+    def run(source, *options):
+        out = tmp_path / "out"
+        return command("tasks.drums.transcribe", source, "-o", out, *options, folder=out)
+
+    return run
+
+
+def mean_f(hits, truth):
+    def times(pairs, label):
+        return np.sort([time for time, own, *_ in pairs if own == label])
+
+    labels = "kick", "snare", "hihat"
+    return np.mean([mir_eval.onset.f_measure(times(truth, k), times(hits, k))[0] for k in labels])
+
+
+@pytest.mark.parametrize("rate", [22050, 44100, 96000])
+def test_simultaneous_hits_are_found_at_any_rate(model, rate):
+    hits = list(Listener(rate, model, "file").stream([resample_poly(take(seed=101), rate, RATE)]))
+    assert mean_f(hits, BEAT) > 0.8
+    assert max(min(abs(hit.time - time) for time, _ in BEAT) for hit in hits) < 0.01
+
+
+@settings(max_examples=8)
+@given(st.lists(st.integers(30, 40000), min_size=1), st.sampled_from(["live", "file"]))
+def test_the_hits_do_not_depend_on_the_blocks(model, sizes, mode):
+    samples, listener = take()[: 3 * RATE // 2], Listener(RATE, model, mode)
+    whole = listener(samples) + listener.finish()
+    hits, start = listener(samples[:0]) + listener(samples[:1]), 1
+    for size in cycle(sizes):
+        hits += listener(samples[start : start + size])
+        if (start := start + size) > len(samples):
+            break
+    assert hits + listener.finish() == whole and len(whole) > 4
+
+
+def test_a_live_hit_is_reported_within_30_ms_of_audio(model):
+    samples, listener, waits = take()[: 2 * RATE], Listener(RATE, model), []
+    for end in range(64, len(samples), 64):
+        for _ in listener(samples[end - 64 : end]):
+            waits.append(min(end / RATE - time for time, _ in BEAT if time < end / RATE))
+    assert len(waits) > 6 and max(waits) < 0.03
+
+
+def test_silence_has_no_hits(model):
+    noise = np.random.default_rng(0).normal(0, 1e-3, RATE)
+    for samples in (np.zeros(0), np.zeros(RATE), np.full(RATE, 0.1), noise):
+        assert not list(Listener(RATE, model).stream([samples]))
+
+
+def test_hits_at_both_ends_are_kept(model):
+    samples = take([(0, "kick"), (1, "kick")])[: round(1.04 * RATE)]
+    hits = list(Listener(RATE, model, "file").stream([samples]))
+    assert [round(hit.time, 1) for hit in hits if hit.label == "kick"] == [0, 1]
+
+
+def test_the_table_and_the_midi_file_agree(transcribe, tmp_path):
+    run = transcribe(write(tmp_path / "my [1], take.flac", take()), "--tempo", 97)
+    rows = run.table("my [1], take.csv")
+    (drums,) = pretty_midi.PrettyMIDI(str(run.folder / "my [1], take.mid")).instruments
+    assert drums.is_drum and len(drums.notes) == len(rows) and run.error is None
+    for label, pitch in (("kick", 36), ("snare", 38), ("hihat", 42)):
+        times = [float(row["time"]) for row in rows if row["label"] == label]
+        assert [n.start for n in drums.notes if n.pitch == pitch] == pytest.approx(times, abs=2e-3)
+
+
+def test_a_bassist_plays_to_the_transcribed_drums(transcribe, command, tmp_path):
+    run = transcribe(write(tmp_path / "take.wav", take()))
+    song, piano = pretty_midi.PrettyMIDI(str(run.folder / "take.mid")), pretty_midi.Instrument(0)
+    piano.notes = [pretty_midi.Note(90, p, t, t + 1) for t in range(4) for p in (57, 60, 64)]
+    song.instruments.append(piano)
+    song.write(str(tmp_path / "band.mid"))
+    assert command("tasks.bass.play", tmp_path / "band.mid", "-o", tmp_path / "o").error is None
+    assert any(32 <= part.program < 40 for part in midi.read(tmp_path / "o" / "band.mid").parts)
+
+
+def test_a_folder_loses_nothing(transcribe, tmp_path):
+    for name in ("a.wav", "a.flac", "b.wav"):
+        write(tmp_path / "in" / name, take()[:RATE])
+    write(tmp_path / "in" / "deep" / "silent.wav", np.zeros(10))
+    (tmp_path / "in" / "broken.mp3").write_text("words")
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "b.mid").write_text("mine")
+    run = transcribe(tmp_path / "in")
+    assert "2 file(s)" in run.error and "broken.mp3" in run.output
+    assert run.table("a.wav.csv") and run.table("a.flac.csv") and not run.table("deep/silent.csv")
+    assert (run.folder / "b.mid").read_text() == "mine"
+
+
+def test_training_on_annotated_recordings(experiment, tmp_path):
+    names = {"kick": "KD", "snare": "Cajon", "hihat": "HH"}
+    for n in range(3):
+        write(tmp_path / f"{n}.wav", take() / (n + 1))
+        (tmp_path / f"{n}.TXT").write_text("".join(f"{t}\t{names[k]}\n" for t, k in BEAT))
+    run = experiment("tasks.drums", "-m", *SMALL, f"data.train={tmp_path}", "model.alpha=0.1,1e6")
+    assert float(run.table()[0]["mean_f"]) == run.metrics["valid_mean_f"] == 1
+    hits = hits_in(tmp_path / "0.wav", Transcriber.load(run.folder / "model.safetensors"))
+    assert {hit.label for hit in hits} == {"kick", "cajon", "hihat"}
+
+
+def test_training_on_rendered_performances(experiment):
+    run = experiment("tasks.drums", *SMALL, "data.performances=10", "model.alpha=2")
+    assert run.metrics["synthetic"] and run.metrics["valid_f_kick"] > 0.5
+    assert (run.folder / "hits.png").is_file()
+
+
+def test_the_shipped_model_on_real_recordings(model, shared_data):
+    hits, truth = [], []
+    for n, path in enumerate((shared_data / "audio" / "recordings").glob("*.flac")):
+        hits += [(hit.time + 1000 * n, hit.label) for hit in hits_in(path, model)]
+        times, labels = read_annotation(path.with_suffix(".txt"))
+        truth += zip(times + 1000 * n, labels, strict=True)
+    assert mean_f(hits, truth) > 0.9
