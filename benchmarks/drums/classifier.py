@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 
 from benchmarks.timing import best_of, seconds
 from tasks import audio
-from tasks.common import app, grid
+from tasks.common import grid, networks
 from tasks.drums import Classifier
 from tasks.drums.classifier import experiment, lessons
 
@@ -37,7 +37,7 @@ CHANGES: dict[str, Callable[[np.ndarray, int], tuple[np.ndarray, int]]] = {
 
 
 def _config(manifest: Path, *overrides: str) -> dict:
-    with initialize_config_dir(str(app.CONFIGS / "drums"), version_base="1.3"):
+    with initialize_config_dir(str(networks.CONFIGS / "drums"), version_base="1.3"):
         return grid.resolved(compose("drums", [f"data.train='{manifest}'", *overrides]))
 
 

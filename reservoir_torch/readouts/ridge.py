@@ -146,7 +146,7 @@ class Ridge(nn.Module):
         return self.assign(weight[0], bias[0])
 
     @torch.no_grad()
-    def assign(self, weight: Tensor, bias: Tensor) -> Self:
+    def assign(self, weight: Data, bias: Data) -> Self:
         """Use these weights (output_size, input_size) and biases (output_size,)."""
         new = [checks.tensor("the readout", part).to(self.weight.dtype) for part in (weight, bias)]
         for name, part in zip(("weight", "bias"), new, strict=True):

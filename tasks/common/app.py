@@ -17,9 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 import reservoir_torch as rt
 from tasks.common import console, files, grid, heatmaps
 from tasks.common.grid import Setting
-from tasks.common.networks import FAILED, Config, Row, row_of
-
-CONFIGS = Path(__file__).parents[2] / "conf"
+from tasks.common.networks import CONFIGS, FAILED, Config, Row, row_of
 
 _BATCHED = ("model", "sampler", "pooling", "seed")
 _ROWS_SHOWN = 10

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ import reservoir_torch as rt
 Config = dict[str, Any]
 Row = dict[str, Any]
 
+CONFIGS = Path(__file__).parents[2] / "conf"
 FAILED: Mapping[str, Any] = {"score": math.nan, "status": "failed"}
 
 _READOUT = ("intercept", "input_to_readout", "output_activation")

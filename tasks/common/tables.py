@@ -39,9 +39,15 @@ def looks_numeric(cell: str) -> bool:
 def _lines(text: str, separator: str) -> Iterator[Line]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for cells in reader:
-        cells = [cell.strip() for cell in cells]
+        cells = [cell.strip().removesuffix(";") for cell in cells]  # as Pure Data ends a line
         if any(cells):
             yield Line(reader.line_num, cells)
+
+
+def _mostly_split(lines: Sequence[Line]) -> bool:
+    """Judged by the later lines, since titles come first."""
+    later = [sum(map(bool, line.cells)) > 1 for line in lines[len(lines) // 2 :]]
+    return 2 * sum(later) > len(later)
 
 
 @dataclass(frozen=True)
@@ -65,7 +71,7 @@ class Table:
                         below = islice(_lines(text, separator), place + 1, None)
                         lines = [line for line in below if line.cells != header]
                         return cls(path, header, lines, separator)
-            split = (s for s, some in starts.items() if some and len(some[-1].cells) > 1)
+            split = (s for s, some in starts.items() if _mostly_split(some))
             separator = next(split, ",")
             return cls(path, [], list(_lines(text, separator)), separator)
         except UnicodeDecodeError as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 from runpy import run_module
 
 import pytest
+from live_server import Server
 
 
 @dataclass
@@ -47,3 +48,9 @@ def experiment(command, tmp_path_factory):
         return command(module, *arguments, f"hydra.run.dir={folder}", folder=folder)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("live")) as running:
+        yield running

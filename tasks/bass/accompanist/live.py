@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -26,8 +27,10 @@ class LiveBassist:
     Args:
         model: a file from `python -m tasks.bass model=causal`; the shipped one by default.
         metre: beats in a bar, and the note value of a beat.
-        tempo: quarter notes a minute. It can be assigned at any time, as can `position`, the
-            sixteenth of the bar that the next call plays.
+        tempo: quarter notes a minute.
+
+    `metre`, `tempo` and `density` can be assigned at any time, as can `position`, the sixteenth of
+    the bar that the next call plays.
     """
 
     def __init__(
@@ -43,22 +46,41 @@ class LiveBassist:
         bassist = bassists.load(model or bassists.CAUSAL).bassist
         if not (isinstance(bassist, Accompanist) and bassist.harmony.causal):
             raise ValueError(f"{model} was not trained with model=causal, so it cannot play live")
-        if metre[0] not in range(1, 65) or metre[1] not in (1, 2, 4, 8, 16):
-            raise ValueError(f"a metre is 1 to 64 beats of 1, 2, 4, 8 or 16; got {metre}")
-        self._bassist, self._beat = bassist, 16 // metre[1]
-        self._bar, self.tempo = metre[0] * self._beat, tempo
-        esn, sampler = bassist.styled(Style(seed, temperature, density))
-        self._stream = esn.stream(sampler=sampler, seed=seed)
+        self._bassist, self._style = bassist, Style(seed, temperature, density)
+        esn, sampler = bassist.styled(self._style)
+        self._stream, self.tempo = esn.stream(sampler=sampler, seed=seed), tempo
+        self._signals = np.zeros((0, hearing.WIDTH + context.PAST_WIDTH), np.float32)
+        self.metre = metre
         self.reset()
         self.step()  # loads the kernels now, and not on the first beat
         self.reset()
+
+    @property
+    def metre(self) -> tuple[int, int]:
+        return self._bar // self._beat, 16 // self._beat
+
+    @metre.setter
+    def metre(self, metre: tuple[int, int]) -> None:
+        if metre[0] not in range(1, 65) or metre[1] not in (1, 2, 4, 8, 16):
+            raise ValueError(f"a metre is 1 to 64 beats of 1, 2, 4, 8 or 16; got {metre}")
+        self._beat, self._bar = 16 // metre[1], metre[0] * (16 // metre[1])
+        rows = LONGEST_MEMORY * self._bar + 8
+        self._signals = np.pad(self._signals, ((rows, 0), (0, 0)))[-rows:]
+
+    @property
+    def density(self) -> float:
+        return self._style.density
+
+    @density.setter
+    def density(self, density: float) -> None:
+        self._style = replace(self._style, density=density)
+        self._stream.readout = self._bassist.styled(self._style)[0].readout
 
     def reset(self) -> None:
         """Forget the song so far; the next call plays the first sixteenth of a bar."""
         self.position, self._best, self._pitch = 0, -1, self._bassist.register[1]
         self._levels = np.zeros(context.PAST_WIDTH, np.float32)
-        shape = LONGEST_MEMORY * self._bar + 8, hearing.WIDTH + context.PAST_WIDTH
-        self._signals = np.zeros(shape, np.float32)
+        self._signals[:] = 0
         self._stream.reset()
 
     def step(

@@ -1,0 +1,54 @@
+"""Interactive evolution: the musician's ear is the fitness function."""
+
+from collections import deque
+
+import numpy as np
+
+from tasks.common import checks
+from tasks.mapping.mapper import LAYERS, Mapper
+
+MAX_POPULATION, UNDOS = 16, 32
+
+
+class Evolution:
+    """Keeps the `parent`, its latest `population` of mutants, and the parents before it."""
+
+    def __init__(self, parent: Mapper, seed: int | None = None) -> None:
+        self.parent, self.population = parent, list[Mapper]()
+        self._earlier, self._rng = deque[Mapper](maxlen=UNDOS), np.random.default_rng(seed)
+
+    def mutate(self, layer: str, amount: float = 0.1, count: int = 8) -> list[Mapper]:
+        """Each connected weight moves at random, by about `amount` of the layer's typical one."""
+        weights = self.parent.weights()[checks.one_of("a layer", layer, LAYERS)]
+        checks.within("the amount", amount, 0.0, 100.0)
+        checks.within("the population", count, 1, MAX_POPULATION)
+        if not (connected := weights != 0).any():
+            raise ValueError(f"this mapping has no {layer} weights to mutate")
+        typical = np.sqrt(np.mean(weights[connected] ** 2))
+        if layer == "output":  # trained weights are large, but cancel; random ones would not
+            typical = min(typical, 2 / np.sqrt(weights.shape[1]))
+        changes = (self._rng.normal(0, amount * typical, weights.shape) for _ in range(count))
+        self.population = [
+            self.parent.with_weights(layer, weights + connected * c) for c in changes
+        ]
+        return self.population
+
+    def audition(self, number: int) -> Mapper:
+        """The mutant of this number, from 1; 0 is the parent."""
+        candidates = [self.parent, *self.population]
+        return candidates[checks.within("the mutant's number", number, 0, len(self.population))]
+
+    def pick(self, number: int) -> Mapper:
+        return self.adopt(self.audition(number))
+
+    def adopt(self, mapper: Mapper) -> Mapper:
+        """Make any mapping the parent, in a way that can be undone."""
+        self._earlier.append(self.parent)
+        self.parent, self.population = mapper, []
+        return mapper
+
+    def undo(self) -> Mapper:
+        if not self._earlier:
+            raise ValueError("there is nothing to undo")
+        self.parent, self.population = self._earlier.pop(), []
+        return self.parent

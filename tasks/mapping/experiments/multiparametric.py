@@ -1,0 +1,66 @@
+"""Section 4.4: a joystick moves between presets of 32 parameters, and a second one bends them."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks.common import files
+from tasks.common.networks import Config
+from tasks.mapping.experiments.study import Sets, Study, generated, gesture
+from tasks.mapping.mapper import Mapper
+from tasks.mapping.player import Player
+from tasks.mapping.training import Take
+
+_KEYS = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+_PLACES = np.linspace(0, 1, 32)
+_PRESETS = np.array(
+    [(1 - _PLACES) ** 3, np.sin(3 * np.pi * _PLACES) ** 2, _PLACES, (np.arange(32) % 4 == 0) * 0.8]
+)
+
+
+def _blend(joystick: Array) -> Array:
+    """Each corner's preset, with an eased crossfade along each axis."""
+    nearness = (1 + np.cos(np.pi * (joystick[:, None] - _KEYS))) / 2
+    return nearness.prod(2) @ _PRESETS
+
+
+def sets(config: Config) -> Sets:
+    return generated(config, lambda rng: Take(u := gesture(10_000, 2, rng), _blend(u)))
+
+
+def _explore(config: Config, mapper: Mapper, sets: Sets, folder: Path) -> dict[str, Any]:
+    # Round the corners twice, resting at each. In the second round, the other joystick moves too.
+    corners = _KEYS[np.arange(18) // 2 % 4]
+    path = np.transpose([np.interp(np.arange(1700) / 100, range(18), axis) for axis in corners.T])
+    scale = np.interp(np.arange(len(path)), [900, 1500, 1700], [1, 5, 1])
+    outputs, ideal = Player(mapper)(path, reservoir_scale=scale), _blend(path)
+    with files.figure(folder / "figure8.png", 10, 7) as drawing:
+        first, second, image = drawing.subplots(3, sharex=True, height_ratios=[1, 1, 3])
+        first.plot(path, label=["x", "y"])
+        first.set_ylabel("joystick")
+        first.legend(loc="upper right")
+        second.plot(scale)
+        second.set_ylabel("reservoir scale")
+        shown = image.imshow(outputs.T, origin="lower", aspect="auto", vmin=0, vmax=1)
+        image.set(xlabel="step", ylabel="parameter")
+        drawing.colorbar(shown, location="bottom", shrink=0.4)
+    reached = outputs[99:800:200]
+    with files.figure(folder / "presets.png", 11, 2.6) as drawing:
+        for axes, key, preset, got in zip(
+            drawing.subplots(1, 4), _KEYS, _PRESETS, reached, strict=True
+        ):
+            axes.bar(range(len(preset)), preset, color="0.75", label="preset")
+            axes.plot(got, ".", color="C3", label="output")
+            axes.set_title("at ({:g}, {:g})".format(*key))
+        drawing.legend(*axes.get_legend_handles_labels(), loc="outside lower right", ncols=2)
+    return {
+        "preset_error": float(abs(reached - _PRESETS).max()),
+        "largest_step": float(abs(np.diff(outputs[50:900], axis=0)).max()),
+        "ideal_largest_step": float(abs(np.diff(ideal[50:900], axis=0)).max()),
+        "bent_difference": float(abs(outputs - ideal)[900:].max()),
+    }
+
+
+EXPERIMENT = Study(sets, _explore).experiment

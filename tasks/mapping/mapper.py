@@ -1,0 +1,106 @@
+"""A mapping from inputs to outputs, and its file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy import ndarray as Array
+
+import reservoir_torch as rt
+from tasks.common import checks, models, networks
+from tasks.mapping import settings as table
+
+TASK = "mapping"
+LAYERS = "input", "reservoir", "feedback", "bias", "output", "output_bias"
+
+_TUNING = "leak_rate", "leak_spread", "input_offset", "noise", "activation", "seed"
+
+
+class Scale(NamedTuple):
+    """The network sees (value - centre) / half."""
+
+    centre: Array
+    half: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> Self:
+        low, high = rows.min(0), rows.max(0)
+        half = np.where(high > low, (high - low) / 2, abs(low).clip(1))
+        return cls((low + high) / 2, half)
+
+    @classmethod
+    def none(cls, width: int) -> Self:
+        return cls(np.zeros(width), np.ones(width))
+
+    def inward(self, rows: Array) -> Array:
+        return (rows - self.centre) / self.half
+
+    def outward(self, rows: Array) -> Array:
+        return rows * self.half + self.centre
+
+
+@dataclass(frozen=True)
+class Mapper:
+    """It never changes: methods return another, so one that is playing can be left alone."""
+
+    esn: rt.ESN
+    settings: Mapping[str, Any]
+    inputs: Scale
+    outputs: Scale
+    playing: Mapping[str, Any] = field(default_factory=dict)  # the live instrument's options
+
+    @classmethod
+    def random(cls, inputs: int, outputs: int, **given: Any) -> Self:
+        """With an untrained readout, to explore."""
+        for name, count in (("inputs", inputs), ("outputs", outputs)):
+            checks.within(f"the number of {name}", count, 1, table.MAX_CHANNELS)
+        settings = table.checked(given)
+        esn = networks.build(inputs, outputs, table.network(settings, outputs), "cpu")
+        rng, shape = np.random.default_rng(settings["seed"]), (outputs, settings["size"])
+        weight = rng.uniform(*settings["output_range"], size=shape)  # type: ignore[call-overload]
+        esn.readout.assign(
+            weight * (rng.random(shape) < settings["output_density"]), weight[:, 0] * 0
+        )
+        return cls(esn, settings, Scale.none(inputs), Scale.none(outputs))
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return self.esn.reservoir.input_size, self.esn.readout.output_size
+
+    def weights(self) -> dict[str, Array]:
+        """The matrix of each of LAYERS, with a row for each unit or output that it feeds."""
+        dense, readout = self.esn.reservoir.dense_weights(), self.esn.readout
+        matrices = dense.input, dense.recurrent, dense.feedback, dense.bias, *readout.parameters()
+        return {k: m.numpy(force=True).copy() for k, m in zip(LAYERS, matrices, strict=True)}
+
+    def with_weights(self, layer: str, values: Array) -> Self:
+        matrices, reservoir = self.weights(), self.esn.reservoir
+        if np.shape(values) != (shape := matrices[checks.one_of("a layer", layer, LAYERS)].shape):
+            raise ValueError(f"the {layer} weights must have shape {shape}, got {np.shape(values)}")
+        matrices[layer] = np.asarray(values, float)
+        if not layer.startswith("output"):
+            reservoir = rt.Reservoir.from_weights(
+                *(matrices[name] for name in ("reservoir", "input", "bias", "feedback")),
+                dtype=reservoir.drive.dtype,
+                **{name: getattr(reservoir, name) for name in _TUNING},
+            )
+        esn = self.esn.around(reservoir, self.esn.alpha)
+        esn.readout.assign(matrices["output"], matrices["output_bias"])
+        return replace(self, esn=esn)
+
+    def save(self, path: models.PathLike) -> None:
+        scales = {name: np.array(getattr(self, name)).tolist() for name in ("inputs", "outputs")}
+        about = {"settings": self.settings, "playing": self.playing, **scales}
+        models.save(self.esn, path, TASK, about)
+
+    @classmethod
+    def load(cls, path: models.PathLike) -> Self:
+        with models.opened(path, TASK) as (esn, about):
+            scales = [np.array(about[name], float) for name in ("inputs", "outputs")]
+            settings, playing = table.checked(about["settings"]), dict(about["playing"])
+            mapper = cls(esn.double(), settings, Scale(*scales[0]), Scale(*scales[1]), playing)
+            for scale, width in zip(scales, mapper.widths, strict=True):
+                if scale.shape != (2, width) or not (np.isfinite(scale).all() and scale[1].all()):
+                    raise ValueError("the ranges do not match the network")
+            return mapper

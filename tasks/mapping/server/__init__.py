@@ -1,0 +1,1 @@
+"""The live instrument: mappings, the bassist and the drum recogniser, over OSC."""

@@ -1,0 +1,71 @@
+"""From a message's verb and arguments to a method.
+
+A method `on_VERB(reply, ...)` takes the message VERB, and its annotations say with what arguments.
+It runs between two steps of the music, so it must be quick. One with more to do has a bare `yield`:
+what follows runs in the background, after the unit's earlier background work.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tasks.mapping.server import osc
+
+Slow = Iterator[None]
+
+_KINDS = {"int": "a whole number", "float": "a finite number", "str": "a word", "Any": "a value"}
+
+
+class Reply(NamedTuple):
+    """Answers under the name that the sender used: /lead/train gets /lead/trained."""
+
+    send: Callable[[bytes], object]
+    prefix: str
+
+    def __call__(self, verb: str, *values: Any) -> None:
+        self.send(osc.encode(f"{self.prefix}/{verb}", values))
+
+    def floats(self, verb: str, values: Any) -> None:
+        self.send(osc.encode(f"{self.prefix}/{verb}", values))
+
+    def error(self, cause: object) -> None:
+        self("error", str(cause)[:400].encode(errors="replace").decode().replace("\0", ""))
+
+
+def _converted(name: str, kind: str, value: Any) -> Any:
+    numeric = isinstance(value, int | float) and math.isfinite(value)
+    if kind == "float" and numeric:
+        return float(value)
+    if kind in ("int", "Any") and numeric and value == int(value):  # Pure Data has only floats
+        return int(value)
+    if kind == "Any" and numeric:
+        return float(f"{value:.7g}")  # the 0.9 that was typed, not its nearest float32
+    if kind == "str" and numeric:
+        return f"{value:g}"
+    if (kind in ("str", "Any") and isinstance(value, str)) or (kind, type(value)) == ("Any", bytes):
+        return value
+    raise ValueError(f"{name} must be {_KINDS[kind]}, got {value!r}")
+
+
+class Command:
+    def __init__(self, verb: str, method: Callable[..., Slow | None]) -> None:
+        self.method, self.verb = method, verb
+        _, *parameters = inspect.signature(method).parameters.values()
+        self.rest = [p for p in parameters if p.kind is p.VAR_POSITIONAL]
+        self.fixed = parameters[: len(parameters) - len(self.rest)]
+        self.least = sum(p.default is p.empty for p in self.fixed)
+
+    def __call__(self, reply: Reply, values: Sequence[Any]) -> Slow | None:
+        extra = len(values) - len(self.fixed)
+        if len(values) < self.least or (extra > 0 and not self.rest):
+            usage = [p.name if p.default is p.empty else f"[{p.name}]" for p in self.fixed]
+            usage += [f"{p.name}..." for p in self.rest]
+            raise ValueError(f"{self.verb} takes {' '.join(usage) or 'no arguments'}")
+        pairs = zip(self.fixed + self.rest * extra, values, strict=False)
+        return self.method(reply, *[_converted(p.name, p.annotation.__name__, v) for p, v in pairs])
+
+
+def commands_of(*owners: object) -> dict[str, Command]:
+    methods = {n[3:]: getattr(one, n) for one in owners for n in dir(one) if n.startswith("on_")}
+    return {verb: Command(verb, method) for verb, method in methods.items()}

@@ -1,0 +1,38 @@
+"""The causal drum recogniser on blocks of audio."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tasks.drums import Listener, Transcriber
+from tasks.mapping.server.commands import Reply
+from tasks.mapping.server.unit import House, Unit
+
+
+class Drums(Unit):
+    kind, task = "drums", "drum transcriber"
+
+    def __init__(self, name: str, house: House) -> None:
+        super().__init__(name, house)
+        self._rate = 44100
+
+    def use(self, path: Path | None) -> None:
+        self._ears = Listener(self._rate, Transcriber.load(path))
+
+    def tick(self, now: float) -> None:
+        """Its time is the audio's."""
+
+    def on_audio(self, reply: Reply, *samples: float) -> None:
+        for hit in self._ears(np.clip(samples, -1e6, 1e6)):
+            reply("hit", hit.label, hit.velocity, hit.confidence, hit.time)
+
+    def on_samplerate(self, reply: Reply, hertz: int) -> None:
+        if hertz != self._ears.rate:
+            self._ears, self._rate = Listener(hertz, self._ears.model), hertz
+
+    def on_threshold(self, reply: Reply, confidence: float) -> None:
+        self._ears.model = replace(self._ears.model, threshold=confidence)
+
+    def on_reset(self, reply: Reply) -> None:
+        self._ears.reset()

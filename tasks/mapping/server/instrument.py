@@ -1,0 +1,204 @@
+"""A mapping as it is played: a step at a time, at a constant rate or at each message."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from tasks.common import checks
+from tasks.mapping import recordings
+from tasks.mapping import settings as table
+from tasks.mapping.mapper import TASK, Mapper
+from tasks.mapping.player import BENDS, LARGEST, Player
+from tasks.mapping.server.commands import Reply, Slow, commands_of
+from tasks.mapping.server.recorder import Recorder
+from tasks.mapping.server.unit import House, Unit
+from tasks.mapping.server.workshop import Workshop
+
+DEFAULT_RATE, MAX_RATE = 100.0, 2000.0
+
+_CATCH_UP = 0.1  # seconds; steps that are later than this are dropped
+
+
+def _checked(playing: dict[str, Any]) -> dict[str, Any]:
+    """The options that are saved with a model, each a list of a message's arguments."""
+    limits = {"rate": (0.0, MAX_RATE), "smooth": (0.0, 1e6), "clamp": (-LARGEST, LARGEST)}
+    limits |= dict.fromkeys(BENDS, (-1e6, 1e6))  # how far each follows the energy
+    for name, values in playing.items():
+        low, high = limits[checks.one_of("an option", name, limits)]
+        if not isinstance(values, list) or len(values) != 1 + (name == "clamp"):
+            raise ValueError(f"the option {name} is damaged")
+        for value in values:
+            low = checks.within(name, value, low, high)
+    return playing
+
+
+class Instrument(Unit):
+    kind, task = "mapping", TASK
+
+    def __init__(self, name: str, house: House) -> None:
+        super().__init__(name, house)
+        self.recorder, self.workshop = Recorder(self.kept(".examples"), house), Workshop(self)
+        self.commands |= commands_of(self.recorder, self.workshop)
+        self.mapper: Mapper | None = None
+        self.widths, self.playing = (0, 0), dict[str, Any]()
+        self._player: Player | None = None
+        self._applied: object = None
+        self._bends, self._running, self._steps = dict[str, float](), True, 0
+        self._watcher: tuple[Reply, int] | None = None
+        self._log: tuple[TextIO, tuple[int, int], float] | None = None
+
+    @property
+    def rate(self) -> float:
+        usual = DEFAULT_RATE if self.house.rate is None else self.house.rate
+        return self.playing.get("rate", [usual])[0]
+
+    def options(self) -> dict[str, Any]:
+        return {"settings": self.workshop.settings, "playing": self.playing, "widths": self.widths}
+
+    def restore(self, options: dict[str, Any]) -> None:
+        super().restore(options)
+        self.workshop.settings = table.checked(options.get("settings", {}))
+        self._take_up(options.get("playing", {}))
+        self.widths = tuple(options.get("widths", self.widths))
+
+    def use(self, path: Path | None) -> None:
+        if path:
+            mapper = Mapper.load(path)
+            self._take_up({**(mapper.playing or self.playing)})
+            self.workshop.settings = dict(mapper.settings)
+            self.workshop.adopt(mapper)
+
+    def _take_up(self, playing: dict[str, Any]) -> None:
+        told = self.house.rate is not None
+        self.playing = {k: v for k, v in _checked(playing).items() if not (told and k == "rate")}
+
+    def play(self, mapper: Mapper) -> None:
+        """From the next step on. The background may call this: it only assigns."""
+        self.mapper, self.widths = mapper, mapper.widths
+
+    def tick(self, now: float) -> None:
+        rate = self.rate
+        self.due = max(self.due, now - _CATCH_UP) + 1 / rate if rate else math.inf
+        if rate:
+            self._step()
+
+    def _step(self) -> None:
+        mapper, held, listener = self.mapper, self.recorder.input, self.listener
+        if mapper and listener and self._running and held.size == mapper.widths[0]:
+            player = self._ready(mapper)
+            listener.floats("output", output := player(held, **self._bends)[0])
+            self._steps += 1
+            if self._watcher and not self._steps % self._watcher[1]:
+                self._watcher[0].floats("activations", player.activations)
+            if self._log:
+                self._write(mapper, np.append(held, output))
+        self.recorder.step()
+
+    def _ready(self, mapper: Mapper) -> Player:
+        if not self._player or self._player.mapper is not mapper:
+            earlier, self._player, self._applied = self._player, Player(mapper), None
+            if earlier:
+                self._player.take_over(earlier)
+        if self._applied is not (playing := self.playing):
+            self._player.smooth = playing.get("smooth", [0])[0]
+            self._player.clamp = tuple(playing.get("clamp", (-LARGEST, LARGEST)))
+            self._player.follow = {k: v[0] for k, v in playing.items() if k in BENDS and v[0]}
+            self._applied = playing
+        return self._player
+
+    def _write(self, mapper: Mapper, values: np.ndarray) -> None:
+        assert self._log
+        file, widths, started = self._log
+        try:
+            if mapper.widths != widths:
+                raise ValueError("the log has ended, since the inputs or outputs changed")
+            cells = map("{:.7g}".format, values.tolist())
+            print(f"{time.monotonic() - started:.4f}", *cells, sep=",", file=file, flush=True)
+        except (ValueError, OSError):
+            self._end_log()
+            raise
+
+    def _end_log(self) -> None:
+        log, self._log = self._log, None
+        if log:
+            log[0].close()
+
+    def _option(self, name: str, *values: float) -> Slow:
+        self.playing = _checked(self.playing | {name: [*values]})
+        self.due = min(self.due, time.monotonic()) if name == "rate" and self.listener else self.due
+        yield
+        self.remember()
+
+    def hand_over(self, other: Unit) -> None:
+        """Whoever plays this one by no name now plays `other`, from the input that is held."""
+        if (listener := self.listener) and not listener.prefix:
+            self.listener, self.due = None, math.inf
+            if isinstance(other, Instrument) and self.recorder.input.size:
+                other._hold(listener, self.recorder.input)
+
+    def _hold(self, listener: Reply, values: np.ndarray) -> None:
+        self.recorder.input, self.listener = values, listener
+        if not self.rate:
+            self._step()
+        elif self.due == math.inf:
+            self.due = time.monotonic()
+
+    def on_input(self, reply: Reply, first: float, *others: float) -> None:
+        count, wanted = 1 + len(others), self.widths[0]
+        if count != (wanted or min(count, table.MAX_CHANNELS)):
+            raise ValueError(f"{self.name} takes {wanted or 'fewer'} inputs, got {count}")
+        self._hold(reply, np.array([[first, *others]]))
+
+    def on_sizes(self, reply: Reply, inputs: int, outputs: int) -> Slow:
+        self.widths = (
+            checks.within("inputs", inputs, 1, table.MAX_CHANNELS),
+            checks.within("outputs", outputs, 1, table.MAX_CHANNELS),
+        )
+        if self.recorder.input.size != inputs:
+            self.recorder.input = np.zeros((1, 0))
+        yield
+        self.remember()
+
+    def on_run(self, reply: Reply, on: int = 1) -> None:
+        self._running = bool(on)
+
+    def on_reset(self, reply: Reply) -> None:
+        if self._player:
+            self._player.reset()
+
+    def on_rate(self, reply: Reply, hertz: float) -> Slow:
+        return self._option("rate", hertz and checks.within("the rate", hertz, 1.0, MAX_RATE))
+
+    def on_smooth(self, reply: Reply, steps: float) -> Slow:
+        return self._option("smooth", steps)
+
+    def on_clamp(self, reply: Reply, low: float = -LARGEST, high: float = LARGEST) -> Slow:
+        return self._option("clamp", low, high)
+
+    def on_follow(self, reply: Reply, bend: str, amount: float) -> Slow:
+        return self._option(checks.one_of("the bend", bend, BENDS), amount)
+
+    def on_bend(self, reply: Reply, bend: str, value: float) -> None:
+        self._bends[checks.one_of("the bend", bend, BENDS)] = value
+        if value == BENDS[bend][1]:
+            del self._bends[bend]
+
+    def on_activations(self, reply: Reply, every: int = 1) -> None:
+        self._watcher = (reply, every) if checks.within("every", every, 0, 10**6) else None
+
+    def on_log(self, reply: Reply, file: str = "") -> None:
+        self._end_log()
+        if file:
+            widths = self.workshop.evolution.parent.widths
+            log = self.house.folder.new_file(file, ".csv").open("x", encoding="utf-8")
+            self._log = log, widths, time.monotonic()
+            print("time", *recordings.names(*widths), sep=",", file=log)
+        reply("logging", int(bool(file)))
+
+    def close(self) -> None:
+        super().close()
+        self._end_log()
+        self.recorder.journal.close()

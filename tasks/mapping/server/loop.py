@@ -1,0 +1,81 @@
+"""One thread takes the messages and keeps the time."""
+
+import select
+import socket
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from tasks.mapping.server import osc
+from tasks.mapping.server.commands import Reply
+from tasks.mapping.server.rack import Rack
+from tasks.mapping.server.unit import report
+
+# Wekinator's messages, as ours.
+_WEKINATOR: dict[str, tuple[Any, ...]] = {
+    "/wek/inputs": ("input",),
+    "/wekinator/control/outputs": ("target",),
+    "/wekinator/control/startRecording": ("record", 1),
+    "/wekinator/control/stopRecording": ("record", 0),
+    "/wekinator/control/deleteAllExamples": ("clear",),
+    "/wekinator/control/train": ("train",),
+    "/wekinator/control/startRunning": ("run", 1),
+    "/wekinator/control/stopRunning": ("run", 0),
+}
+_LONGEST_WAIT = 0.2  # seconds, so that a request to stop is seen
+
+
+class _Wekinator(Reply):
+    def floats(self, verb: str, values: Any) -> None:
+        self.send(osc.encode("/wek/outputs", values))
+
+
+class Loop:
+    def __init__(self, port: socket.socket, rack: Rack, reply_port: int, wek_port: int) -> None:
+        self._socket, self._rack = port, rack
+        self._reply_port, self._wek_port = reply_port, wek_port
+        self.stopping = False
+        port.setblocking(False)
+
+    def run(self) -> None:
+        while not self.stopping:
+            units = self._rack.units.values()
+            wait = min(unit.due for unit in units) - time.monotonic()
+            if select.select([self._socket], [], [], min(max(wait, 0), _LONGEST_WAIT))[0]:
+                # Windows reports here that an earlier reply found nobody.
+                with suppress(BlockingIOError, ConnectionResetError):
+                    self._receive(*self._socket.recvfrom(osc.MAX_DATAGRAM))
+            now = time.monotonic()
+            for unit in [unit for unit in units if unit.due <= now]:
+                try:
+                    unit.tick(now)
+                except Exception as error:
+                    report(unit.listener or Reply(len, ""), error)
+
+    def _send(self, to: tuple[Any, ...], datagram: bytes) -> None:
+        with suppress(OSError):  # nobody is there, or they are too slow; the music goes on
+            self._socket.sendto(datagram, to)
+
+    def _receive(self, datagram: bytes, sender: tuple[Any, ...]) -> None:
+        host, port, *rest = sender
+        plain = Reply(partial(self._send, (host, self._reply_port or port, *rest)), "")
+        try:
+            messages = [*osc.split(datagram)]
+        except ValueError as error:
+            return report(plain, error)
+        for message in messages:
+            reply = plain
+            try:
+                address, values = osc.decode(message)
+                prefix, _, verb = address.rpartition("/")
+                if address in _WEKINATOR:
+                    (verb, *fixed), prefix = _WEKINATOR[address], ""
+                    values = values if verb in ("input", "target") else fixed
+                    wekinator = _Wekinator(partial(self._send, (host, self._wek_port, *rest)), "")
+                    self._rack.handle("", verb, wekinator if verb == "input" else reply, values)
+                elif verb != "error":  # or two servers would answer each other for ever
+                    reply = Reply(plain.send, prefix[:40])
+                    self._rack.handle(prefix[1:], verb, reply, values)
+            except Exception as error:
+                report(reply, error)

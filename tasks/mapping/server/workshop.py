@@ -1,0 +1,131 @@
+"""The messages that make and change a mapping. All of their work is in the background."""
+
+import math
+import secrets
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from tasks.common import checks, models
+from tasks.mapping import settings as table
+from tasks.mapping.evolution import Evolution
+from tasks.mapping.mapper import LAYERS, TASK, Mapper
+from tasks.mapping.server import trainer
+from tasks.mapping.server.commands import Reply, Slow
+from tasks.mapping.server.recorder import CHUNK
+from tasks.mapping.server.unit import MODEL
+
+if TYPE_CHECKING:
+    from tasks.mapping.server.instrument import Instrument
+
+
+class Workshop:
+    def __init__(self, unit: "Instrument") -> None:
+        self._unit, self.settings = unit, table.checked({})
+        self._evolution: Evolution | None = None
+
+    @property
+    def evolution(self) -> Evolution:
+        if not self._evolution:
+            raise ValueError("there is no model yet: train, load or randomise")
+        return self._evolution
+
+    @property
+    def _heard(self) -> Mapper:
+        return self._unit.mapper or self.evolution.parent
+
+    def adopt(self, mapper: Mapper) -> None:
+        if self._evolution:
+            self._evolution.adopt(mapper)
+        else:
+            self._evolution = Evolution(mapper)
+        self._unit.play(mapper)
+
+    def _keep(self) -> None:
+        self.evolution.parent.save(self._unit.kept(MODEL))
+        self._unit.remember()
+
+    def on_set(self, reply: Reply, setting: str, value: Any, *second: Any) -> Slow:
+        yield
+        given = [value, *second] if second else None if value == "default" else value
+        self.settings = table.checked(self.settings | {setting: given})
+        self._unit.remember()
+
+    def on_settings(self, reply: Reply) -> Slow:
+        yield
+        for name, value in self.settings.items():
+            parts = value if isinstance(value, list) else ["default" if value is None else value]
+            reply("setting", name, *(int(p) if isinstance(p, bool) else p for p in parts))
+
+    def on_train(self, reply: Reply, algorithm: str = "") -> Slow:
+        journal, unit = self._unit.recorder.journal, self._unit
+        yield
+        if not (takes := journal.takes()):
+            raise ValueError("there are no examples to train on")
+        settings = table.checked(
+            self.settings | {"algorithm": algorithm or self.settings["algorithm"]}
+        )
+        error = unit.house.trainer(trainer.fit, takes, settings, *[unit.kept(MODEL)] * 2)
+        self.adopt(Mapper.load(unit.kept(MODEL)))
+        unit.remember()
+        reply("trained", 0.0 if math.isnan(error) else min(error, 1e30))
+
+    def on_randomise(self, reply: Reply, seed: int = -1) -> Slow:
+        yield
+        unit, seed = self._unit, secrets.randbelow(2**24) if seed < 0 else seed
+        if not all(widths := unit.widths if all(unit.widths) else unit.recorder.journal.widths):
+            raise ValueError("send sizes first, for the numbers of inputs and outputs")
+        mapper = Mapper.random(*widths, **self.settings | {"seed": seed})
+        if unit.mapper and unit.mapper.widths == widths:
+            mapper = replace(mapper, inputs=unit.mapper.inputs, outputs=unit.mapper.outputs)
+        self.settings = dict(mapper.settings)
+        self.adopt(mapper)
+        self._keep()
+        reply("randomised", seed)
+
+    def on_get(self, reply: Reply, layer: str, start: int = 0) -> Slow:
+        yield
+        values = self._heard.weights()[checks.one_of("the layer", layer, LAYERS)].ravel()
+        part = values[checks.within("the start", start, 0, len(values)) :][:CHUNK]
+        reply("weights", layer, start, len(values), *part.tolist())
+
+    def on_put(self, reply: Reply, layer: str, start: int, *values: float) -> Slow:
+        yield
+        matrix = self._heard.weights()[checks.one_of("the layer", layer, LAYERS)]
+        if not 0 <= start <= matrix.size - len(values):
+            raise ValueError(f"the {layer} layer has only {matrix.size} weights")
+        matrix.flat[start : start + len(values)] = values
+        self.adopt(self._heard.with_weights(layer, matrix))
+        self._keep()
+        reply("changed", layer, start + len(values))
+
+    def on_mutate(self, reply: Reply, layer: str, amount: float = 0.1, count: int = 8) -> Slow:
+        yield
+        self.evolution.mutate(layer, amount, count)
+        self._unit.play(self.evolution.parent)
+        reply("population", count)
+
+    def on_audition(self, reply: Reply, number: int) -> Slow:
+        yield
+        self._unit.play(self.evolution.audition(number))
+        reply("auditioning", number)
+
+    def on_pick(self, reply: Reply, number: int = -1) -> Slow:
+        yield
+        self.adopt(self._heard if number < 0 else self.evolution.audition(number))
+        self._keep()
+        reply("picked")
+
+    def on_undo(self, reply: Reply) -> Slow:
+        yield
+        self._unit.play(parent := self.evolution.undo())
+        self.settings = dict(parent.settings)
+        self._keep()
+        reply("undone")
+
+    def on_save(self, reply: Reply, file: str) -> Slow:
+        yield
+        if (path := self._unit.house.folder.file(file, MODEL)).exists():
+            with models.opened(path, TASK):  # only a mapping is written over
+                pass
+        replace(self._heard, playing=self._unit.playing | {"rate": [self._unit.rate]}).save(path)
+        reply("saved", file)
