@@ -4,7 +4,14 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", "docs/library.md", "docs/sweeps.md", "docs/bass.md", "docs/drums.md"]
+PAGES = [
+    "README.md",
+    "docs/library.md",
+    "docs/sweeps.md",
+    "docs/bass.md",
+    "docs/drums.md",
+    "docs/mapping.md",
+]
 
 
 @pytest.mark.parametrize("page", PAGES)

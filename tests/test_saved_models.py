@@ -10,14 +10,13 @@ import pytest
 import torch
 
 import reservoir_torch as rt
-from tasks import drums, midi
+from tasks import drums, mapping, midi
 from tasks.bass import bassists
 from tasks.bass.song import Song
 from tasks.bass.style import Style
 
 SAVED = Path(__file__).parent / "saved"
-EXPECTED = json.loads((SAVED / "expected.json").read_text())
-EXPECTED |= json.loads((SAVED / "drums.json").read_text())
+EXPECTED = {k: v for file in SAVED.glob("*.json") for k, v in json.loads(file.read_text()).items()}
 
 
 def test_an_esn():
@@ -43,3 +42,8 @@ def test_a_drum_transcriber():
     model = drums.Transcriber.load(SAVED / "transcriber.safetensors")
     hits = [[*hit] for hit in drums.hits_in(SAVED / "take.flac", model)]
     assert hits == [pytest.approx(hit, abs=1e-3) for hit in EXPECTED["transcriber"]]
+
+
+def test_a_mapping():
+    player = mapping.Player(mapping.Mapper.load(SAVED / "mapping.safetensors"))
+    assert player([[3], [40], [90]]).ravel().tolist() == pytest.approx(EXPECTED["mapping"])

@@ -1,5 +1,6 @@
 """The doors to the back ends: values are checked here, then the device picks the kernel."""
 
+import math
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -48,8 +49,11 @@ def advance(
 
 
 def _check_controls(controls: Tensor) -> None:
-    rows = controls.detach().flatten(0, 1)
-    for extremes in torch.stack(rows.aminmax(dim=0)).tolist() if len(rows) else []:
+    if not controls.numel():
+        return
+    low, high = (part.tolist() for part in controls.detach().reshape(-1, 6).aminmax(dim=0))
+    sound = min(low[at.RADIUS], low[at.NOISE]) >= 0 and 0 < low[at.LEAK] <= high[at.LEAK] <= 1
+    for extremes in () if sound and math.isfinite(sum(low + high)) else (low, high):
         for name, value in zip(at.CONTROLS, extremes, strict=True):
             checks.number(name, value, 0 if name in ("spectral_radius", "noise") else -np.inf)
         checks.fraction("leak_rate", extremes[at.LEAK])

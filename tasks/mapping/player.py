@@ -31,6 +31,8 @@ _ENERGY_STEPS = 20
 def _lagged(rows: Array, last: Array | float, steps: float) -> Array:
     """One pole, going on from `last`."""
     kept = math.exp(-1 / steps)
+    if len(rows) == 1:  # lfilter would take a tenth of a live step
+        return kept * last + (1 - kept) * rows
     return lfilter([1 - kept], [1, -kept], rows - last, 0) + last
 
 

@@ -51,7 +51,8 @@ def read(path: Path, inputs: Columns = None, targets: Columns = None) -> Recordi
 
     def chosen(given: Columns, usual: re.Pattern[str], last: bool) -> list[int]:
         if given is None:
-            return [n for n in signals if usual.fullmatch(headings[n])]
+            found = [n for n in signals if usual.fullmatch(headings[n])]
+            return sorted(found, key=lambda n: int("0" + re.sub(r"\D", "", headings[n])))
         if not isinstance(given, Sequence):
             count = checks.within("a number of columns", given, 1, max(len(signals) - 1, 1))
             return signals[-count:] if last else signals[:count]
