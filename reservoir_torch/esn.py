@@ -1,15 +1,18 @@
 """The echo state network: a reservoir with a ridge readout."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self, final
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from reservoir_torch import checks
+from reservoir_torch.fitting import Fitted
 from reservoir_torch.layers import Reservoir
-from reservoir_torch.readouts import Ridge, Statistics
-from reservoir_torch.readouts.solve import Alpha
+from reservoir_torch.layers.layer import running, takes_packed
+from reservoir_torch.readouts import Ridge
+from reservoir_torch.readouts.accumulate import Rows
+from reservoir_torch.readouts.summary import Alpha
 from reservoir_torch.sampler import Sampler
 from reservoir_torch.sequences import Data, Examples, Sequences
 from reservoir_torch.stack import Stack
@@ -22,7 +25,7 @@ def tensors_of(name: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 @final
-class ESN(nn.Module):
+class ESN(Fitted):
     """y[t] = g(W_out x[t] + c), where x[t] is the reservoir's state.
 
     Args:
@@ -30,7 +33,10 @@ class ESN(nn.Module):
         intercept: whether to fit c.
         input_to_readout: let the readout see [x[t], u[t]].
         output_activation: g: "identity", "tanh" or "sigmoid".
+        solver: "cholesky" or "qr"; see `Ridge`.
     """
+
+    readout: Ridge
 
     def __init__(
         self,
@@ -41,10 +47,14 @@ class ESN(nn.Module):
         intercept: bool = True,
         input_to_readout: bool = False,
         output_activation: str = "identity",
+        solver: str = "cholesky",
     ) -> None:
         super().__init__()
         if not isinstance(reservoir, Reservoir):
-            raise ValueError(f"reservoir must be a Reservoir, got a {type(reservoir).__name__}")
+            kind = type(reservoir).__name__
+            raise ValueError(
+                f"reservoir must be a Reservoir, got a {kind}; a Network takes any layer"
+            )
         self.reservoir = reservoir
         self.input_to_readout = checks.flag("input_to_readout", input_to_readout)
         self.readout = Ridge(
@@ -53,6 +63,7 @@ class ESN(nn.Module):
             alpha=alpha,
             intercept=intercept,
             activation=output_activation,
+            solver=solver,
             device=reservoir.drive.device,
             dtype=reservoir.drive.dtype,
         )
@@ -65,38 +76,14 @@ class ESN(nn.Module):
     def alpha(self, value: Alpha) -> None:
         self.readout.alpha = value
 
-    def fit(
-        self,
-        u: Data,
-        y: Data = None,
-        *,
-        washout: Any = 0,
-        lengths: Any = None,
-        weights: Data = None,
-        feedback: Data = None,
-    ) -> Self:
-        """Fit the readout in one pass. Every sequence starts from the zero state.
+    @property
+    def input_size(self) -> int:
+        return self.reservoir.input_size
 
-        Args:
-            u, y: (B, T, channels), (T, channels), or lists of (T_i, channels). Without `y`, `u`
-                is an iterable of batches: (u, y), (u, y, lengths), or dicts of these arguments.
-            washout: steps to ignore at the start of each sequence; one value or one each.
-            lengths: (B,) for a padded batch.
-            weights: one for each step, or one for each sequence.
-            feedback: what to force on the feedback channels, if not the previous step's `y`.
-        """
-        options = {"lengths": lengths, "weights": weights, "feedback": feedback}
-        self.readout.solve(self.statistics(u, y, washout=washout, **options))
-        return self
+    def rows(self, batches: Iterable[Examples]) -> Iterator[Rows]:
+        return Stack([self.reservoir]).chunks(self.readout, batches)
 
-    def statistics(
-        self, u: Data, y: Data = None, *, washout: Any = 0, **options: Any
-    ) -> Statistics:
-        """The pass that `fit` makes, for `readout.solve` or `readout.solutions`."""
-        sizes = self.reservoir.input_size, self.readout.output_size
-        batches = Examples.batches(sizes, u, y, washout, **options)
-        return Stack([self.reservoir]).statistics(self.readout, batches)
-
+    @takes_packed
     def forward(
         self,
         u: Tensor,
@@ -123,12 +110,9 @@ class ESN(nn.Module):
             y, last = live(u, lengths=lengths, controls=controls), live.state
         else:
             x, last = reservoir(u, start, lengths, controls=controls, step=step)
-            if lengths is not None:
-                time = torch.arange(u.shape[1], device=u.device)
-                padding = (time >= torch.as_tensor(lengths, device=u.device).view(-1, 1))[..., None]
-                u = u.masked_fill(padding, 0)
-            y = self.readout(torch.cat([x, u], 2) if self.input_to_readout else x)
-            y = y if lengths is None else y.masked_fill(padding, 0)
+            if self.input_to_readout:
+                x = torch.cat([x, u if lengths is None else u.where(running(u, lengths), 0)], 2)
+            y = self.readout(x) if lengths is None else self.readout(x) * running(u, lengths)
         assert last is not None
         return (y, last) if batched else (y[0], last[0])
 
@@ -220,6 +204,7 @@ class ESN(nn.Module):
             intercept=self.readout.intercept,
             input_to_readout=self.input_to_readout,
             output_activation=self.readout.activation,
+            solver=self.readout.solver,
         )
 
     def settings(self) -> dict[str, Any]:

@@ -14,14 +14,43 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.types import Device
 
+from reservoir_torch.classifier import SequenceClassifier
 from reservoir_torch.esn import ESN, tensors_of
-from reservoir_torch.layers import Reservoir
-from reservoir_torch.readouts import Ridge
+from reservoir_torch.layers import (
+    ES2N,
+    NVAR,
+    Deep,
+    Parallel,
+    Reservoir,
+    ReservoirRNN,
+    Reversed,
+    Squared,
+)
+from reservoir_torch.network import Network
+from reservoir_torch.readouts import LMS, RLS, Ridge
 
 FORMAT_VERSION = 1
 
 _KEY, _GROUP = "reservoir_torch", "ModuleDict"
-_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Reservoir, Ridge, ESN)}
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (
+        Reservoir,
+        ES2N,
+        NVAR,
+        Deep,
+        Parallel,
+        Reversed,
+        Squared,
+        ReservoirRNN,
+        Ridge,
+        RLS,
+        LMS,
+        ESN,
+        Network,
+        SequenceClassifier,
+    )
+}
 
 PathLike = str | os.PathLike[str]
 
@@ -46,18 +75,27 @@ def _describe(module: Any) -> dict[str, Any]:
             f"save takes a {', '.join(_KINDS)}, or a ModuleDict of them, got a "
             f"{type(module).__name__}; save a model of your own through its state_dict"
         )
-    return {"kind": type(module).__name__, "settings": module.settings()}
+    description = {"kind": type(module).__name__, "settings": module.settings()}
+    if hasattr(module, "assemble"):
+        description["parts"] = [[name, _describe(part)] for name, part in module._modules.items()]
+    return description
 
 
 def _restore(description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> nn.Module:
-    if description["kind"] != _GROUP:
-        return _KINDS[description["kind"]].restore(description["settings"], tensors)
-    members = dict(description["settings"]).items()
-    return nn.ModuleDict({name: _restore(one, tensors_of(name, tensors)) for name, one in members})
+    settings = description["settings"]
+    if description["kind"] == _GROUP:
+        members = dict(settings).items()
+        return nn.ModuleDict(
+            {name: _restore(one, tensors_of(name, tensors)) for name, one in members}
+        )
+    if not hasattr(kind := _KINDS[description["kind"]], "assemble"):
+        return kind.restore(settings, tensors)
+    parts = [_restore(one, tensors_of(name, tensors)) for name, one in description["parts"]]
+    return kind.assemble(*parts, **settings)
 
 
 def save(module: nn.Module, path: PathLike, metadata: Mapping[str, Any] | None = None) -> None:
-    """Write the weights and settings of a Reservoir, Ridge or ESN, or a ModuleDict of them.
+    """Write the weights and settings of any module of this library, or a ModuleDict of them.
 
     `metadata` is any JSON, for `load_metadata`.
     """
@@ -66,7 +104,10 @@ def save(module: nn.Module, path: PathLike, metadata: Mapping[str, Any] | None =
         text = json.dumps(header)
     except TypeError as error:
         raise ValueError(f"metadata must be JSON: {error}") from error
-    tensors = {name: value.cpu().contiguous() for name, value in module.state_dict().items()}
+    # Copies: safetensors refuses weights that two layers share.
+    tensors = {
+        name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()
+    }
     _restore(header, tensors)  # write only what will load
     write_atomically(path, safetensors.torch.save(tensors, {_KEY: text}))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,3 +38,18 @@ def nrmse_against(target: Tensor) -> Callable[[Tensor], Tensor]:
     if not variance > 0:
         raise ValueError("NRMSE needs a finite target that varies")
     return lambda prediction: ((prediction - target).square_().mean((-2, -1)) / variance).sqrt()
+
+
+def valid_time(forecast: Data, truth: Data, threshold: float = 0.4, step: float = 1.0) -> float:
+    """How long a forecast (T, channels) lasts until its RMS error first reaches `threshold`.
+
+    The error is in each channel's standard deviations, and the time in units of `step` a row: give
+    the time step times the largest Lyapunov exponent for Lyapunov times.
+    """
+    if np.ndim(forecast) > 2 and len(forecast) > 1:
+        raise ValueError("valid_time takes one forecast at a time")
+    forecast, truth = _rows("the forecast", forecast), _rows("the truth", truth)
+    if forecast.shape != truth.shape or not bool((spread := truth.std(0, correction=0)).all()):
+        raise ValueError("the forecast needs the truth's shape, and each true channel must vary")
+    close = ((forecast.to(truth) - truth) / spread).square().mean(1).sqrt() < threshold
+    return int(close.cumprod(0).sum()) * step

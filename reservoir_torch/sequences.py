@@ -169,17 +169,23 @@ class Examples:
             weights=None if self.weights is None else self.weights.to(weights.device, dtype),
         )
 
-    def chunks(self, rows: int, stretch: int) -> Iterator[Chunk]:
-        """Chunks of at most `rows` steps. A sequence runs for at least `stretch` at a time."""
+    def chunks(self, rows: int, stretch: int, padded: bool = False) -> Iterator[Chunk]:
+        """Chunks of at most `rows` steps. A sequence runs for at least `stretch` at a time.
+
+        With `padded`, the limit holds for each chunk as a rectangle too.
+        """
         lengths, starts = self.inputs.lengths, self.inputs.starts
         useful = np.flatnonzero(lengths > self.washout)
         costs = np.concatenate([[0], np.minimum(lengths[useful], stretch).cumsum()])
         begin = 0
         while begin < len(useful):
             end = max(begin + 1, int(costs.searchsorted(costs[begin] + rows, "right")) - 1)
+            if padded:
+                longest = np.maximum.accumulate(np.diff(costs[begin : end + 1]))
+                end = begin + max(1, int((longest * np.arange(1, len(longest) + 1) <= rows).sum()))
             members, first, begin = useful[begin:end], 0, end
             while active := int((lengths[members] > first).sum()):
-                window = max(stretch, rows // active)
+                window = max(stretch, rows // (len(members) if padded else active))
                 taken = (lengths[members] - first).clip(0, window)
                 skips = (self.washout[members] - first).clip(0, taken)
                 places = self._places(starts[members] + first + skips, taken - skips)

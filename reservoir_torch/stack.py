@@ -10,8 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 
 from reservoir_torch import checks, kernels
 from reservoir_torch.layers import Reservoir
-from reservoir_torch.readouts import Ridge, Statistics
-from reservoir_torch.readouts.accumulate import Rows, accumulate, chunk_shape
+from reservoir_torch.readouts import Ridge
+from reservoir_torch.readouts.accumulate import Rows, chunk_shape
+from reservoir_torch.readouts.summary import Summary
 from reservoir_torch.sampler import Sampler
 from reservoir_torch.sequences import Examples, Sequences
 from reservoir_torch.wiring import Wiring
@@ -36,7 +37,7 @@ class Stack:
                 for name in kernels.Weights._fields[:6]
             ]
             self.weights = kernels.Weights._make([*stacked, *self.weights[6:]])
-        self.controls = torch.stack([reservoir.controls for reservoir in reservoirs])
+        self.controls = torch.stack([reservoir.controls for reservoir in reservoirs]).detach()
         self.seeds = np.array([reservoir.seed for reservoir in reservoirs])[:, None]
         self.models = np.arange(len(reservoirs))[:, None]
 
@@ -69,15 +70,12 @@ class Stack:
         )
 
     @torch.no_grad()
-    def statistics(self, readout: Ridge, batches: Iterable[Examples]) -> Statistics:
+    def statistics(self, readout: Ridge, batches: Iterable[Examples]) -> Summary:
         """The statistics of every model's teacher-forced states, for readouts like `readout`."""
-        sizes = readout.input_size, readout.output_size
-        return accumulate(
-            self._chunks(readout, batches),
-            lambda: Statistics(*sizes, models=len(self.models), device=self.like.device),
-        )
+        return readout.gather(self.chunks(readout, batches), self.like.device, len(self.models))
 
-    def _chunks(self, readout: Ridge, batches: Iterable[Examples]) -> Iterator[Rows]:
+    @torch.no_grad()
+    def chunks(self, readout: Ridge, batches: Iterable[Examples]) -> Iterator[Rows]:
         count, size, seen = len(self.models), self.first.size, 0
         shape = chunk_shape(self.like.device, readout.input_size + readout.output_size, count)
         for batch in batches:

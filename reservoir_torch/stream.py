@@ -38,7 +38,7 @@ class Stream:
         self.step: Any = 0
         self._previous: Tensor | None = None  # a known last output, not yet wired back
         self._fed: Tensor | None = None
-        self._batched = True
+        self.batched = True
         return self
 
     def resume(self, state: Tensor | None, previous: Tensor | None, step: Any) -> Self:
@@ -69,7 +69,7 @@ class Stream:
         past = Stream(reservoir, self.readout, None, self.seed)
         past.sequence_ids = self.sequence_ids
         past._advance(channels, None, None, past._wiring(channels.shape[2]))
-        self._batched = batched
+        self.batched = batched
         return self.resume(past.state, y[:, -1], past.step)
 
     def _teacher(self, y: Tensor) -> Tensor:
@@ -102,7 +102,7 @@ class Stream:
         if inputs is None:
             batch = 1 if self.state is None else len(self.state)
             inputs = self.reservoir.drive.new_empty(batch, checks.integer("steps", steps), 0)
-            batched = self._batched
+            batched = self.batched
         else:
             inputs = checks.tensor("the input", inputs)
             single = inputs.dim() == 1

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from reservoir_torch import kernels
 from reservoir_torch.layers import Reservoir
+from reservoir_torch.precision import full_precision
 from reservoir_torch.sampler import Sampler
 
 
@@ -71,7 +72,8 @@ class Wiring(NamedTuple):
     def feed(self, outputs: Tensor) -> Tensor:
         """What known outputs (..., O), one-hot where there is a sampler, feed back: (..., E)."""
         if len(self.heads):
-            return outputs @ self.embeddings
+            with full_precision(outputs.device):
+                return outputs @ self.embeddings
         return outputs.tile(len(self.start) // outputs.shape[-1])
 
     def loop(self, weight: Tensor, bias: Tensor, activation: str, fed: Tensor) -> kernels.Loop:

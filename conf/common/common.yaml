@@ -1,11 +1,16 @@
 # What every task has.
 defaults:
+  - trainer: direct
   - override /hydra/sweeper: batched
   - override /hydra/job_logging: none
   - override /hydra/hydra_logging: none
 
 seed: 0
 device: auto
+
+sweep:
+  samples: null  # try so many settings at random, and not the whole grid; 32 given an interval
+  cluster: null  # spread the batches over Ray: local, auto, or a cluster's address
 
 hydra:
   run:

@@ -1,5 +1,6 @@
 """The recurrence: one time loop per back end, and the op that picks among them."""
 
+from reservoir_torch.kernels.autograd import open_loop
 from reservoir_torch.kernels.layout import (
     ACTIVATION_CODES,
     ACTIVATIONS,
@@ -10,7 +11,7 @@ from reservoir_torch.kernels.layout import (
     make_lanes,
     to_device,
 )
-from reservoir_torch.kernels.op import advance, closed_loop, open_loop
+from reservoir_torch.kernels.op import advance, closed_loop
 
 __all__ = [
     "ACTIVATIONS",

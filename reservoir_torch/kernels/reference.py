@@ -1,4 +1,4 @@
-"""The recurrence in plain torch. It defines the result, runs anywhere, and is differentiable."""
+"""The recurrence in plain torch. It defines the result, and runs anywhere."""
 
 from collections.abc import Callable
 
@@ -10,6 +10,7 @@ from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.layout import Loop, Rule, Weights
 
 _FUNCTIONS = tuple(at.ACTIVATIONS.values())
+_SLOPES = lambda h: 1 - h * h, lambda h: h - h * h, torch.ones_like
 
 
 def _signed(constant: int) -> int:
@@ -31,6 +32,14 @@ def _noise(key: Tensor, like: Tensor) -> Tensor:
     bits = _mix(key[:, None], torch.arange(like.shape[1], device=like.device))
     total = torch.stack([(bits >> shift) & 0xFFFF for shift in (0, 16, 32, 48)]).sum(0)
     return (total - at.NOISE_MEAN).to(like.dtype) * at.NOISE_SCALE
+
+
+def noise_of(lanes: np.ndarray, states: Tensor) -> Tensor:
+    """What was drawn for `states` (L, T, N), at a level of 1."""
+    lane, time = torch.from_numpy(lanes).to(states.device).T, torch.arange(states.shape[1])
+    sequence_key = _mix(_mix(0, lane[at.SEED]), lane[at.SEQUENCE])
+    keys = _mix(sequence_key[:, None], lane[at.STEP, :, None] + time.to(states.device))
+    return _noise(keys.flatten(), states.flatten(0, 1)).view_as(states)
 
 
 def _recurrent_product(weights: Weights, model: Tensor) -> Callable[[Tensor], Tensor]:
@@ -124,3 +133,28 @@ def advance(
         kept = (time >= lane[at.SKIP]) & (time < lane[at.LENGTH])
         out[(lane[at.TARGET] + time - lane[at.SKIP])[kept]] = torch.stack(results)[kept]
     return state.clone(), fed.clone()
+
+
+def retreat(
+    weights: Weights,
+    lengths: np.ndarray,
+    rates: Tensor,
+    first: Tensor,
+    states: Tensor,
+    grads: Tensor,
+    last: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The time loop of the backward pass; `gradients` describes it."""
+    ends, carry = torch.from_numpy(lengths).to(first.device), last.clone()
+    recurrent = _recurrent_product(weights, torch.zeros_like(ends))
+    deltas, dots = torch.zeros_like(states), torch.zeros_like(rates)
+    for t in reversed(range(lengths.max(initial=0))):
+        running, old = (t < ends)[:, None], states[:, t - 1] if t else first
+        radius, leak = rates[:, t].split(1, 1)
+        own, moved = (carry + grads[:, t]).where(running, 0), (states[:, t] - old) / leak
+        slope = _SLOPES[weights.activation](old + moved / weights.leaks).clamp(min=0)
+        deltas[:, t] = own * leak * weights.leaks * slope
+        product = recurrent(deltas[:, t])
+        dots[:, t] = torch.stack([product * old, own * moved], 1).sum(2)
+        carry = (own - own * leak * weights.leaks + radius * product).where(running, carry)
+    return deltas, dots, carry

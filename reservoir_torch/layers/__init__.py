@@ -1,5 +1,24 @@
-"""Recurrent layers."""
+"""Recurrent layers, and what composes them."""
 
+from reservoir_torch.layers.compose import Deep, Parallel, Reversed, Squared, bidirectional
+from reservoir_torch.layers.es2n import ES2N
+from reservoir_torch.layers.layer import Layer
+from reservoir_torch.layers.nvar import NVAR
+from reservoir_torch.layers.plasticity import intrinsic_plasticity
 from reservoir_torch.layers.reservoir import DenseWeights, Reservoir
+from reservoir_torch.layers.rnn import ReservoirRNN
 
-__all__ = ["DenseWeights", "Reservoir"]
+__all__ = [
+    "ES2N",
+    "NVAR",
+    "Deep",
+    "DenseWeights",
+    "Layer",
+    "Parallel",
+    "Reservoir",
+    "ReservoirRNN",
+    "Reversed",
+    "Squared",
+    "bidirectional",
+    "intrinsic_plasticity",
+]

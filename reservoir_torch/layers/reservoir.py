@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from reservoir_torch import checks, kernels
-from reservoir_torch.layers import buffers
+from reservoir_torch.layers import buffers, learning
+from reservoir_torch.layers.layer import Layer, takes_packed
 from reservoir_torch.layers.settings import CHECKS, CUSTOM, STRUCTURE, TUNING, checked
 from reservoir_torch.weights import TOPOLOGIES, Links
 
@@ -25,7 +26,7 @@ class DenseWeights(NamedTuple):
 
 
 @final
-class Reservoir(nn.Module):
+class Reservoir(Layer):
     """A leaky echo state reservoir. It holds weights, as buffers, but no state.
 
         x[t] = (1 - a) x[t-1] + a f(rho W x[t-1] + s W_in (u[t] + o) + b + s_fb W_fb y[t-1] + noise)
@@ -43,7 +44,8 @@ class Reservoir(nn.Module):
         feedback_scaling: s_fb.
         noise: the standard deviation of the noise.
         activation: f: "tanh", "sigmoid" or "identity".
-        topology: "diagonals" (fastest) or "erdos_renyi".
+        topology: "diagonals" (fastest), "erdos_renyi", "ring", "delay_line", "orthogonal",
+            "small_world" or "scale_free".
         recurrent_density, input_density, feedback_density: the share of weights that are not
             zero. W has ten links a unit by default.
         recurrent_range, input_range, feedback_range: what the weights are drawn from, uniformly.
@@ -58,10 +60,10 @@ class Reservoir(nn.Module):
     feedback_size: int
     topology: str
     seed: int
-    spectral_radius: float
-    leak_rate: float
+    spectral_radius: Any = learning.Learned()
+    leak_rate: Any = learning.Learned()
     leak_spread: float
-    input_scaling: float | tuple[float, ...]
+    input_scaling: Any = learning.Learned()
     input_offset: float
     bias_scaling: float
     feedback_scaling: float
@@ -74,7 +76,8 @@ class Reservoir(nn.Module):
     drive: Tensor
     gains: Tensor
     leaks: Tensor
-    controls: Tensor
+    fixed_controls: Tensor
+    learned: nn.ParameterDict | None
 
     def __init__(
         self,
@@ -162,6 +165,37 @@ class Reservoir(nn.Module):
             raise ValueError(f"cannot change {redrawn[0]} of a reservoir made from given weights")
         return Reservoir(**after, device=self.drive.device, dtype=self.drive.dtype)
 
+    def with_weights(self, recurrent: Any, input: Any, bias: Any, feedback: Any = None) -> Self:
+        """This reservoir's leaks, activation and noise around matrices like `dense_weights`'."""
+        kept = "leak_rate", "leak_spread", "input_offset", "noise", "activation", "seed"
+        tuning = {name: getattr(self, name) for name in kept}
+        place: Any = {"device": self.drive.device, "dtype": self.drive.dtype}
+        return self.from_weights(recurrent, input, bias, feedback, **place, **tuning)
+
+    @property
+    def like(self) -> Tensor:
+        return self.drive
+
+    def learn(self, *names: str) -> Self:
+        """Make parameters of any of spectral_radius, leak_rate and input_scaling.
+
+        The attributes, `settings`, `replace` and `rt.save` then give what has been learned.
+        """
+        for name in names:
+            if checks.choice("a learnable setting", name, learning.NAMES) in self.__dict__:
+                self.learned = self.learned or nn.ParameterDict()
+                self._given[name] = self.__dict__.pop(name)
+                self.learned[name] = nn.Parameter(learning.raw(name, self.fixed_controls))
+        return self
+
+    @property
+    def controls(self) -> Tensor:
+        """The settings that the kernels take, in the order of `kernels.CONTROLS`."""
+        if self.learned is None:
+            return self.fixed_controls
+        return learning.controls(self.learned, self.fixed_controls)
+
+    @takes_packed
     def forward(
         self,
         u: Tensor,
@@ -177,7 +211,8 @@ class Reservoir(nn.Module):
         """Returns the states (B, T, N), zero past each length, and the last state (B, N).
 
         Args:
-            u: (B, T, input_size), or (T, input_size) with no batch axis anywhere.
+            u: (B, T, input_size), or (T, input_size) with no batch axis anywhere; or a
+                PackedSequence, for which the states are one too.
             state: (B, N), zero by default.
             lengths: (B,) steps in each sequence.
             feedback: (B, T, feedback_size); row t is y[t-1].
@@ -211,7 +246,7 @@ class Reservoir(nn.Module):
 
     def dense_weights(self) -> DenseWeights:
         matrix = Links(self.links, self.indices, self.row_starts).matrix(self.size).toarray()
-        radius, leak, scale, feedback_scale = self.controls[:4]
+        radius, leak, scale, feedback_scale = self.controls.detach()[:4]
         drive = (self.drive * self.gains[:, None]).T
         return DenseWeights(
             recurrent=radius * torch.from_numpy(matrix).to(drive.device),
@@ -227,18 +262,6 @@ class Reservoir(nn.Module):
         return ", ".join([str(self.input_size), str(self.size), *shown])
 
     # The kernels' arguments, for this layer and for what drives it.
-
-    def as_batch(self, name: str, values: Any, width: int | None) -> tuple[Tensor, bool]:
-        """`values` as (B, T, width) in this reservoir's dtype, and whether it had a batch axis."""
-        values = checks.tensor(name, values)
-        if values.dim() not in (2, 3) or width not in (None, values.shape[-1]):
-            size = "channels" if width is None else width
-            raise ValueError(
-                f"{name} must have shape (batch, steps, {size}) or (steps, {size}), "
-                f"got {tuple(values.shape)}"
-            )
-        values = values.to(self.drive.device, checks.float_dtype(self.drive.dtype))
-        return (values, True) if values.dim() == 3 else (values[None], False)
 
     def check_driving_channels(self, given: int) -> None:
         if given > self.input_size:
@@ -294,16 +317,18 @@ class Reservoir(nn.Module):
     ) -> Self:
         nn.Module.__init__(self)
         self.__dict__.update(settings)
-        for name in (*buffers.NAMES, "controls", "gains", "leaks"):
+        self.learned, self._given = None, dict[str, Any]()
+        for name in (*buffers.NAMES, "fixed_controls", "gains", "leaks"):
             self.register_buffer(name, tensors.get(name), persistent=name in buffers.NAMES)
         self._derive(stale)
         return self
 
     def _derive(self, changed: Collection[str]) -> None:
-        scales, like = self.input_scaling, self.drive
+        values, like = self._given | self.__dict__, self.drive
+        scales = values["input_scaling"]
         scale = max(map(abs, scales), default=0.0) if isinstance(scales, tuple) else scales
-        controls = self.__dict__ | {"input_scaling": scale}
-        self.controls = like.new_tensor([controls[name] for name in kernels.CONTROLS])
+        controls = values | {"input_scaling": scale}
+        self.fixed_controls = like.new_tensor([controls[name] for name in kernels.CONTROLS])
         if "input_scaling" in changed or "bias_scaling" in changed:
             relative = np.broadcast_to(np.divide(scales, scale) if scale else 1.0, self.input_size)
             self.gains = like.new_tensor([*relative, *[1] * self.feedback_size, self.bias_scaling])
@@ -314,8 +339,11 @@ class Reservoir(nn.Module):
         if name in STRUCTURE:
             raise AttributeError(f"{name} fixed the weights; use reservoir.replace({name}=...)")
         if name in TUNING:
-            self.__dict__.update(checked({name: value}, self.input_size))
+            home = self._given if name in self._given else self.__dict__
+            home.update(checked({name: value}, self.input_size))
             self._derive([name])
+            if self.learned and name in self.learned:
+                self.learned[name].detach().copy_(learning.raw(name, self.fixed_controls))
         else:
             super().__setattr__(name, value)
 

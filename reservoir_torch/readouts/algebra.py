@@ -1,4 +1,4 @@
-"""The Gram product and its Cholesky factor: nearly all the time of a fit."""
+"""The Gram product and triangular factors: nearly all the time of a fit."""
 
 import ctypes
 from contextlib import nullcontext
@@ -81,3 +81,17 @@ def _factorise_by_lapack(matrices: Tensor) -> Tensor:
         for matrix, outcome in zip(matrices, status, strict=True):
             _blas("dpotrf", 5, "lapack")(b"U", size, matrix.data_ptr(), size, outcome.data_ptr())
     return status
+
+
+def add_to_factor(factors: Tensor, rows: Tensor) -> None:
+    """Replace contiguous lower-triangular L (S, F, F) by the factor of L L' + rows' rows."""
+    if not factors.is_cpu:
+        factors.copy_(torch.linalg.qr(torch.cat([factors.mT, rows], 1), mode="r").R.mT)
+        return
+    count, size = rows.shape[1:]
+    m, n, trapezium, block, status = _integers(count, size, 0, min(size, 32), 0)
+    reflectors, work = rows.new_empty(2, 32 * size)
+    for factor, some in zip(factors, rows, strict=True):
+        columns = some.T.clone(memory_format=torch.contiguous_format)
+        a, b, t, w = (part.data_ptr() for part in (factor, columns, reflectors, work))
+        _blas("dtpqrt", 12, "lapack")(m, n, trapezium, block, a, n, b, m, t, block, w, status)

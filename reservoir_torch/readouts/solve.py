@@ -1,4 +1,4 @@
-"""Ridge solutions from statistics, for any number of alphas and models."""
+"""Ridge solutions from a Gram matrix, for any number of alphas and models."""
 
 from collections.abc import Sequence
 
@@ -8,9 +8,7 @@ from torch import Tensor
 
 from reservoir_torch.kernels import to_device
 from reservoir_torch.readouts.algebra import factorise
-from reservoir_torch.readouts.statistics import Statistics
-
-Alpha = float | Sequence[float]
+from reservoir_torch.readouts.summary import Alpha
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _FACTORISATIONS_PER_EIGH = 16
@@ -18,25 +16,9 @@ _FACTORISATIONS_PER_EIGH = 16
 _SAFE_PIVOT = 1e-8
 
 
-@torch.no_grad()
-def solve(
-    statistics: Statistics, alphas: Sequence[Alpha], intercept: bool
-) -> tuple[Tensor, Tensor]:
-    """Weights (S, A, O, F) and biases (S, A, O) in float64; NaN for a model that diverged."""
-    if not statistics.count > 0:
-        raise ValueError(
-            "nothing is left to fit: the data is empty, the washout is as long as every "
-            "sequence, or all weights are zero"
-        )
-    x_mean, y_mean = statistics.mean[:, None].split([statistics.features, statistics.outputs], 2)
-    gram, cross, finite = statistics.gram, statistics.cross, statistics.finite()[:, None, None]
-    if not intercept:
-        gram = gram + statistics.count * x_mean.mT * x_mean
-        cross = cross + statistics.count * y_mean.mT * x_mean
-    if not (gram.is_cpu and finite.all()):  # asking a GPU would cost more than doing it
-        gram, cross = gram.where(finite, 0), cross.where(finite, 0)
-
-    table = np.array([np.broadcast_to(alpha, statistics.outputs) for alpha in alphas], float)
+def solve(gram: Tensor, cross: Tensor, alphas: Sequence[Alpha]) -> Tensor:
+    """Weights (S, A, O, F), from the lower triangles of X'X (S, F, F) and from Y'X (S, O, F)."""
+    table = np.array([np.broadcast_to(alpha, cross.shape[1]) for alpha in alphas], float)
     spectrum, distinct = _Spectrum(gram), np.unique(table).tolist()
     cells = {alpha: to_device(np.argwhere(table == alpha), gram.device).T for alpha in distinct}
     rights = {alpha: cross[:, cell[1]].mT for alpha, cell in cells.items()}
@@ -50,7 +32,7 @@ def solve(
         zip(factorised, torch.stack(failures).tolist() if failures else [], strict=True)
     )
 
-    weight = cross.new_empty(len(gram), *table.shape, statistics.features)
+    weight = cross.new_empty(len(gram), *table.shape, gram.shape[1])
     for alpha, (place, output) in cells.items():
         if alpha not in factorised:
             solution = spectrum.solve(rights[alpha], alpha)
@@ -61,9 +43,7 @@ def solve(
                     failed[:, None, None], solution
                 )
         weight[:, place, output] = solution.mT
-    weight = weight.where(finite[..., None], torch.nan)
-    bias = y_mean - (weight @ x_mean[..., None])[..., 0]
-    return weight, bias if intercept else torch.zeros_like(bias)
+    return weight
 
 
 def _by_cholesky(gram: Tensor, right: Tensor, alpha: float) -> tuple[Tensor, Tensor]:

@@ -1,93 +1,54 @@
-"""All that a ridge regression needs to know of its data, in memory that does not grow with it."""
+"""The spread of the data as its centred products: the fast way to a ridge solution."""
 
 from collections.abc import Sequence
-from typing import Self, final
+from typing import final
 
-import torch
-from torch import Tensor
-from torch.types import Device
+from torch import Tensor, distributed
 
-from reservoir_torch import checks
 from reservoir_torch.readouts.algebra import add_products
-
-MAX_FEATURES = 50_000  # a Gram matrix of 20 GB
+from reservoir_torch.readouts.solve import solve
+from reservoir_torch.readouts.summary import Alpha, Summary
 
 
 @final
-class Statistics:
-    """The total weight, means and centred products of features X and targets Y, in float64.
+class Statistics(Summary):
+    """Keeps the lower triangle of X'X as `gram`, and Y'X as `cross`."""
 
-    It is a plain object, so that neither `.float()` nor a distributed wrapper can touch it.
-    Tensors have a leading axis of `models`: a sweep gathers many at once, on the same targets.
-    """
+    @property
+    def gram(self) -> Tensor:
+        return self.spread[0]
 
-    def __init__(self, features: int, outputs: int, *, models: int = 1, device: Device = None):
-        self.features = checks.integer("the number of features", features, 1, MAX_FEATURES)
-        self.outputs = checks.integer("the number of outputs", outputs, 1)
-        device = torch.get_default_device() if device is None else torch.device(device)
-        home = "cpu" if device.type == "mps" else device  # MPS has no float64
-        self.count = torch.zeros((), dtype=torch.float64, device=home)
-        self.mean = self.count.new_zeros(models, features + outputs)
-        self.gram = self.count.new_zeros(models, features, features)  # the lower triangle
-        self.cross = self.count.new_zeros(models, outputs, features)
+    @property
+    def cross(self) -> Tensor:
+        return self.spread[1]
 
-    def update(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> Self:
-        """Add rows `x` (R, features) and `y` (R, outputs), each counted `weights` (R,) times."""
-        x, y = checks.finite("x", checks.tensor("x", x)), checks.finite("y", checks.tensor("y", y))
-        if x.dim() != 2 or x.shape[1] != self.features or y.shape != (len(x), self.outputs):
-            raise ValueError(
-                f"x and y must have shapes (rows, {self.features}) and (rows, {self.outputs}), "
-                f"got {tuple(x.shape)} and {tuple(y.shape)}"
-            )
-        if weights is not None:
-            weights = checks.finite("weights", checks.tensor("weights", weights))
-            if weights.shape != (len(x),) or bool((weights < 0).any()):
-                raise ValueError(f"weights must be {len(x)} numbers, none of them negative")
-        self.add([x, y], weights)
-        return self
+    def _shapes(self) -> list[tuple[int, int]]:
+        return [(self.features, self.features), (self.outputs, self.features)]
 
-    @torch.no_grad()
-    def add(self, columns: Sequence[Tensor], weights: Tensor | None) -> None:
-        """`update` without its checks, from blocks ([models,] R, width) that make up [X, Y]."""
-        count = columns[0].shape[-2]
-        if not count:
-            return
-        rows = self.mean.new_empty(len(self.mean), count + 1, self.mean.shape[1])
-        body = rows[:, :count]
-        for block, part in zip(body.split([c.shape[-1] for c in columns], 2), columns, strict=True):
-            block.copy_(part.to(rows.device))
-        if weights is None:
-            total, mean = torch.full_like(self.count, count), body.mean(1)
-            body -= mean[:, None]
-        else:
-            weights = weights.to(rows.device).double()
-            total = weights.sum()
-            mean = weights @ body / total.clamp(min=1e-300)
-            body.sub_(mean[:, None]).mul_(weights.sqrt()[:, None])
-        rows[:, count] = self._move_mean(total, mean)
+    def _take(self, rows: Tensor) -> None:
         add_products(self.gram, self.cross, rows)
 
-    def merge(self, other: "Statistics") -> Self:
-        """Add what `other` has seen."""
-        if other.cross.shape != self.cross.shape:
-            raise ValueError("statistics of different sizes cannot be merged")
-        count, mean, gram, cross = (
-            part.to(self.mean.device) for part in (other.count, other.mean, other.gram, other.cross)
-        )
-        self.gram += gram
-        self.cross += cross
-        add_products(self.gram, self.cross, self._move_mean(count, mean)[:, None])
-        return self
+    def _join(self, spread: Sequence[Tensor]) -> None:
+        for own, other in zip(self.spread, spread, strict=True):
+            own += other
 
-    def _move_mean(self, count: Tensor, mean: Tensor) -> Tensor:
-        """Take in another group's mean. Returns the row whose products make up for the move."""
-        share = count / (self.count + count).clamp(min=1e-300)
-        gap = mean - self.mean
-        row = gap * (self.count * share).sqrt()
-        self.mean += gap * share
-        self.count = self.count + count
-        return row
+    def _join_ranks(self) -> None:
+        for part in self.spread:
+            distributed.all_reduce(part)
+
+    def _solve(self, alphas: Sequence[Alpha], intercept: bool) -> Tensor:
+        gram, cross, finite = self.gram, self.cross, self.finite()[:, None, None]
+        if not intercept:
+            x_mean, y_mean = self.mean[:, None].split([self.features, self.outputs], 2)
+            gram = gram + self.count * x_mean.mT * x_mean
+            cross = cross + self.count * y_mean.mT * x_mean
+        if not (gram.is_cpu and finite.all()):  # asking a GPU would cost more than doing it
+            gram, cross = gram.where(finite, 0), cross.where(finite, 0)
+        return solve(gram, cross, alphas)
+
+    def _scatter(self, weight: Tensor) -> Tensor:
+        gram = self.gram[0].tril() + self.gram[0].tril(-1).T
+        return ((weight @ gram - 2 * self.cross[0]) * weight).sum((1, 2))
 
     def finite(self) -> Tensor:
-        """(models,) False where the features held infinity or NaN."""
         return (self.gram.diagonal(dim1=1, dim2=2).sum(1) + self.cross.sum((1, 2))).isfinite()

@@ -14,7 +14,7 @@ from reservoir_torch.esn import ESN
 from reservoir_torch.layers import Reservoir
 from reservoir_torch.metrics import nrmse, nrmse_against
 from reservoir_torch.readouts.accumulate import chunk_shape
-from reservoir_torch.readouts.solve import Alpha, solve
+from reservoir_torch.readouts.summary import Alpha
 from reservoir_torch.sampler import Sampler
 from reservoir_torch.sequences import Examples
 from reservoir_torch.stack import Stack
@@ -63,7 +63,7 @@ class Trial:
         """A row for each variant and, within it, each reservoir."""
         stack, readout = Stack(reservoirs), self.esn.around(reservoirs[0], 0).readout
         alphas = list(dict.fromkeys(variant.alpha for variant in variants))
-        solved = solve(stack.statistics(readout, [self.train]), alphas, readout.intercept)
+        solved = stack.statistics(readout, [self.train]).solve(alphas, readout.intercept)
         weight, bias = (part.to(stack.like.dtype).to(stack.like.device) for part in solved)
         sound = (weight.isfinite().all(3) & bias.isfinite()).all(2)
         weight, bias = weight.nan_to_num(0, 0, 0), bias.nan_to_num(0, 0, 0)

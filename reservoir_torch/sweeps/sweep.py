@@ -74,7 +74,8 @@ def sweep(
     """Fit and score `esn` at every setting of `grid`. `esn` itself is left as it is.
 
     Args:
-        grid: lists of values to combine, or a list of settings. A key is "alpha", "sampler" or any
+        grid: lists of values to combine, or a list of settings such as `sample` draws.
+            A key is "alpha", "sampler" or any
             setting of the reservoir. Settings that differ only in the first two share their states.
         train, valid: (u, y), (u, y, lengths), or a dict of `ESN.fit`'s arguments.
         washout: for both, unless their dict has its own.

@@ -1,9 +1,6 @@
 """The Hydra command of a task: one run, or with `-m` a batched sweep."""
 
-import json
-import math
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +12,14 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
-from tasks.common import console, files, grid, heatmaps
+from tasks.common import console, files, grid, heatmaps, scoring, trainers
 from tasks.common.grid import Setting
 from tasks.common.networks import CONFIGS, FAILED, Config, Row, row_of
+from tasks.common.scoring import Search
 
-_BATCHED = ("model", "sampler", "pooling", "seed")
 _ROWS_SHOWN = 10
 
 OmegaConf.register_new_resolver("common_configs", lambda: f"file://{CONFIGS / 'common'}")
-
-Search = Callable[[Sequence[Config], Callable[[int], None]], list[Row]]
 
 
 class Experiment(NamedTuple):
@@ -32,8 +27,8 @@ class Experiment(NamedTuple):
     Attributes:
         metric: what a sweep ranks by, and whether to `maximize` it.
         run: trains and evaluates one config, writes into the folder, and returns flat metrics.
-        search: a row of validation scores, with "score" and "status", for each config. The
-            configs differ only in the keys of _BATCHED. It reports how many it has done.
+        search: a row of validation scores, with "score" and "status", for each config. They
+            differ only in model, sampler, pooling and seed. It reports how many it has done.
     """
 
     metric: str
@@ -75,7 +70,8 @@ class App:
         return metrics.get(f"valid_{self.experiment(config).metric}")
 
     def _run(self, config: Config, folder: Path) -> Mapping[str, Any]:
-        metrics = self.experiment(config).run(config, folder)
+        with trainers.chosen(config["trainer"], folder):
+            metrics = self.experiment(config).run(config, folder)
         files.write_metrics(folder / "metrics.json", metrics)
         console.say(f"Files are in {folder}")
         console.Skipped(metrics.get("skipped_files", 0)).check()
@@ -91,7 +87,10 @@ class App:
                 raise ValueError("these experiments have different scores; sweep them separately")
             rt.write_atomically(folder / "multirun.yaml", OmegaConf.to_yaml(master).encode())
             started = time.perf_counter()
-            rows, errors = self._score(settings)
+            console.warn(f"If this is cut short, add hydra.sweep.dir={folder} to resume it.")
+            found = scoring.score(self._search, [config for _, config in settings], folder)
+            rows = [swept | row for (swept, _), row in zip(settings, found, strict=True)]
+            errors = [ValueError(row["error"]) for row in rows if row["status"] == "error"]
             if all(row["status"] == "error" for row in rows):
                 raise errors[0]
             console.say(f"Scored {len(rows)} settings in {time.perf_counter() - started:.1f} s")
@@ -101,32 +100,17 @@ class App:
             config = settings[best].config
             rt.write_atomically(folder / "best.yaml", OmegaConf.to_yaml(config).encode())
             self._run(config, folder)
+            (folder / scoring.UNFINISHED).unlink()
             if errors:
                 raise ValueError(f"some settings could not run: {errors[0]}")
 
-    def _score(self, settings: Sequence[Setting]) -> tuple[list[Row], list[Exception]]:
-        """A group that is refused does not cost the others their results."""
-        groups = defaultdict(list)
-        for place, (_, config) in enumerate(settings):
-            groups[json.dumps({k: v for k, v in config.items() if k not in _BATCHED})].append(place)
-        rows, errors = [dict(setting.swept) for setting in settings], list[Exception]()
-        with console.progress("settings", len(settings)) as advance:
-            for places in groups.values():
-                configs = [settings[place].config for place in places]
-                try:
-                    found = self.experiment(configs[0]).search(configs, advance)
-                except (ValueError, OSError) as error:
-                    errors.append(error)
-                    refused = {"score": math.nan, "status": "error", "error": str(error)}
-                    found = [refused] * len(places)
-                for place, row in zip(places, found, strict=True):
-                    rows[place] |= row
-        return rows, errors
+    def _search(self, configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
+        return self.experiment(configs[0]).search(configs, progress)
 
     def _report(self, folder: Path, settings: Sequence[Setting], rows: list[Row]) -> int:
         """Ranks the rows, writes and shows them, and returns the place of the best."""
         metric, maximize, *_ = self.experiment(settings[0].config)
-        keys = [key for key in settings[0].swept if key not in ("seed", "model.seed")]
+        keys = [key for key in settings[0].swept if key not in grid.SEEDS]
         order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], maximize)
         files.write_table(folder / "results.csv", [rows[place] for place in order])
         heatmaps.draw(folder / "heatmaps.png", rows, keys, metric, maximize)

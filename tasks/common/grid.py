@@ -5,7 +5,8 @@ config groups. Plain values are then set in place.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -16,7 +17,14 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
+from tasks.common import checks
 from tasks.common.networks import Config
+
+SEEDS = "seed", "model.seed"
+
+_SAMPLES = 32
+
+Axis = list[str] | rt.Interval
 
 
 class Setting(NamedTuple):
@@ -39,34 +47,62 @@ def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -
     parser = OverridesParser.create(config_loader=loader)
     overrides = {item.get_key_element(): item for item in parser.parse_overrides(list(arguments))}
     fixed = [str(item.input_line) for item in overrides.values() if not item.is_sweep_override()]
-    texts = {key: _choices(item) for key, item in overrides.items() if item.is_sweep_override()}
-    if not 0 < (count := math.prod(map(len, texts.values()))) <= rt.MAX_SETTINGS:
-        raise ValueError(f"a sweep takes 1 to {rt.MAX_SETTINGS:,} settings, got {count:,} or more")
+    axes = {key: _axis(item) for key, item in overrides.items() if item.is_sweep_override()}
 
-    axes = [parser.parse_overrides([f"{key}={text}" for text in texts[key]]) for key in texts]
-    composed = [axis for axis in axes if _needs_composing(loader, axis)]
-    assigned = [axis for axis in axes if not _needs_composing(loader, axis)]
-    names = [axis[0].get_key_element().lstrip("+") for axis in composed + assigned]
-    values = [[item.value() for item in axis] for axis in assigned]
-    settings = []
-    for groups in product(*composed):
-        lines = [str(item.input_line) for item in (*groups, *(axis[0] for axis in assigned))]
-        config = loader.load_sweep_config(master, fixed + lines)
-        HydraConfig.instance().set_config(config)
-        for chosen in product(*values):
-            for name, value in zip(names[len(groups) :], chosen, strict=True):
-                OmegaConf.update(config, name, value, merge=False)
-            swept = dict(zip(names, [*(item.value() for item in groups), *chosen], strict=True))
-            settings.append(Setting(swept, resolved(config)))
+    @cache
+    def parsed(key: str, text: object) -> Override:
+        return parser.parse_override(f"{key}={text}")
+
+    points = _points(axes, master.sweep.samples, master.seed)
+    composed = [key for key, axis in axes.items() if _needs_composing(loader, parsed, key, axis)]
+    configs, settings = dict[tuple[str, ...], DictConfig](), []
+    for chosen in points:
+        items = {key: parsed(key, chosen[key]) for key in (*composed, *axes)}
+        if (groups := tuple(chosen[key] for key in composed)) not in configs:
+            lines = [str(item.input_line) for item in items.values()]
+            configs[groups] = loader.load_sweep_config(master, fixed + lines)
+            HydraConfig.instance().set_config(configs[groups])
+        swept = {key.lstrip("+"): item.value() for key, item in items.items()}
+        for name, value in list(swept.items())[len(composed) :]:
+            OmegaConf.update(configs[groups], name, value, merge=False)
+        settings.append(Setting(swept, resolved(configs[groups])))
     return settings
 
 
-def _choices(override: Override) -> list[str]:
-    if not override.is_discrete_sweep():
-        raise ValueError(f"{override.input_line} is not a list of values: use a,b,c or range(...)")
-    return list(dict.fromkeys(islice(override.sweep_string_iterator(), rt.MAX_SETTINGS + 1)))
+def _axis(override: Override) -> Axis:
+    if override.is_discrete_sweep():
+        return list(dict.fromkeys(islice(override.sweep_string_iterator(), rt.MAX_SETTINGS + 1)))
+    span: Any = override.value()
+    return rt.Interval(span.start, span.end, "log" in span.tags, isinstance(span.start, int))
 
 
-def _needs_composing(loader: ConfigLoader, axis: Sequence[Override]) -> bool:
-    is_group = bool(loader.get_group_options(axis[0].key_or_group))
-    return is_group or any(isinstance(item.value(), dict) for item in axis)
+def _points(axes: dict[str, Axis], samples: Any, seed: Any) -> list[dict[str, Any]]:
+    """The whole grid, or samples of it. Each sample is still tried with every seed."""
+    points: list[dict[str, Any]] = [{}]
+    lists = {key: axis for key, axis in axes.items() if isinstance(axis, list)}
+    if samples is not None or len(lists) < len(axes):
+        count = checks.within(
+            "sweep.samples", _SAMPLES if samples is None else samples, 1, rt.MAX_SETTINGS
+        )
+        lists = {key: axis for key, axis in lists.items() if key in SEEDS}
+        space = {key: axis for key, axis in axes.items() if key not in lists}
+        drawn = rt.sample(space, count, checks.within("seed", seed, 0, 2**63))
+        texts = (
+            {k: f"{v:.4g}" if isinstance(v, float) else str(v) for k, v in p.items()} for p in drawn
+        )
+        points = list({tuple(point.values()): point for point in texts}.values())
+    if not 0 < (count := len(points) * math.prod(map(len, lists.values()))) <= rt.MAX_SETTINGS:
+        raise ValueError(
+            f"a sweep takes 1 to {rt.MAX_SETTINGS:,} settings, got {count:,} or more; "
+            "sweep.samples=100 would try some at random"
+        )
+    rests = [dict(zip(lists, rest, strict=True)) for rest in product(*lists.values())]
+    return [point | rest for point in points for rest in rests]
+
+
+def _needs_composing(
+    loader: ConfigLoader, parsed: Callable[[str, object], Override], key: str, axis: Axis
+) -> bool:
+    items = [parsed(key, text) for text in axis] if isinstance(axis, list) else []
+    is_group = bool(items and loader.get_group_options(items[0].key_or_group))
+    return is_group or any(isinstance(item.value(), dict) for item in items)

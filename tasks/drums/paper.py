@@ -11,7 +11,7 @@ from numpy import ndarray as Array
 from scipy.ndimage import uniform_filter1d
 
 from tasks import audio
-from tasks.common import checks, console, files, models, networks
+from tasks.common import checks, console, files, models, networks, trainers
 from tasks.common.app import Experiment, one_by_one
 from tasks.common.networks import Config, named
 from tasks.drums import synthetic
@@ -75,7 +75,7 @@ class _Recogniser:
         self.esn = networks.build(_WINDOW // 2, 2, self.config["model"], self.config["device"])
         # The bias takes thousands of frames to soak in, so it hears the lesson twice beforehand.
         frames, washout = lesson.frames.repeat(3, 1), 2 * len(lesson.frames)
-        self.esn.fit(frames, np.tile(lesson.teacher, (3, 1)), washout=washout)
+        trainers.fit(self.esn, u=frames, y=np.tile(lesson.teacher, (3, 1)), washout=washout)
         self.state = self.esn.reservoir(frames[:washout])[1]
         responses, truth = _responses(self.outputs(lesson)[1], lesson.teacher)
         self.unmix = np.linalg.pinv([responses[truth == kind].mean(0) for kind in (0, 1)])

@@ -14,8 +14,6 @@ from tasks.mapping import settings as table
 TASK = "mapping"
 LAYERS = "input", "reservoir", "feedback", "bias", "output", "output_bias"
 
-_TUNING = "leak_rate", "leak_spread", "input_offset", "noise", "activation", "seed"
-
 
 class Scale(NamedTuple):
     """The network sees (value - centre) / half."""
@@ -80,11 +78,8 @@ class Mapper:
             raise ValueError(f"the {layer} weights must have shape {shape}, got {np.shape(values)}")
         matrices[layer] = np.asarray(values, float)
         if not layer.startswith("output"):
-            reservoir = rt.Reservoir.from_weights(
-                *(matrices[name] for name in ("reservoir", "input", "bias", "feedback")),
-                dtype=reservoir.drive.dtype,
-                **{name: getattr(reservoir, name) for name in _TUNING},
-            )
+            order = "reservoir", "input", "bias", "feedback"
+            reservoir = reservoir.with_weights(*(matrices[name] for name in order))
         esn = self.esn.around(reservoir, self.esn.alpha)
         esn.readout.assign(matrices["output"], matrices["output_bias"])
         return replace(self, esn=esn)

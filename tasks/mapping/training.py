@@ -7,7 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
-from tasks.common import checks, networks
+from tasks.common import checks, networks, trainers
 from tasks.mapping import settings as table
 from tasks.mapping.mapper import Mapper, Scale
 
@@ -71,7 +71,7 @@ def train(
         esn = like.esn.around(like.esn.reservoir, network["alpha"])
     else:
         esn = networks.build(*widths, network, device)
-    esn.fit(**lessons(takes, inputs, outputs, settings["washout"]))
+    trainers.fit(esn, **lessons(takes, inputs, outputs, settings["washout"]))
     return Mapper(esn.cpu(), settings, inputs, outputs)
 
 

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import torch
 import triton
-from kernel_cases import make_call
+from kernel_cases import make_call, make_retreat
 from triton.backends.compiler import GPUTarget
 
 from reservoir_torch.kernels import cuda
@@ -63,6 +63,9 @@ def main(capability):
     triton.JITFunction.run = lambda *a, **k: compiled.append(launch(*a, **k | {"warmup": True}))
     for variant in variants():
         cuda.advance(*make_call(lengths=(1,), **variant))
+        if "loop" not in variant or variant["loop"] == "softmax":
+            size, dtype, topology = (variant.get(key) for key in ("size", "dtype", "topology"))
+            cuda.retreat(*make_retreat(size, dtype, (2,), topology=topology or "diagonals"))
         while compiled:
             print(json.dumps({"variant": str(variant), **needs(compiled.pop())}), flush=True)
 

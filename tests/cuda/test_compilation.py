@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
+KERNELS = {"whole_lane", "wide_step", "wide_close", "backward_lane"}
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def test_every_variant_compiles_and_fits(builds, card):
     output, status = builds[card]
     kernels = [json.loads(line) for line in output.splitlines()]
     assert status == 0
-    assert {kernel["kernel"] for kernel in kernels} == {"whole_lane", "wide_step", "wide_close"}
+    assert {kernel["kernel"] for kernel in kernels} == KERNELS
     for kernel in kernels:
         assert kernel["shared"] <= 48 * 1024, kernel
         assert kernel["registers"] * kernel["threads"] <= 65_536, kernel

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from kernel_cases import TOLERANCE, compare
+from kernel_cases import TOLERANCE, compare, compare_retreat
 
 
 @pytest.fixture
@@ -61,3 +61,16 @@ def test_a_launch_for_each_step(check, narrow_blocks, dtype, topology, loop):
 
 def test_a_reservoir_too_large_for_one_block(check):
     assert check(4097, lengths=(3,)).std() > 0.01
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "options"),
+    [
+        (1, torch.float32, {}),
+        (33, torch.float64, {"topology": "erdos_renyi", "activation": "sigmoid"}),
+        (317, torch.float32, {"topology": "erdos_renyi", "activation": "identity"}),
+        (1025, torch.float64, {}),
+    ],
+)
+def test_the_backward_loop(cuda, device, size, dtype, options):
+    compare_retreat(cuda, size, dtype, (5, 0, 3), device=device, **options)

@@ -7,7 +7,7 @@ from torch.utils._pytree import tree_map_only
 
 import reservoir_torch as rt
 from reservoir_torch import kernels
-from reservoir_torch.kernels import reference
+from reservoir_torch.kernels import gradients, reference
 from reservoir_torch.stack import Stack
 from reservoir_torch.wiring import Wiring
 
@@ -65,3 +65,25 @@ def compare(back_end, *case, device="cpu", **options):
     for actual, expected in zip(*results, strict=True):
         assert_near(actual, expected, TOLERANCE[call[4].dtype])
     return results[0][0]
+
+
+def make_retreat(size, dtype=torch.float32, lengths=(63, 0, 17), **options):
+    reservoir = rt.Reservoir(2, size, leak_spread=4, seed=0, dtype=dtype, **options)
+    shape, dtype = (len(lengths), max(lengths)), reservoir.like.dtype
+    rates = 0.3 + 0.6 * randn(*shape, 2, dtype=dtype).sigmoid()
+    first, last = (randn(shape[0], size, seed=n, dtype=dtype).sigmoid() for n in (1, 2))
+    controls = {"spectral_radius": rates[..., 0], "leak_rate": rates[..., 1]}
+    states = reservoir(randn(*shape, 2, seed=3), first, lengths, controls=controls)[0]
+    weights, grads = (
+        gradients.transposed(reservoir.kernel_weights()),
+        randn(*states.shape, dtype=dtype),
+    )
+    return weights, np.array(lengths), rates, first, states, grads, last
+
+
+def compare_retreat(back_end, *case, device="cpu", **options):
+    call = make_retreat(*case, **options)
+    found = back_end.retreat(*tree_map_only(torch.Tensor, lambda t: t.to(device), call))
+    for actual, expected in zip(found, reference.retreat(*call), strict=True):
+        assert_near(actual, expected, 20 * TOLERANCE[expected.dtype])
+        assert expected.std() > 0.01

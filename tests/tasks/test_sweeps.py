@@ -83,7 +83,7 @@ def test_failures_do_not_cost_the_other_rows(bass):
         (["+model.colour=red"], "unknown setting 'colour'"),
         (["device=abacus"], "abacus"),
         (["-m", "model.leak_rate=0.5,2"], "leak_rate must be in (0, 1]"),
-        (["-m", "model.leak_rate=interval(0,1)"], "not a list of values"),
+        (["-m", "model.alpha=tag(log,interval(0,1))"], "a log interval must be above 0"),
         (["-m", "seed=range(1000000000)"], "100,000 settings"),
         (["-m", "seed=0,1", "data.valid_fraction=0"], "valid_fraction"),
     ],

@@ -1,5 +1,6 @@
 """The recurrence in Triton. Import this only where Triton is installed."""
 
+from reservoir_torch.kernels.cuda.backward import retreat
 from reservoir_torch.kernels.cuda.launch import advance
 
-__all__ = ["advance"]
+__all__ = ["advance", "retreat"]

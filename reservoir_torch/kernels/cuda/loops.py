@@ -10,7 +10,7 @@ from reservoir_torch.kernels.cuda.step import LENGTH, MODEL, SKIP, SOURCE, STEP,
 
 
 @triton.jit
-def _by_unit(terms: tensor, x: tensor) -> tensor:
+def by_unit(terms: tensor, x: tensor) -> tensor:
     return tl.sum(terms.reshape(terms.shape[0] // x.shape[0], x.shape[0]), 0)
 
 
@@ -18,7 +18,7 @@ def _by_unit(terms: tensor, x: tensor) -> tensor:
 def _product(x: tensor, tile: tl.tuple) -> tensor:
     """One gather for a whole tile: the state passes through shared memory once."""
     weights, sources = tile
-    return _by_unit(weights * tl.gather(x, sources, 0), x)
+    return by_unit(weights * tl.gather(x, sources, 0), x)
 
 
 # Knowing that `size` is aligned, Triton would spread a tile's rows over the warps.
@@ -101,7 +101,7 @@ def wide_step(
         recurrent, link = tl.zeros_like(x), tl.full((), 0, tl.int32)
         while link < spans[2]:
             weights, sources = step.link_tile(run, plan, size, model, spans, link, plan.tile)
-            recurrent += _by_unit(weights * tl.load(old + sources), x)
+            recurrent += by_unit(weights * tl.load(old + sources), x)
             link += plan.tile
 
         controls, control_stride = step.controls_of(run, lane)

@@ -14,7 +14,7 @@ from numpy import ndarray as Array
 import reservoir_torch as rt
 from tasks.bass.accompanist.context import CLOCK_WIDTH, Context
 from tasks.bass.accompanist.inputs import PAST_ONLY, Inputs
-from tasks.common import networks
+from tasks.common import networks, trainers
 from tasks.common.networks import Config
 
 CANDIDATES = 4
@@ -60,7 +60,9 @@ class Harmony(NamedTuple):
         esn = networks.build(
             inputs.harmony.shape[1] + CLOCK_WIDTH, 1, settings | memoryless, device
         )
-        return cls(esn, inputs, networks.learn(esn.readout, esn.statistics(batches()), earlier))
+        return cls(
+            esn, inputs, networks.learn(esn.readout, trainers.statistics(esn, batches()), earlier)
+        )
 
     def rank(self, context: Context) -> tuple[Array, Array]:
         """The candidates (steps, CANDIDATES) from best to worst, and their scores."""

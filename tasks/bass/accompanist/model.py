@@ -18,7 +18,7 @@ from tasks.bass.accompanist.listening import VELOCITY, Heard, Register, listen
 from tasks.bass.corpus import Corpus
 from tasks.bass.song import Song
 from tasks.bass.style import Style
-from tasks.common import networks
+from tasks.common import networks, trainers
 from tasks.common.networks import Config
 from tasks.midi import Notes
 
@@ -55,7 +55,7 @@ class Accompanist:
             [part.notes["velocity"] - part.notes["velocity"].mean() for _, part in played],
         )
         learned = (
-            networks.learn(esn.readout, esn.statistics(**examples), known[0]),
+            networks.learn(esn.readout, trainers.statistics(esn, [examples]), known[0]),
             networks.learn(touch, accents, known[1]),
         )
         return cls(harmony, esn, touch, earlier.register if earlier else register, power, learned)

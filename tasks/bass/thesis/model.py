@@ -16,7 +16,7 @@ from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.thesis.encoding import BASS_CHANNELS, DURATIONS, Encoding
 from tasks.bass.thesis.sampling import Sampling
-from tasks.common import networks
+from tasks.common import networks, trainers
 from tasks.common.networks import Config
 from tasks.midi import Notes
 
@@ -74,7 +74,9 @@ class ThesisBassist:
         )
         esn = networks.build(*_sizes(encoding), settings, config["device"])
         inputs, targets = _examples(encoding, songs)
-        return cls(esn.fit(inputs, targets), sampling, torch.cat(targets).mean(0).tolist())
+        return cls(
+            trainers.fit(esn, u=inputs, y=targets), sampling, torch.cat(targets).mean(0).tolist()
+        )
 
     @staticmethod
     def search(

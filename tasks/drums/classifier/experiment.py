@@ -67,7 +67,7 @@ def _fit(
     tried = [_validated(lessons, scores) for scores in folds.held_out_scores(alphas)]
     best = int(np.argmax([report.scores()["balanced_accuracy"] for report, _ in tried]))
     readout = rt.Ridge(*folds.sizes, alpha=alphas[best], device=folds.device)
-    readout.solve(folds.without(None))
+    readout.solve(folds.statistics.without(None))
     hearing = lessons.frontend, lessons.centre, lessons.spread
     report, sharpness = tried[best]
     return Classifier(*hearing, reservoir, pooling, readout, lessons.labels, sharpness), report

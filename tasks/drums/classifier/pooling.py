@@ -1,6 +1,6 @@
 """From a clip's states to one row for the readout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,11 +10,7 @@ from torch import Tensor
 import reservoir_torch as rt
 from tasks.common.checks import one_of, within
 
-_SUMMARIES: dict[str, Callable[[Tensor], Tensor]] = {
-    "mean": lambda states: states.mean(1),
-    "max": lambda states: states.amax(1),
-    "last": lambda states: states[:, -1],
-}
+_SUMMARIES = "mean", "max", "last"
 _STATES_AT_ONCE = {"cpu": 2**22, "cuda": 2**28}
 
 
@@ -32,12 +28,7 @@ class Pooling:
 
     def __call__(self, states: Tensor) -> Tensor:
         """(clips, frames, units) to (clips, spans * units)."""
-        frames = states.shape[1]
-        starts = [min(round(split * frames), frames - 1) for split in (0, *self.splits)]
-        spans = (
-            states[:, start : max(end, start + 1)] for start, end in pairwise([*starts, frames])
-        )
-        return torch.cat([*map(_SUMMARIES[self.summary], spans)], 1)
+        return rt.pool(states, None, self.summary, self.splits)
 
 
 def pooled(reservoir: rt.Reservoir, frames: Tensor, poolings: Sequence[Pooling]) -> list[Tensor]:

@@ -1,7 +1,6 @@
 """Cross-validation and calibration, from one pass over the rows."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import numpy as np
 import torch
@@ -9,6 +8,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 import reservoir_torch as rt
+from tasks.common import trainers
 from tasks.drums.classifier.lessons import Lessons
 
 _HELPERS = -1  # the fold of examples that are always learned and never scored
@@ -26,28 +26,28 @@ class Folds:
     def __init__(self, lessons: Lessons, rows: Tensor) -> None:
         self.sizes, self.device = (rows.shape[1], len(lessons.labels)), rows.device
         self.plain, self.folds = rows[: len(lessons.folds)], lessons.folds
+        self.numbers = np.unique(self.folds).tolist()
         helpers = len(lessons.truth) - len(lessons.folds)
         padded = np.pad(lessons.folds, (0, helpers), constant_values=_HELPERS)
         folds, truth, weights = (
             torch.from_numpy(values).repeat(lessons.copies)
             for values in (padded, lessons.truth, balancing_weights(lessons.truth) / lessons.copies)
         )
-        targets, self.readout = torch.eye(self.sizes[1])[truth], rt.Ridge(*self.sizes)
-        self.parts = {
-            fold: self.readout.statistics(rows[own], targets[own], weights=weights[own])
-            for fold in folds.unique().tolist()
-            for own in [folds == fold]
-        }
-
-    def without(self, fold: int | None) -> rt.Statistics:
-        others = (part for own, part in self.parts.items() if own != fold)
-        return reduce(rt.Statistics.merge, others, rt.Statistics(*self.sizes, device=self.device))
+        targets, self.readout = (
+            torch.eye(self.sizes[1])[truth],
+            rt.Ridge(*self.sizes, device=self.device),
+        )
+        masks = (folds == fold for fold in (*self.numbers, _HELPERS))
+        batches = ({"u": rows[m], "y": targets[m], "weights": weights[m]} for m in masks if m.any())
+        self.statistics = rt.Folds([trainers.statistics(self.readout, [one]) for one in batches])
 
     def held_out_scores(self, alphas: Sequence[float]) -> Tensor:
         """(alphas, examples, labels): each example scored by the folds that it is not in."""
         scores = torch.empty(len(alphas), len(self.folds), self.sizes[1], dtype=torch.float64)
-        for fold in np.unique(self.folds).tolist():
-            weight, bias = (p.cpu() for p in self.readout.solutions(self.without(fold), alphas))
+        for place, fold in enumerate(self.numbers):
+            weight, bias = (
+                p.cpu() for p in self.readout.solutions(self.statistics.without(place), alphas)
+            )
             held = torch.from_numpy(self.folds == fold)
             scores[:, held] = self.plain[held].cpu().double() @ weight.mT + bias[:, None]
         return scores

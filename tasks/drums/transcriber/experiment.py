@@ -32,12 +32,17 @@ class _Learner:
         self.reservoir = networks.reservoir(ears.WIDTH, _shared(config), config["device"])
         if baseline:
             self.reservoir = networks.no_reservoir(ears.WIDTH, self.reservoir.drive.device)
-        self.seen = training.statistics(self.reservoir, self.delays, self.labels, data.train)
+        self.seen = self._statistics(data.train)
+
+    def _statistics(self, takes: Sequence[Take]) -> dict[str, rt.Statistics]:
+        return {
+            m: training.statistics(self.reservoir, self.delays[m], self.labels, takes)
+            for m in MODES
+        }
 
     def learn(self, takes: Sequence[Take]) -> None:
-        more = training.statistics(self.reservoir, self.delays, self.labels, takes)
-        for mode in MODES:
-            self.seen[mode].merge(more[mode])
+        for mode, more in self._statistics(takes).items() if takes else ():
+            self.seen[mode].merge(more)
 
     def model(self, settings: Mapping[str, Any]) -> Transcriber:
         readouts = {

@@ -1,14 +1,14 @@
 """Fitting a transcriber to takes, and scoring it on others."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from mir_eval.util import match_events
 
 import reservoir_torch as rt
-from tasks.common import console
-from tasks.drums.transcriber.model import MODES, Hit, Transcriber
+from tasks.common import console, trainers
+from tasks.drums.transcriber.model import Hit, Transcriber
 from tasks.drums.transcriber.takes import Take
 from tasks.drums.transcriber.taps import Candidates, Taps
 
@@ -33,37 +33,23 @@ def _targets(onsets: np.ndarray, take: Take, labels: Sequence[str]) -> torch.Ten
 
 
 def statistics(
-    reservoir: rt.Reservoir,
-    delays: Mapping[str, Sequence[int]],
-    labels: Sequence[str],
-    takes: Sequence[Take],
-) -> dict[str, rt.Statistics]:
-    """For each mode's readout, from one pass through the reservoir."""
-    every, size = sorted({delay for mode in MODES for delay in delays[mode]}), reservoir.size
-    device = reservoir.drive.device
-    found = {m: rt.Statistics(len(delays[m]) * size, len(labels), device=device) for m in MODES}
-    waiting: list[tuple[torch.Tensor, torch.Tensor]] = []
-
-    def add_waiting() -> None:
-        rows, targets = map(torch.cat, zip(*waiting, strict=True))
-        for mode in MODES:
-            own = rows.unflatten(1, (-1, size))[:, [*map(every.index, delays[mode])]]
-            found[mode].update(own.flatten(1), targets)
-        waiting.clear()
-
-    with console.progress("learning", len(takes)) as advance:
-        for take in takes:
-            if parts := list(_candidates(reservoir, every, take)):
-                targets = _targets(np.concatenate([part.times for part in parts]), take, labels)
-                waiting.append(
-                    (torch.from_numpy(np.vstack([part.rows for part in parts])), targets)
-                )
-            if sum(len(rows) for rows, _ in waiting) >= _ROWS_AT_ONCE:
-                add_waiting()
+    reservoir: rt.Reservoir, delays: Sequence[int], labels: Sequence[str], takes: Sequence[Take]
+) -> rt.Statistics:
+    def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        rows, targets = list[np.ndarray](), list[torch.Tensor]()
+        for number, take in enumerate(takes, 1):
+            if parts := list(_candidates(reservoir, delays, take)):
+                rows += [part.rows for part in parts]
+                targets.append(_targets(np.concatenate([p.times for p in parts]), take, labels))
+            if rows and (sum(map(len, rows)) >= _ROWS_AT_ONCE or number == len(takes)):
+                yield torch.from_numpy(np.vstack(rows)).to(device), torch.cat(targets).to(device)
+                rows, targets = [], []
             advance(1)
-    if waiting:
-        add_waiting()
-    return found
+
+    device = reservoir.drive.device
+    readout = rt.Ridge(len(delays) * reservoir.size, len(labels), device=device)
+    with console.progress("learning", len(takes)) as advance:
+        return trainers.statistics(readout, batches())
 
 
 def hits_of(model: Transcriber, take: Take, mode: str) -> list[Hit]:

@@ -1,0 +1,2 @@
+# Each readout is fitted straight from the data.
+{}

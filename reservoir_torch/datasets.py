@@ -1,0 +1,92 @@
+"""The usual benchmark series, as float64 tensors (steps, channels)."""
+
+import numba
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from torch import Tensor
+
+from reservoir_torch import checks
+
+LORENZ_EXPONENT = 0.9056  # the largest Lyapunov exponent, per unit of time
+
+_TRANSIENT = 1000  # steps that are dropped, so that a series starts on its attractor
+
+
+def _rng(steps: int, seed: int) -> np.random.Generator:
+    checks.integer("steps", steps, 1, 10**8)
+    return np.random.default_rng(checks.integer("seed", seed))
+
+
+@numba.njit(cache=True)
+def _mackey_glass(history: Array, steps: int) -> Array:
+    series, x = np.empty(steps), history[-1]
+    for t in range(10 * steps):
+        delayed, history[t % len(history)] = history[t % len(history)], x
+        x += 0.1 * (0.2 * delayed / (1 + delayed**10) - 0.1 * x)
+        series[t // 10] = x
+    return series
+
+
+def mackey_glass(steps: int, tau: float = 17, *, seed: int = 0) -> Tensor:
+    """x' = 0.2 x(t - tau) / (1 + x(t - tau)^10) - 0.1 x, by every tenth Euler step of 0.1."""
+    history = _rng(steps, seed).uniform(1.1, 1.3, round(10 * checks.number("tau", tau, 0.1)))
+    return torch.from_numpy(_mackey_glass(history, steps + _TRANSIENT)[_TRANSIENT:, None])
+
+
+@numba.njit(cache=True)
+def _lorenz(point: Array, steps: int, substeps: int, dt: float) -> Array:
+    def move(p: Array) -> Array:
+        x, y, z = p
+        return dt * np.array([10 * (y - x), x * (28 - z) - y, x * y - 8 / 3 * z])
+
+    series = np.empty((steps, 3))
+    for t in range(steps * substeps):
+        a = move(point)
+        b = move(point + a / 2)
+        c = move(point + b / 2)
+        point = point + (a + 2 * b + 2 * c + move(point + c)) / 6
+        series[t // substeps] = point
+    return series
+
+
+def lorenz(steps: int, dt: float = 0.02, *, seed: int = 0) -> Tensor:
+    """The Lorenz attractor (10, 28, 8/3), by Runge-Kutta steps of 0.02 at most."""
+    start = _lorenz(_rng(steps, seed).normal([0, 0, 25]), _TRANSIENT, 1, 0.02)[-1]
+    substeps = int(np.ceil(checks.fraction("dt", dt) / 0.02))
+    return torch.from_numpy(_lorenz(start, steps, substeps, dt / substeps))
+
+
+def henon(steps: int, *, seed: int = 0) -> Tensor:
+    """(x, y) becomes (1 - 1.4 x^2 + y, 0.3 x)."""
+    points = [tuple(_rng(steps, seed).uniform(0, 0.1, 2).tolist())]
+    for _ in range(steps + _TRANSIENT):
+        x, y = points[-1]
+        points.append((1 - 1.4 * x * x + y, 0.3 * x))
+    return torch.tensor(points[-steps:], dtype=torch.float64)
+
+
+@numba.njit(cache=True)
+def _narma(u: Array, order: int, rng: np.random.Generator) -> Array:
+    y, t = np.zeros(len(u) + 1), order - 1
+    while t < len(u):
+        memory = 0.3 * y[t] + 0.05 * y[t] * y[t - order + 1 : t + 1].sum()
+        y[t + 1] = memory + 1.5 * u[t - order + 1] * u[t] + 0.1
+        if y[t + 1] > 2:  # it is running away, as it now and then does
+            back = max(t - 20 * order, order - 1)
+            u[back : t + 1] = rng.uniform(0, 0.5, t + 1 - back)
+            t = back - 1
+        t += 1
+    return y[1:]
+
+
+def narma(steps: int, order: int = 10, *, seed: int = 0) -> tuple[Tensor, Tensor]:
+    """Inputs u, uniform from 0 to 0.5, and in the same row the target y[t+1], where
+
+        y[t+1] = 0.3 y[t] + 0.05 y[t] (y[t] + ... + y[t-order+1]) + 1.5 u[t-order+1] u[t] + 0.1
+
+    Inputs that would send y to infinity are drawn again. Above order 10, nearly all would.
+    """
+    u = (rng := _rng(steps, seed)).uniform(0, 0.5, steps)
+    y = _narma(u, checks.integer("order", order, 1, 10), rng)
+    return torch.from_numpy(u[:, None]), torch.from_numpy(y[:, None])

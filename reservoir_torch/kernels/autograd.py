@@ -1,0 +1,109 @@
+"""The open loop as torch sees it: an operator with a gradient, that compilers can trace."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from reservoir_torch.kernels import op
+from reservoir_torch.kernels.gradients import gradients
+from reservoir_torch.kernels.layout import Weights
+from reservoir_torch.precision import full_precision
+
+# The operators' arguments are `open_loop`'s, with the weights spread out.
+_ARGUMENTS = (
+    "Tensor inputs, Tensor controls, Tensor state, Tensor? lengths, Tensor? sequence_ids, "
+    "Tensor? step, Tensor links, Tensor indices, Tensor row_starts, Tensor drive, Tensor gains, "
+    "Tensor leaks, int input_size, int activation, int seed"
+)
+_TENSORS = 12
+
+
+def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
+    inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
+    position = lengths, seed, sequence_ids, step
+    with full_precision(state.device):
+        return op.run_batch(Weights._make(weights), inputs, controls, state, *position)[:2]
+
+
+def _backward(states: Tensor, grad: Tensor, last: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
+    inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
+    lanes = op.batch_lanes(inputs, controls, lengths, seed, sequence_ids, step)
+    back_end, forward = op.back_end(state.device), (inputs, controls, state, states)
+    with full_precision(state.device):
+        return gradients(back_end, Weights._make(weights), lanes, forward, (grad, last))
+
+
+_forward_op = torch.library.custom_op(
+    "reservoir_torch::open_loop",
+    _forward,
+    mutates_args=(),
+    schema=f"({_ARGUMENTS}) -> (Tensor, Tensor)",
+)
+_backward_op = torch.library.custom_op(
+    "reservoir_torch::open_loop_backward",
+    _backward,
+    mutates_args=(),
+    schema=f"(Tensor states, Tensor grad, Tensor last, {_ARGUMENTS}) -> (Tensor, Tensor, Tensor)",
+)
+
+
+@_forward_op.register_fake
+def _(inputs: Tensor, _: Tensor, state: Tensor, *__: Any) -> tuple[Tensor, Tensor]:
+    return state.new_empty(*inputs.shape[:2], state.shape[1]), state.new_empty(state.shape)
+
+
+@_backward_op.register_fake
+def _(*arguments: Any) -> tuple[Tensor, ...]:
+    return tuple(given.new_empty(given.shape) for given in arguments[3:6])
+
+
+def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    ctx.save_for_backward(output[0], *inputs[:_TENSORS])
+    ctx.numbers = inputs[_TENSORS:]
+
+
+def _differentiate(function: Any, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+    states, *tensors = ctx.saved_tensors
+    return *function(states, *grads, *tensors, *ctx.numbers), *[None] * _TENSORS
+
+
+_forward_op.register_autograd(
+    lambda ctx, *grads: _differentiate(_backward_op, ctx, *grads), setup_context=_keep
+)
+
+
+class _Eager(torch.autograd.Function):
+    """Skips the dispatcher, whose first use imports the compiler: over a second."""
+
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
+        _keep(ctx, arguments, output := _forward(*arguments))
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("a reservoir has first derivatives only: leave out create_graph")
+        return _differentiate(_backward, ctx, *grads)
+
+
+def open_loop(
+    weights: Weights,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    lengths: Any,
+    seed: int,
+    sequence_ids: Any,
+    step: Any,
+) -> tuple[Tensor, Tensor]:
+    """States (B, T, N) and the last state (B, N); the arguments are `op.run_batch`'s."""
+    tensors = inputs, controls, state
+    tracing = torch.compiler.is_compiling() or torch.jit.is_tracing() or inputs.is_meta
+    if not (tracing or (torch.is_grad_enabled() and any(one.requires_grad for one in tensors))):
+        return _forward(*tensors, lengths, sequence_ids, step, *weights, seed)
+    counts = [
+        None if one is None else torch.as_tensor(one) for one in (lengths, sequence_ids, step)
+    ]
+    return (_forward_op if tracing else _Eager.apply)(*tensors, *counts, *weights, seed)

@@ -1,0 +1,65 @@
+"""The backward pass, around its time loop.
+
+With r the units' leaks and h = f(z) their activations, going back from the last step:
+
+    l[t]   = g[t] + (1 - r[t+1]) l[t+1] + rho[t+1] W' d[t+1]     the gradient of the state
+    d[t]   = l[t] r[t] f'(z[t])                                  the gradient of z
+
+h follows from two states in a row, so the forward pass keeps nothing but its result. A back end's
+
+    retreat(transposed, lengths, rates, first, states, grads, last) -> (deltas, dots, first_grad)
+
+runs that loop. `rates` is (B, T, 2): the radius and the leak. `dots` is their gradients, and like
+`deltas` it is zero past each length. `first` is the state before the first step, and `last` the
+gradient of the one after the last.
+"""
+
+from types import ModuleType
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reservoir_torch.kernels import layout as at
+from reservoir_torch.kernels import reference
+from reservoir_torch.kernels.layout import Weights
+
+
+def transposed(weights: Weights) -> Weights:
+    (links,), (index,), (starts,), size = *weights[:3], weights.leaks.shape[1]
+    units = torch.arange(size + 1, device=links.device, dtype=index.dtype)
+    if not len(starts):
+        links = links.view(-1, size).gather(1, ((units[:-1] - index[:, None]) % size).long())
+        return weights._replace(links=links.view(1, -1), indices=(-index % size)[None])
+    columns, order = index.sort(stable=True)
+    rows = torch.searchsorted(starts[1:], order.int(), right=True, out_int32=True)
+    starts = torch.searchsorted(columns, units, out_int32=True)
+    return weights._replace(links=links[order][None], indices=rows[None], row_starts=starts[None])
+
+
+def gradients(
+    back_end: ModuleType,
+    weights: Weights,
+    lanes: np.ndarray,
+    forward: tuple[Tensor, Tensor, Tensor, Tensor],
+    grads: tuple[Tensor, Tensor],
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Of the inputs, the controls and the first state: `forward` is those, and the states."""
+    inputs, given, first, states = forward
+    controls, split = given.expand(*inputs.shape[:2], 6), weights.input_size
+    lengths, rates = lanes[:, at.LENGTH].copy(), controls[..., [at.RADIUS, at.LEAK]]
+    arrays = (part.contiguous() for part in (rates, first, states, *grads))
+    deltas, dots, first_grad = back_end.retreat(transposed(weights), lengths, *arrays)
+
+    channels = deltas @ (weights.drive[0, :-1] * weights.gains[0, :-1, None]).T
+    values = inputs.where(channels != 0, 0)  # padding may be NaN
+    _, _, scale, feedback_scale, offset, noise = controls.split(1, 2)
+    u, y = channels[..., :split], channels[..., split:]
+    found = torch.zeros_like(controls, memory_format=torch.contiguous_format)
+    found[..., [at.RADIUS, at.LEAK]] = dots
+    found[..., at.INPUT_SCALE] = (u * (values[..., :split] + offset)).sum(2)
+    found[..., at.FEEDBACK_SCALE] = (y * values[..., split:]).sum(2)
+    found[..., at.OFFSET] = (u * scale).sum(2)
+    if given.dim() == 3 and bool(noise.any()):  # the level is learnable only as a control
+        found[..., at.NOISE] = (deltas * reference.noise_of(lanes, deltas)).sum(2)
+    return torch.cat([u * scale, y * feedback_scale], 2), found.sum_to_size(given.shape), first_grad

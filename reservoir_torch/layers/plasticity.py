@@ -1,0 +1,61 @@
+"""Intrinsic plasticity: a gain and a bias for each unit, that shape its activations."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from reservoir_torch import checks
+from reservoir_torch.layers.layer import checked_layer
+from reservoir_torch.layers.reservoir import Reservoir
+
+_SAMPLES, _STEPS, _RATE = 512, 40, 0.05
+
+
+def intrinsic_plasticity(
+    reservoir: Reservoir, u: Any, *, mean: float | None = None, std: float = 0.2, rounds: int = 8
+) -> Reservoir:
+    """A reservoir whose activations on `u` (B, T, K) are nearer to a wanted distribution.
+
+    That is a Gaussian of this `mean` (0) and `std` under tanh, as for Schrauwen and others, and an
+    exponential of this `mean` (0.2) under a sigmoid, as for Triesch. It lowers the divergence that
+    their rules do, but a batch at a time: each round runs `u` once, and adapts to a sample of it.
+    """
+    checked_layer(reservoir)
+    gaussian = checks.choice("the activation", reservoir.activation, ("tanh", "sigmoid")) == "tanh"
+    mean = checks.number("mean", mean or 0) if gaussian else checks.fraction("mean", mean or 0.2)
+    std, u = (
+        checks.fraction("std", std),
+        reservoir.as_batch("the input", u, reservoir.input_size)[0],
+    )
+    if u.shape[0] * (u.shape[1] - 1) < 2:
+        raise ValueError("the input is too short to adapt to")
+    order = torch.randperm(u[:, 1:, 0].numel(), generator=torch.Generator().manual_seed(0))
+    sample, u = order[:_SAMPLES].to(u.device), u.detach()
+    sequence, step = sample // (u.shape[1] - 1), sample % (u.shape[1] - 1)
+
+    def divergence(z: Tensor, gain: Tensor) -> Tensor:
+        slope = -2 * torch.logaddexp(z, -z) if gaussian else -2 * torch.logaddexp(z / 2, -z / 2)
+        cost = (z.tanh() - mean).square() / (2 * std**2) if gaussian else z.sigmoid() / mean
+        return ((cost - slope).mean(0) - gain).sum()
+
+    for _ in range(checks.integer("rounds", rounds, 1)):
+        w = reservoir.dense_weights()
+        with torch.no_grad():
+            z = reservoir(u)[0][sequence, step] @ w.recurrent.T + w.bias
+            z += (u[sequence, step + 1] + reservoir.input_offset) @ w.input.T
+        # About the centre, where a change of gain does not also move the mean.
+        centre = z.mean(0)
+        gain, shift = (torch.zeros_like(centre).requires_grad_(), centre.clone().requires_grad_())
+        optimiser = torch.optim.Adam([gain, shift], _RATE)
+        for _ in range(_STEPS):
+            optimiser.zero_grad()
+            with torch.enable_grad():
+                divergence((z - centre) * gain.exp() + shift, gain).backward()
+            optimiser.step()
+        factor = gain.detach().exp()
+        bias = factor * (w.bias - centre) + shift.detach()
+        reservoir = reservoir.with_weights(
+            factor[:, None] * w.recurrent, factor[:, None] * w.input, bias
+        )
+    return reservoir

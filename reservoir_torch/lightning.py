@@ -1,0 +1,160 @@
+"""Closed-form fitting inside a Lightning Trainer."""
+
+from collections.abc import Mapping
+from typing import Any, final
+
+import torch
+from lightning import LightningModule
+from torch import Tensor, distributed
+from torch.utils.data import DistributedSampler
+
+from reservoir_torch.readouts import Ridge, Statistics
+from reservoir_torch.readouts.summary import Summary
+from reservoir_torch.sequences import Examples
+
+
+def _is_distributed() -> bool:
+    return distributed.is_available() and distributed.is_initialized()
+
+
+@final
+class ClosedForm(LightningModule):
+    """Fits an `ESN`, `Network` or `Ridge` in one epoch, on batches as `ESN.fit` takes them.
+
+    It logs `val_nrmse` and `test_nrmse`. Under DDP every process gets the readout of all the
+    data. To restore it, call `ClosedForm.load_from_checkpoint(path, model=like_the_first)`.
+
+    Attributes:
+        statistics: what the readout was last solved from.
+    """
+
+    def __init__(self, model: Any, washout: int = 0) -> None:
+        super().__init__()
+        self.model, self.washout, self.automatic_optimization = model, washout, False
+        if not isinstance(self._readout, Ridge):
+            raise ValueError("a closed-form fit needs a model with a Ridge readout")
+        self.save_hyperparameters({"washout": washout})
+        self.statistics: Summary | None = None
+        self._own: Any = None
+        self._solved, self._taken, self._scores = (
+            True,
+            dict[tuple[bool, int], int](),
+            dict[int, Any](),
+        )
+
+    @property
+    def _readout(self) -> Any:
+        return getattr(self.model, "readout", self.model)
+
+    def forward(self, *arguments: Any, **options: Any) -> Any:
+        return self.model(*arguments, **options)
+
+    def configure_optimizers(self) -> Any:
+        # Lightning counts a step of an optimiser as progress, and checkpoints only after some.
+        return torch.optim.SGD(self._readout.parameters(), lr=0)
+
+    def _without_repeats(self, batch: Any, loaders: Any, number: int = 0) -> Any:
+        """To give each process as many items, a DistributedSampler repeats a few at the end."""
+        loaders = [*loaders.values()] if isinstance(loaders, Mapping) else loaders
+        loader = loaders[number] if isinstance(loaders, list | tuple) else loaders
+        if not isinstance(sampler := getattr(loader, "sampler", None), DistributedSampler):
+            return batch
+        real = len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))  # type: ignore[arg-type]
+        size, key = (
+            len(batch["u"] if isinstance(batch, Mapping) else batch[0]),
+            (self.training, number),
+        )
+        self._taken[key] = self._taken.get(key, 0) + size
+        if (kept := size - max(self._taken[key] - real, 0)) <= 0:
+            return None
+        if isinstance(batch, Mapping):
+            return {
+                k: v[:kept] if getattr(v, "ndim", isinstance(v, list)) else v
+                for k, v in batch.items()
+            }
+        return [part[:kept] for part in batch]
+
+    def on_train_epoch_start(self) -> None:
+        self._own, self._taken = self._readout.gather([], self.device), {}
+
+    def training_step(self, batch: Any, _: int) -> None:
+        if (batch := self._without_repeats(batch, self.trainer.train_dataloader)) is not None:
+            self._own.merge(self.model.statistics([batch], washout=self.washout))
+        self._solved = False
+        self.optimizers().step()  # type: ignore[union-attr]
+
+    def on_train_epoch_end(self) -> None:
+        if not self._solved:
+            self.statistics = self._own.all_reduced() if _is_distributed() else self._own
+            self._readout.absorb(self.statistics, afresh=True)
+            self._solved = True
+
+    def on_validation_epoch_start(self) -> None:
+        self.on_train_epoch_end()  # which Lightning calls only after validating
+        self._scores, self._taken = {}, {k: n for k, n in self._taken.items() if k[0]}
+
+    def _score(self, batch: Any, loaders: Any, number: int) -> None:
+        outputs = self._readout.output_size
+        # The errors' mean square and the targets' variance follow from these statistics.
+        sums = self._scores.setdefault(number, Statistics(2 * outputs, 1, device=self.device))
+        if (
+            not self._readout.fitted
+            or (batch := self._without_repeats(batch, loaders, number)) is None
+        ):
+            return
+        examples = Examples.of_batch((None, outputs), batch, self.washout)
+        inputs, kept = examples.inputs, examples.scored_rows()
+        if self.model is self._readout:
+            y = self.model(inputs.values)
+        else:
+            y = self._predict(
+                inputs.unpack(inputs.values), None if inputs.shape is None else inputs.lengths
+            )
+            y = torch.cat(y) if isinstance(y, list) else y.flatten(0, -2)
+        target = examples.targets[kept]
+        both = torch.cat([y[kept].to(target) - target, target], 1)
+        sums.update(both, both[:, :1])
+
+    def validation_step(self, batch: Any, _: int, dataloader_idx: int = 0) -> None:
+        self._score(batch, self.trainer.val_dataloaders, dataloader_idx)
+
+    def test_step(self, batch: Any, _: int, dataloader_idx: int = 0) -> None:
+        self._readout.require_fitted()
+        self._score(batch, self.trainer.test_dataloaders, dataloader_idx)
+
+    def predict_step(self, batch: Any, *_: int) -> Any:
+        if isinstance(batch, Tensor):
+            batch = {"u": batch}
+        given = (
+            batch
+            if isinstance(batch, Mapping)
+            else dict(zip(("u", "y", "lengths"), batch, strict=False))
+        )
+        return self._predict(given["u"], given.get("lengths"))
+
+    def _predict(self, u: Any, lengths: Any) -> Any:
+        return (
+            self.model(u) if self.model is self._readout else self.model.predict(u, lengths=lengths)
+        )
+
+    def _report(self, name: str) -> None:
+        for number, own in self._scores.items():
+            if (sums := own.all_reduced() if _is_distributed() else own).count > 0:
+                (errors, variances), biases = (
+                    sums.gram[0].diagonal().chunk(2),
+                    sums.mean[0, :-1].chunk(2)[0],
+                )
+                error = (
+                    (errors.sum() + sums.count * biases.square().sum()) / variances.sum()
+                ).sqrt()
+                self.log(
+                    name + f"_{number}" * bool(number), float(error), prog_bar=True, sync_dist=True
+                )
+
+    def on_validation_epoch_end(self) -> None:
+        self._report("val_nrmse")
+
+    on_test_epoch_start = on_validation_epoch_start
+
+    def on_test_epoch_end(self) -> None:
+        self._report("test_nrmse")

@@ -1,0 +1,57 @@
+"""The spread of the data as the triangle of its QR factorisation, which squares no condition."""
+
+from collections.abc import Sequence
+from typing import final
+
+import numpy as np
+import torch
+from torch import Tensor, distributed
+
+from reservoir_torch.readouts.algebra import add_to_factor
+from reservoir_torch.readouts.summary import Alpha, Summary
+
+
+@final
+class Factor(Summary):
+    """Keeps a lower triangle L with L L' = [X, Y]' [X, Y]."""
+
+    def _shapes(self) -> list[tuple[int, int]]:
+        return [(self.features + self.outputs,) * 2]
+
+    def _take(self, rows: Tensor) -> None:
+        add_to_factor(self.spread[0], rows)
+
+    def _join(self, spread: Sequence[Tensor]) -> None:
+        self._take(spread[0].mT)
+
+    def _join_ranks(self) -> None:
+        parts = [torch.empty_like(self.spread[0]) for _ in range(distributed.get_world_size())]
+        distributed.all_gather(parts, self.spread[0])
+        self.spread[0].zero_()
+        for part in parts:
+            self._join([part])
+
+    def _solve(self, alphas: Sequence[Alpha], intercept: bool) -> Tensor:
+        size, lower = self.features, self.spread[0].nan_to_num(0, 0, 0)
+        if not intercept:
+            add_to_factor(lower, self.count.sqrt() * self.mean[:, None].nan_to_num(0, 0, 0))
+        table = np.array([np.broadcast_to(alpha, self.outputs) for alpha in alphas], float)
+        weight = lower.new_empty(len(lower), *table.shape, size)
+        ridge = torch.eye(size, lower.shape[1]).to(lower).expand(len(lower), -1, -1)
+        for alpha in np.unique(table).tolist():
+            if alpha:
+                add_to_factor(own := lower.clone(), alpha**0.5 * ridge)
+                left, right = own[:, :size, :size], own[:, size:, :size]
+                solution = torch.linalg.solve_triangular(left, right, upper=False, left=False)
+            else:
+                solution = lower[:, size:, :size] @ torch.linalg.pinv(lower[:, :size, :size])
+            place, output = np.nonzero(table == alpha)
+            weight[:, place, output] = solution[:, output]
+        return weight
+
+    def _scatter(self, weight: Tensor) -> Tensor:
+        x, y = self.spread[0][0].split([self.features, self.outputs])
+        return (weight @ x - y).square().sum((1, 2))
+
+    def finite(self) -> Tensor:
+        return self.spread[0].sum((1, 2)).isfinite()
