@@ -5,18 +5,22 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 	--config-settings editable_mode=compat --editable
 
-.PHONY: run test lint benchmark gpu bass-models drum-models
+.PHONY: run test lint wheel benchmark gpu bass-models drum-models
 
 run: $(VENV)/installed
 	$(BIN)/python -m tasks.bass $(ARGS)
 
+# Threads that spin while they wait would starve the other process.
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -q $(ARGS)
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/python -m pytest -q -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+wheel: $(VENV)/installed-dev
+	bash .ci/wheel $(abspath $(BIN))/python
 
 benchmark: $(VENV)/installed-peers
 	$(BIN)/python -m benchmarks.peers $(ARGS)

@@ -7,10 +7,10 @@ import reservoir_torch as rt
 
 def score(seed: int = 0) -> float:
     series = (rt.datasets.mackey_glass(3001 + 50 * 1084, seed=seed) - 1).tanh()
-    settings = {"spectral_radius": 0.8, "leak_rate": 0.44, "input_scaling": 0.36}
-    reservoir = rt.Reservoir(1, 400, **settings, bias_scaling=0.94, seed=seed, dtype=torch.float64)
-    esn = rt.ESN(reservoir, 1, alpha=1e-21, solver="qr")
-    esn.fit(series[:3000], series[1:3001], washout=200)
+    settings = {"spectral_radius": 0.71, "leak_rate": 0.41, "input_scaling": 0.8}
+    reservoir = rt.Reservoir(1, 400, **settings, bias_scaling=0.72, seed=seed, dtype=torch.float64)
+    esn = rt.ESN(reservoir, 1, alpha=1e-18, solver="qr")
+    esn.fit(series[:3000], series[1:3001], washout=300)
 
     trials = series[3001:].view(50, 1084, 1)  # 1,000 steps to listen, and 84 to run free
     forecast = esn.generate(trials[:, :1000], 84)

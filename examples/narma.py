@@ -7,7 +7,7 @@ import reservoir_torch as rt
 
 def score(seed: int = 0) -> float:
     u, y = rt.datasets.narma(7000, seed=seed)
-    settings = {"spectral_radius": 0.9, "input_scaling": 0.1, "bias_scaling": 0.1}
+    settings = {"spectral_radius": 0.9, "input_scaling": 0.03, "bias_scaling": 0.1}
     reservoir = rt.Reservoir(1, 400, **settings, seed=seed, dtype=torch.float64)
     network = rt.Network(rt.Squared(reservoir), 1)
     network.fit(u[:5000], y[:5000], washout=200, alphas=[10.0**-n for n in range(4, 13)])

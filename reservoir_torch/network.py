@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from reservoir_torch import checks
+from reservoir_torch.esn import ESN
 from reservoir_torch.fitting import Fitted
 from reservoir_torch.kernels import to_device
+from reservoir_torch.layers import ES2N, Reservoir
 from reservoir_torch.layers.layer import Layer, checked_layer, running, takes_packed
 from reservoir_torch.readouts import Readout, Ridge
 from reservoir_torch.readouts.accumulate import Rows, chunk_shape
@@ -106,6 +108,8 @@ class Network(Fitted):
         u, batched = self.layer.as_batch("the prefix", prefix, self.input_size)
         if not u.shape[1]:
             raise ValueError("the prefix is empty")
+        if fused := self._fused():
+            return fused.generate(prefix, steps)
         out, state, step = u.new_empty(len(u), checks.integer("steps", steps), u.shape[2]), None, 0
         for t in range(steps):
             features, state = self.layer(u, state, step=step)
@@ -114,6 +118,18 @@ class Network(Fitted):
                 raise checks.DivergenceError
             out[:, t] = u[:, 0]
         return out if batched else out[0]
+
+    def _fused(self) -> ESN | None:
+        """The same model as an ESN, whose loop is closed inside the kernel, if there is one."""
+        self.readout.require_fitted()
+        layer, weight = self.layer, self.readout.weight
+        if isinstance(layer, ES2N):
+            layer, weight = layer.layers[0], layer.unfolded(weight)
+        if not isinstance(layer, Reservoir):
+            return None
+        esn = ESN(layer, self.readout.output_size, output_activation=self.readout.activation)
+        esn.readout.assign(weight, self.readout.bias)
+        return esn
 
     def settings(self) -> dict[str, Any]:
         return {}

@@ -4,17 +4,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    "README.md",
-    "docs/library.md",
-    "docs/sweeps.md",
-    "docs/bass.md",
-    "docs/drums.md",
-    "docs/mapping.md",
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")  # Lightning's advice
+@pytest.mark.parametrize(
+    "page", [p.relative_to(ROOT).as_posix() for p in PAGES if b"```python" in p.read_bytes()]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     from tasks.bass import synthetic
 
@@ -26,6 +22,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in PAGES:
         for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
             assert (page.parent / target).exists(), (page, target)

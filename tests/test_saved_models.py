@@ -47,3 +47,9 @@ def test_a_drum_transcriber():
 def test_a_mapping():
     player = mapping.Player(mapping.Mapper.load(SAVED / "mapping.safetensors"))
     assert player([[3], [40], [90]]).ravel().tolist() == pytest.approx(EXPECTED["mapping"])
+
+
+@pytest.mark.parametrize("name", ["network", "rls", "lms", "rnn", "labeller"])
+def test_the_other_modules(name):
+    outputs = rt.load(SAVED / "modules.safetensors")[name](torch.arange(6.0).sin().view(1, 3, 2))[0]
+    assert outputs.flatten().tolist() == pytest.approx(EXPECTED[name], abs=1e-5)

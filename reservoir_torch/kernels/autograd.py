@@ -26,12 +26,14 @@ def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
         return op.run_batch(Weights._make(weights), inputs, controls, state, *position)[:2]
 
 
-def _backward(states: Tensor, grad: Tensor, last: Tensor, *arguments: Any) -> tuple[Tensor, ...]:
+def _backward(
+    states: Tensor, grad: Tensor, last: Tensor, tuned: bool, *arguments: Any
+) -> tuple[Tensor, ...]:
     inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
     lanes = op.batch_lanes(inputs, controls, lengths, seed, sequence_ids, step)
     back_end, forward = op.back_end(state.device), (inputs, controls, state, states)
     with full_precision(state.device):
-        return gradients(back_end, Weights._make(weights), lanes, forward, (grad, last))
+        return gradients(back_end, Weights._make(weights), lanes, forward, (grad, last), tuned)
 
 
 _forward_op = torch.library.custom_op(
@@ -44,7 +46,8 @@ _backward_op = torch.library.custom_op(
     "reservoir_torch::open_loop_backward",
     _backward,
     mutates_args=(),
-    schema=f"(Tensor states, Tensor grad, Tensor last, {_ARGUMENTS}) -> (Tensor, Tensor, Tensor)",
+    schema=f"(Tensor states, Tensor grad, Tensor last, bool tuned, {_ARGUMENTS}) "
+    "-> (Tensor, Tensor, Tensor)",
 )
 
 
@@ -55,7 +58,7 @@ def _(inputs: Tensor, _: Tensor, state: Tensor, *__: Any) -> tuple[Tensor, Tenso
 
 @_backward_op.register_fake
 def _(*arguments: Any) -> tuple[Tensor, ...]:
-    return tuple(given.new_empty(given.shape) for given in arguments[3:6])
+    return tuple(given.new_empty(given.shape) for given in arguments[4:7])
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -65,7 +68,9 @@ def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 
 def _differentiate(function: Any, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
     states, *tensors = ctx.saved_tensors
-    return *function(states, *grads, *tensors, *ctx.numbers), *[None] * _TENSORS
+    return *function(states, *grads, ctx.needs_input_grad[1], *tensors, *ctx.numbers), *[
+        None
+    ] * _TENSORS
 
 
 _forward_op.register_autograd(

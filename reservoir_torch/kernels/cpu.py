@@ -1,5 +1,7 @@
 """The recurrence in numba: SIMD within a step, threads across lanes."""
 
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numba
@@ -25,6 +27,9 @@ from reservoir_torch.kernels.layout import Loop, Rule, Weights
 from reservoir_torch.kernels.simd import WIDTH, clip, is_double, load, store, total, zeros
 
 __all__ = ["advance", "retreat"]
+
+_WORK_AT_ONCE = 2**29  # multiply-adds: half a second at worst
+_STEP_WORK = 200  # what a step costs beside its products
 
 
 @inlined
@@ -227,6 +232,27 @@ def _run(
             copy(fed, lane * fed.shape[1], channels, given, fed.shape[1])
 
 
+def _run_span(weights: Any, lanes: Array, arguments: Any, first: int, end: int) -> None:
+    _run(first, end, weights, lanes, *arguments)
+
+
+def _stretches(lanes: Array, work: int) -> Iterator[Array]:
+    """The lanes a stretch of time after another: only between two is Ctrl-C noticed."""
+    lengths, done = lanes[:, at.LENGTH], 0
+    if (longest := max(lengths.tolist(), default=0)) * len(lanes) * work <= _WORK_AT_ONCE:
+        yield lanes
+        return
+    while done < longest:
+        steps = max(_WORK_AT_ONCE // work // np.count_nonzero(lengths > done), 1)
+        part, skips = lanes.copy(), lanes[:, at.SKIP] - done
+        part[:, at.LENGTH], part[:, at.SKIP] = (lengths - done).clip(0, steps), skips.clip(0)
+        part[:, [at.SOURCE, at.STEP]] += done
+        part[:, at.TARGET] -= skips.clip(max=0)
+        part[:, at.CONTROL] += done * lanes[:, at.CONTROL_STRIDE]
+        done += steps
+        yield part
+
+
 def advance(
     weights: Weights,
     lanes: Array,
@@ -239,7 +265,7 @@ def advance(
     """Run the lanes; `layout` describes the arguments."""
     last, results = array(state).copy(), out.numpy()
     fed, closing = last[:, :0], None
-    work = weights.links.shape[1] + weights.drive.shape[1] * weights.drive.shape[2]
+    work = _STEP_WORK + weights.links.shape[1] + weights.drive.shape[1] * weights.drive.shape[2]
     if loop:
         fed, tokens = array(loop.fed).copy(), np.empty((0, 0), np.int64)
         if len(loop.heads):
@@ -248,7 +274,7 @@ def advance(
         closing = (array(loop.weight), array(loop.bias), fed, *tables, loop.activation, tokens)
         work += loop.weight.shape[1] * loop.weight.shape[2]
     arrays = (*map(array, weights[:6]), weights.input_size, weights.activation)
-    arguments = (arrays, lanes, array(inputs), array(controls), last, results, closing)
-
-    share(lambda *span: _run(*span, *arguments), lanes[:, at.LENGTH], work)
+    arguments = array(inputs), array(controls), last, results, closing
+    for part in _stretches(lanes, work):
+        share(partial(_run_span, arrays, part, arguments), part[:, at.LENGTH], work)
     return torch.from_numpy(last), torch.from_numpy(fed)

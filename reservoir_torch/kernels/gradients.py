@@ -43,8 +43,12 @@ def gradients(
     lanes: np.ndarray,
     forward: tuple[Tensor, Tensor, Tensor, Tensor],
     grads: tuple[Tensor, Tensor],
+    tuned: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Of the inputs, the controls and the first state: `forward` is those, and the states."""
+    """Of the inputs, the controls and the first state: `forward` is those, and the states.
+
+    That of the controls is left at zero unless they are `tuned`.
+    """
     inputs, given, first, states = forward
     controls, split = given.expand(*inputs.shape[:2], 6), weights.input_size
     lengths, rates = lanes[:, at.LENGTH].copy(), controls[..., [at.RADIUS, at.LEAK]]
@@ -52,9 +56,12 @@ def gradients(
     deltas, dots, first_grad = back_end.retreat(transposed(weights), lengths, *arrays)
 
     channels = deltas @ (weights.drive[0, :-1] * weights.gains[0, :-1, None]).T
-    values = inputs.where(channels != 0, 0)  # padding may be NaN
     _, _, scale, feedback_scale, offset, noise = controls.split(1, 2)
     u, y = channels[..., :split], channels[..., split:]
+    input_grad = torch.cat([u * scale, y * feedback_scale], 2)
+    if not tuned:
+        return input_grad, given.new_zeros(given.shape), first_grad
+    values = inputs.where(channels != 0, 0)  # padding may be NaN
     found = torch.zeros_like(controls, memory_format=torch.contiguous_format)
     found[..., [at.RADIUS, at.LEAK]] = dots
     found[..., at.INPUT_SCALE] = (u * (values[..., :split] + offset)).sum(2)
@@ -62,4 +69,4 @@ def gradients(
     found[..., at.OFFSET] = (u * scale).sum(2)
     if given.dim() == 3 and bool(noise.any()):  # the level is learnable only as a control
         found[..., at.NOISE] = (deltas * reference.noise_of(lanes, deltas)).sum(2)
-    return torch.cat([u * scale, y * feedback_scale], 2), found.sum_to_size(given.shape), first_grad
+    return input_grad, found.sum_to_size(given.shape), first_grad

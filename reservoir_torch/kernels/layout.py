@@ -1,6 +1,6 @@
 """What every back end is given.
 
-A back end is one function,
+Beside the `retreat` that `gradients` describes, a back end is one function,
 
     advance(weights, lanes, inputs, controls, state, out, loop) -> (state, fed)
 

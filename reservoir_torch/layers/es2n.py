@@ -64,6 +64,10 @@ class ES2N(Composite):
         both, last = self.layers[0](u, state, lengths, **position)
         return self.proximity * both[..., : self.size] + both[..., self.size :] / _SMALL, last
 
+    def unfolded(self, weight: Tensor) -> Tensor:
+        """Weights (O, size) on the features, as weights on the doubled reservoir's states."""
+        return torch.cat([self.proximity * weight, weight / _SMALL], 1)
+
     def settings(self) -> dict[str, Any]:
         return {"proximity": self.proximity}
 

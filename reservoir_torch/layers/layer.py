@@ -51,8 +51,12 @@ def checked_layer(layer: Any) -> Layer:
 
 def running(u: Tensor, lengths: Any) -> Tensor:
     """(..., T, 1) whether each step of `u` (..., T, K) is within its sequence's length."""
-    time = torch.arange(u.shape[-2], device=u.device)
-    ends = torch.as_tensor(u.shape[-2] if lengths is None else lengths, device=u.device)
+    if lengths is None:
+        return u.new_ones(*u.shape[:-1], 1, dtype=torch.bool)
+    time, ends = (
+        torch.arange(u.shape[-2], device=u.device),
+        torch.as_tensor(lengths, device=u.device),
+    )
     return (time < ends[..., None]).expand(u.shape[:-1])[..., None]
 
 

@@ -65,7 +65,10 @@ class NVAR(Layer):
         real = None if lengths is None else running(u, lengths)
         line = torch.cat([past, u if real is None else u.where(real, 0)], 1)
         linear = torch.cat([line[:, n : n + steps] for n in range(kept, -1, -self.stride)], 2)
-        x = torch.cat([linear, math.prod(linear[..., term] for term in self.terms)], 2)  # type: ignore[list-item]
+        products = linear[..., self.terms[0]]
+        for place in range(1, self.order):
+            products = products * linear[..., self.terms[place]]
+        x = torch.cat([linear, products], 2)
         if real is None:
             last = line[:, steps:]
         else:

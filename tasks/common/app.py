@@ -1,5 +1,6 @@
 """The Hydra command of a task: one run, or with `-m` a batched sweep."""
 
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class App:
     experiment: Callable[[Config], Experiment]
 
     def main(self) -> None:
+        # Hydra's parser refuses -m between two overrides.
+        sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))
         with console.plain_errors():
             hydra.main(str(CONFIGS / self.name), self.name, version_base="1.3")(self)()
 

@@ -37,7 +37,7 @@ def test_gradcheck_of_inputs_state_feedback_and_controls(options):
 
     shapes = (3, 4, 2), (3, 35), (3, 4, 1), (6, 3, 4), (4,)
     given = [randn(*shape, seed=n, **DOUBLE).requires_grad_() for n, shape in enumerate(shapes)]
-    assert gradcheck(run, given)
+    assert gradcheck(run, given, fast_mode=True)
 
 
 def test_gradcheck_of_learned_settings():

@@ -3,16 +3,19 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import oracles
 import pytest
 import torch
-from oracles import assert_near, randn
+from oracles import assert_near
 from torch import nn
 from torch.nn.utils.rnn import pack_sequence, unpack_sequence
 
 import reservoir_torch as rt
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+pytestmark = pytest.mark.filterwarnings("ignore")
+randn = partial(oracles.randn, dtype=torch.float32)
 
 
 class Model(nn.Module):
@@ -73,7 +76,7 @@ def test_opcheck(topology):
     states = torch.ops.reservoir_torch.open_loop(*tensors, *rest)[0]
     grads = randn(2, 5, 70), randn(2, 70)
     torch.library.opcheck(
-        torch.ops.reservoir_torch.open_loop_backward, (states, *grads, *tensors, *rest)
+        torch.ops.reservoir_torch.open_loop_backward, (states, *grads, True, *tensors, *rest)
     )
     torch.library.opcheck(
         torch.ops.reservoir_torch.open_loop, (*(t.requires_grad_() for t in tensors), *rest)
@@ -87,7 +90,8 @@ def test_autocast_rounds_neither_states_nor_the_readout():
     with torch.autocast("cpu"):
         assert torch.equal(esn(u.bfloat16())[0], plain)
         assert torch.equal(copy.deepcopy(esn).fit(u, u).readout.weight, esn.readout.weight)
-        assert all(g.isfinite().all() for g in result_and_gradients(model := Model(), model, u))
+        found = result_and_gradients(model := Model(), model, u)
+    assert all(part.isfinite().all() and part.any() for part in found)
 
 
 def test_copies_and_state_dicts_from_another_seed():

@@ -56,3 +56,9 @@ def test_threads_do_not_change_the_result():
         assert torch.equal(reservoir(u)[0], alone)
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("loop", [None, "values", "power"])
+def test_a_run_in_stretches_equals_the_reference(loop, monkeypatch):
+    monkeypatch.setattr(cpu, "_WORK_AT_ONCE", 4000)
+    assert compare(cpu, 33, torch.float64, loop).unique().numel() > 2

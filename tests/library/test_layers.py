@@ -54,6 +54,14 @@ def test_pieces_equal_the_whole(name, cut, lengths):
     torch.testing.assert_close((torch.cat([first, second], 1), last), layer(u, None, lengths))
 
 
+@pytest.mark.parametrize("name", [*LAYERS][1:4])
+def test_generating_is_predicting_ones_own_outputs(name):
+    u = randn(2, 40, 2, **DOUBLE)
+    network = rt.Network(LAYERS[name], 2, alpha=10).fit(u, u.roll(1, 2))
+    future = network.generate(u, 6)
+    assert_near(network.predict(torch.cat([u, future], 1))[:, 39:-1], future, 1e-9)
+
+
 def test_a_reversed_layer_starts_at_each_sequences_own_end():
     u = randn(2, 9, 2)
     states = rt.Reversed(small())(u, lengths=[9, 4])[0][1]

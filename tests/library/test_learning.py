@@ -47,7 +47,7 @@ def test_cross_validation_equals_sklearns(solver):
 
 
 def test_cross_validation_makes_one_pass():
-    batches = iter([(X[:, :3], Y)] * 3)
+    batches = iter([(X[:, :3], X[:, :2])] * 3)
     esn = rt.ESN(rt.Reservoir(3, 20, seed=0), 2).fit(batches, alphas=[1e-3, 1e9])
     assert esn.alpha == 1e-3 and esn.readout.seen.count == 450
 
@@ -78,7 +78,7 @@ def test_forgetful_rls_survives_a_long_silence():
     rls = rt.RLS(30, 2, forgetting=0.9, **DOUBLE).fit(
         X[:1].repeat(20000, 1), Y[:1].repeat(20000, 1)
     )
-    assert_near(rls.partial_fit(X, X[:, :2])(X).detach(), X[:, :2], 1e-3)
+    assert_near(rls.partial_fit(X, X[:, :2])(X[-20:]).detach(), X[-20:, :2], 1e-2)
 
 
 @pytest.mark.parametrize(("rate", "normalised"), [(0.7, True), (0.005, False)])

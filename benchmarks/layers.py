@@ -1,0 +1,49 @@
+"""The backward pass beside autograd through a torch loop, and the cost of each kind of model."""
+
+import torch
+
+import reservoir_torch as rt
+from benchmarks.timing import best_of
+
+
+def _torch_loop(reservoir: rt.Reservoir, u: torch.Tensor, sparse: bool) -> torch.Tensor:
+    w, states = reservoir.dense_weights(), []
+    x, matrix = u.new_zeros(reservoir.size, len(u)), w.recurrent
+    matrix = matrix.to_sparse() if sparse else matrix
+    for drive in (u @ w.input.T + w.bias).permute(1, 2, 0):
+        states.append(x := torch.lerp(x, torch.tanh(matrix @ x + drive), reservoir.leak_rate))
+    return torch.stack(states)
+
+
+def gradients(batch: int, steps: int, size: int) -> str:
+    reservoir = rt.Reservoir(8, size, leak_rate=0.5, seed=0)
+    u = torch.randn(batch, steps, 8, requires_grad=True)
+    ours = best_of(lambda: reservoir(u)[0].sum().backward())
+    loop = min(best_of(lambda s=s: _torch_loop(reservoir, u, s).sum().backward()) for s in (0, 1))
+    return f"{1e3 * ours:.1f} ms, {loop / ours:.1f} times as fast as autograd"
+
+
+if __name__ == "__main__":
+    for shape in ((1, 1000, 100), (32, 200, 400), (256, 50, 100), (16, 500, 2000)):
+        print(f"forward and backward, (batch, steps, units) = {shape}: {gradients(*shape)}")
+
+    u, one = torch.randn(20_000, 3), rt.Reservoir(3, 400, seed=0)
+    half = rt.Reservoir(3, 200, seed=0)
+    models = {
+        "ESN": rt.ESN(one, 3, alpha=1e3),
+        "ESN by QR": rt.ESN(one, 3, alpha=1e3, solver="qr"),
+        "Parallel": rt.Network(rt.Parallel(half, half.replace(seed=1)), 3, alpha=1e3),
+        "Deep": rt.Network(rt.Deep(half, rt.Reservoir(200, 200, seed=1)), 3, alpha=1e3),
+        "Squared": rt.Network(rt.Squared(half), 3, alpha=1e3),
+        "ES2N": rt.Network(rt.ES2N(one), 3, alpha=1e3),
+        "ES2N on a ring": rt.Network(rt.ES2N(one, rotation="ring"), 3, alpha=1e3),
+        "NVAR": rt.Network(rt.NVAR(3, 9), 3, alpha=1e9),
+        "RLS": rt.Network(one, rt.RLS(400, 3, alpha=1e3)),
+        "LMS": rt.Network(one, rt.LMS(400, 3)),
+    }
+    for name, model in models.items():
+        fit = best_of(lambda m=model: m.fit(u, u), budget=1) / len(u)
+        run = best_of(lambda m=model: m.generate(u[:50], 1000), budget=1) / 1000
+        print(f"{name}, 400 features: fit {1e6 * fit:.1f}, generate {1e6 * run:.1f} us a step")
+    folds = best_of(lambda: models["ESN"].fit(u, u, alphas=[10.0**n for n in range(-6, 4)]))
+    print(f"ESN, choosing among ten alphas: fit {1e6 * folds / len(u):.1f} us a step")
