@@ -7,10 +7,12 @@ from typing import Any, Self, final
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from reservoir_torch import checks
 from reservoir_torch.layers.layer import Layer, checked_layer, running
 from reservoir_torch.network import walk
+from reservoir_torch.precision import full_precision
 from reservoir_torch.readouts import Ridge
 from reservoir_torch.sequences import Data, Examples, Sequences
 
@@ -30,7 +32,7 @@ def pool(
     if any(not 0 <= earlier <= later <= 1 for earlier, later in pairwise([0, *splits, 1])):
         raise ValueError(f"splits must rise from 0 to 1, got {splits}")
     ends = running(features, lengths).sum(1)
-    shares = torch.tensor([0, *splits], dtype=torch.float64)
+    shares = torch.tensor([0, *splits], dtype=torch.float64, device="cpu")
     starts = (shares * ends.cpu()).round().long().to(ends.device).minimum(ends - 1).clamp(min=0)
     ends = torch.cat([starts[:, 1:], ends], 1).maximum(starts + 1)
     if summary == "last":
@@ -38,7 +40,8 @@ def pool(
     time = torch.arange(features.shape[1], device=features.device)
     inside = (starts[..., None] <= time) & (time < ends[..., None])
     if summary == "mean":
-        return (inside.to(features) / (ends - starts)[..., None] @ features).flatten(1)
+        with full_precision(features.device):
+            return (inside.to(features) / (ends - starts)[..., None] @ features).flatten(1)
     spans = inside[..., None].unbind(1)
     return torch.cat([features.where(span, -torch.inf).amax(1) for span in spans], 1)
 
@@ -64,7 +67,7 @@ class SequenceClassifier(nn.Module):
         super().__init__()
         self.layer, self.summary, self.splits = checked_layer(layer), summary, [*map(float, splits)]
         like, self.alpha = layer.like, alpha if alpha is None else checks.number("alpha", alpha, 0)
-        width = layer.size * pool(torch.zeros(1, 1, 1), None, summary, splits).shape[1]
+        width = layer.size * pool(like.new_zeros(1, 1, 1), None, summary, splits).shape[1]
         if not isinstance(classes, Ridge):
             classes = Ridge(width, classes, device=like.device, dtype=like.dtype)
         if classes.input_size != width:
@@ -73,6 +76,8 @@ class SequenceClassifier(nn.Module):
 
     def forward(self, u: Tensor, lengths: Any = None) -> Tensor:
         """Scores (B, classes) for (B, T, K): about 1 for the right class, and 0 for the others."""
+        if isinstance(u, PackedSequence):
+            u, lengths = pad_packed_sequence(u, batch_first=True)
         u, batched = self.layer.as_batch("the input", u, self.layer.input_size)
         features = self.layer(u, None, lengths)[0]
         scores = self.readout(pool(features, lengths, self.summary, self.splits))
@@ -104,7 +109,7 @@ class SequenceClassifier(nn.Module):
         # Shuffled, since data is often sorted by class, and a fold is a stretch of rows.
         order = np.random.default_rng(0).permutation(len(rows))
         if weights is not None:
-            weights = checks.tensor("weights", weights).expand(len(rows))[order]
+            weights = np.full(len(rows), checks.one_or_each("weights", weights, len(rows)))[order]
         data = rows[order], torch.eye(classes)[labels[order]].to(rows)
         if self.alpha is None and len(rows) > 1:
             self.readout.choose(self.readout.statistics(*data, weights=weights, folds=5), _ALPHAS)

@@ -11,7 +11,9 @@ from reservoir_torch.network import Network
 
 def _noise(steps: int, channels: int, seed: int) -> torch.Tensor:
     generator = torch.Generator().manual_seed(seed)
-    return torch.rand(steps, channels, generator=generator, dtype=torch.float64) * 2 - 1
+    return (
+        torch.rand(steps, channels, generator=generator, dtype=torch.float64, device="cpu") * 2 - 1
+    )
 
 
 def memory_capacity(
@@ -46,6 +48,7 @@ def echo_state_gap(reservoir: Reservoir, u: Any = None, *, trials: int = 8, seed
     Near 0, the reservoir has the echo state property for this input, and T steps are enough
     washout. The default input is 1,000 steps of silence, in which that is hardest to have.
     """
+    checks.instance("reservoir", reservoir, Reservoir)
     u = torch.zeros(1000, reservoir.input_size) if u is None else u
     u = reservoir.as_batch("the input", u, reservoir.input_size)[0][:1]
     first = _noise(checks.integer("trials", trials, 2), reservoir.size, seed).to(u)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 from torch import nn
@@ -14,6 +15,7 @@ from reservoir_torch.sequences import Data, Examples
 
 class Fitted(nn.Module, ABC):
     readout: Readout
+    sequences_seen = 0  # by the last pass and those that it went on from
 
     @property
     @abstractmethod
@@ -54,17 +56,28 @@ class Fitted(nn.Module, ABC):
 
     def partial_fit(self, u: Data, y: Data = None, **options: Any) -> Self:
         """As `fit`, on further sequences: the readout keeps what it has learned."""
-        self.readout.learn(self._rows(u, y, **options), self.readout.weight.device, afresh=False)
+        chunks = self._rows(u, y, first_sequence=self.sequences_seen, **options)
+        self.readout.learn(chunks, self.readout.weight.device, afresh=False)
         return self
 
     def statistics(self, u: Data, y: Data = None, *, folds: int = 0, **options: Any) -> Any:
-        """The pass that `fit` makes, for `readout.solve` or `readout.solutions`."""
+        """The pass that `fit` makes, for `readout.solve` or `readout.solutions`.
+
+        Give later passes a `first_sequence`, or they will meet the same noise again.
+        """
         chunks = self._rows(u, y, **options)
         return self._ridge().gather(chunks, self.readout.weight.device, folds=folds)
 
-    def _rows(self, u: Data, y: Data, washout: Any = 0, **options: Any) -> Iterator[Rows]:
-        sizes = self.input_size, self.readout.output_size
-        return self.rows(Examples.batches(sizes, u, y, washout, **options))
+    def _rows(
+        self, u: Data, y: Data, washout: Any = 0, first_sequence: int = 0, **options: Any
+    ) -> Iterator[Rows]:
+        def numbered() -> Iterator[Examples]:
+            sizes, count = (self.input_size, self.readout.output_size), first_sequence
+            for examples in Examples.batches(sizes, u, y, washout, **options):
+                yield replace(examples, first=count)
+                self.sequences_seen = count = count + len(examples.washout)
+
+        return self.rows(numbered())
 
     def _ridge(self) -> Ridge:
         if not isinstance(self.readout, Ridge):

@@ -21,7 +21,7 @@ def force(esn: ESN, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -> St
 
     Returns the stream, to go on from where the lesson ends.
     """
-    readout, every = esn.readout, checks.integer("every", every, 1)
+    readout, every = checks.instance("esn", esn, ESN).readout, checks.integer("every", every, 1)
     y, batched = esn.reservoir.as_batch("the target", y, readout.output_size)
     u = y[..., :0] if u is None else esn.reservoir.as_batch("the input", u, None)[0]
     if len(y) > 1 or u.shape[:2] != y.shape[:2] or esn.input_to_readout:

@@ -76,11 +76,16 @@ class ClosedForm(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self._own, self._taken = self._readout.gather([], self.device), {}
+        self._numbered = self.global_rank << 40  # so that no two sequences share their noise
 
     def training_step(self, batch: Any, _: int) -> None:
         if (batch := self._without_repeats(batch, self.trainer.train_dataloader)) is not None:
-            self._own.merge(self.model.statistics([batch], washout=self.washout))
+            options = {} if self.model is self._readout else {"first_sequence": self._numbered}
+            self._own.merge(self.model.statistics([batch], washout=self.washout, **options))
+            self._numbered = getattr(self.model, "sequences_seen", 0)
         self._solved = False
+        if getattr(self.trainer.precision_plugin, "scaler", None):  # it takes no step without one
+            self.manual_backward(0 * (self._readout.weight.sum() + self._readout.bias.sum()))
         self.optimizers().step()  # type: ignore[union-attr]
 
     def on_train_epoch_end(self) -> None:
@@ -113,7 +118,7 @@ class ClosedForm(LightningModule):
             y = torch.cat(y) if isinstance(y, list) else y.flatten(0, -2)
         target = examples.targets[kept]
         both = torch.cat([y[kept].to(target) - target, target], 1)
-        sums.update(both, both[:, :1])
+        sums.update(both, both[:, :1], None if examples.weights is None else examples.weights[kept])
 
     def validation_step(self, batch: Any, _: int, dataloader_idx: int = 0) -> None:
         self._score(batch, self.trainer.val_dataloaders, dataloader_idx)

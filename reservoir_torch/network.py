@@ -20,14 +20,15 @@ from reservoir_torch.sequences import Chunk, Data, Examples, Sequences
 
 @torch.no_grad()
 def walk(
-    layer: Layer, examples: Examples, whole: bool = False, seen: int = 0
+    layer: Layer, examples: Examples, whole: bool = False, in_order: bool = False
 ) -> Iterator[tuple[Chunk, Tensor]]:
     """Chunks of the data, with their features (members, steps, size) padded with zeros.
 
-    With `whole`, no sequence is cut. `seen` is how many sequences came before these.
+    With `whole`, no sequence is cut. With `in_order`, none starts before the last has ended.
     """
     inputs, like, state = examples.inputs, layer.like, None
     rows, stretch = chunk_shape(like.device, layer.size)
+    stretch = rows if in_order else stretch
     values, longest = checks.cast(inputs.values, like), int(inputs.lengths.max(initial=1))
     for chunk in examples.chunks(rows, stretch if layer.causal and not whole else longest, True):
         steps = np.arange(chunk.lengths.max())
@@ -35,7 +36,7 @@ def walk(
             max=len(values) - 1
         )
         u, state = values[to_device(places, like.device)], state if chunk.first else None
-        position = {"step": chunk.first, "sequence_ids": seen + chunk.members}
+        position = {"step": chunk.first, "sequence_ids": examples.first + chunk.members}
         features, state = layer(u, state, chunk.lengths, **position)
         yield chunk, features
 
@@ -72,14 +73,13 @@ class Network(Fitted):
         return self.layer.input_size
 
     def rows(self, batches: Iterable[Examples]) -> Iterator[Rows]:
-        seen = 0
+        online = not isinstance(self.readout, Ridge)
         for batch in batches:
             if batch.feedback is not None:
                 raise ValueError("only an ESN has feedback")
             examples = self.readout.check_targets(batch).like(self.layer.like)
-            for chunk, features in walk(self.layer, examples, seen=seen):
+            for chunk, features in walk(self.layer, examples, in_order=online):
                 yield self.readout.rows(examples, chunk.rows, [_kept(chunk, features)])
-            seen += len(examples.washout)
 
     @takes_packed
     def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
@@ -98,6 +98,8 @@ class Network(Fitted):
             self.layer, Examples(inputs, out, 0 * inputs.lengths, None, None)
         ):
             out[chunk.rows] = self.readout(_kept(chunk, features))
+        if not checks.is_finite(out):
+            raise checks.DivergenceError
         return inputs.unpack(out)
 
     @torch.no_grad()

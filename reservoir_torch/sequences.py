@@ -109,6 +109,7 @@ class Examples:
     washout: np.ndarray
     weights: Tensor | None
     feedback: Tensor | None
+    first: int = 0  # the number of its first sequence, which keys the noise
 
     @classmethod
     def pack(

@@ -81,9 +81,14 @@ class ESNRegressor(RegressorMixin, _Estimator):
         return y[0] if not _is_many(X) else y if isinstance(X, list | tuple) else np.stack(y)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2 over all steps."""
-        joined = np.concatenate if _is_many(X) else np.asarray
-        return float(r2_score(joined(y), joined(self.predict(X)), sample_weight=sample_weight))
+        """R^2 over the steps after each washout. Scorers such as "r2" would count those too."""
+
+        def kept(rows: Any) -> np.ndarray:
+            series = rows if _is_many(X) else [rows]
+            return np.concatenate([np.asarray(one)[self.washout :] for one in series])
+
+        weights = None if sample_weight is None else kept(sample_weight)
+        return float(r2_score(kept(y), kept(self.predict(X)), sample_weight=weights))
 
 
 @final

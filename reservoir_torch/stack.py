@@ -76,7 +76,7 @@ class Stack:
 
     @torch.no_grad()
     def chunks(self, readout: Ridge, batches: Iterable[Examples]) -> Iterator[Rows]:
-        count, size, seen = len(self.models), self.first.size, 0
+        count, size = len(self.models), self.first.size
         shape = chunk_shape(self.like.device, readout.input_size + readout.output_size, count)
         for batch in batches:
             examples = readout.check_targets(batch).like(self.like)
@@ -94,13 +94,12 @@ class Stack:
                     source=inputs.starts[members] + first,
                     target=kept.cumsum() - kept,
                     skip=skips,
-                    sequence=seen + members,
+                    sequence=examples.first + members,
                     step=first,
                 )
                 out = states.flatten(0, 1)
                 state = kernels.advance(self.weights, lanes, channels, self.controls, state, out)[0]
                 yield readout.rows(examples, rows, [states, direct[rows]])
-            seen += len(inputs.lengths)
 
     @torch.no_grad()
     def run(

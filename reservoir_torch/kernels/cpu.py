@@ -243,7 +243,7 @@ def _stretches(lanes: Array, work: int) -> Iterator[Array]:
         yield lanes
         return
     while done < longest:
-        steps = max(_WORK_AT_ONCE // work // np.count_nonzero(lengths > done), 1)
+        steps = max(_WORK_AT_ONCE // work // int((lengths > done).sum()), 1)
         part, skips = lanes.copy(), lanes[:, at.SKIP] - done
         part[:, at.LENGTH], part[:, at.SKIP] = (lengths - done).clip(0, steps), skips.clip(0)
         part[:, [at.SOURCE, at.STEP]] += done

@@ -44,7 +44,9 @@ def from_matrices(
     given = {
         "input": input,
         "feedback": np.zeros((size, 0)) if feedback is None else feedback,
-        "bias": checks.tensor("bias", np.zeros(size) if bias is None else bias).reshape(-1, 1),
+        "bias": checks.tensor(
+            "bias", np.full(size, bias or 0.0) if bias is None or np.isscalar(bias) else bias
+        ).reshape(-1, 1),
     }
     rows = {name: _sparse_matrix(name, values).toarray().T for name, values in given.items()}
     for name, values in rows.items():

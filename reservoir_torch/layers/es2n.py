@@ -29,7 +29,10 @@ class ES2N(Composite):
     def __init__(
         self, reservoir: Reservoir, proximity: float = 0.05, rotation: str = "orthogonal"
     ) -> None:
-        p, like = checks.fraction("proximity", proximity), reservoir.like
+        p, like = (
+            checks.fraction("proximity", proximity),
+            checks.instance("reservoir", reservoir, Reservoir).like,
+        )
         checks.choice("rotation", rotation, ("orthogonal", "ring"))
         plain = {
             "activation": "tanh",
@@ -40,6 +43,8 @@ class ES2N(Composite):
         }
         if other := [name for name, value in plain.items() if getattr(reservoir, name) != value]:
             raise ValueError(f"an ES2N's reservoir must have the default {other[0]}")
+        if reservoir.learned:
+            raise ValueError("an ES2N's reservoir cannot have learnable settings")
         options: Any = {"spectral_radius": 1, "seed": reservoir.seed, "dtype": torch.float64}
         turn = Reservoir(0, reservoir.size, topology=rotation, **options).dense_weights().recurrent
         # Exactly, and not to the 0.1% of a measured radius.

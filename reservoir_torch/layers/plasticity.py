@@ -12,6 +12,7 @@ from reservoir_torch.layers.reservoir import Reservoir
 _SAMPLES, _STEPS, _RATE = 512, 40, 0.05
 
 
+@torch.inference_mode(False)
 def intrinsic_plasticity(
     reservoir: Reservoir, u: Any, *, mean: float | None = None, std: float = 0.2, rounds: int = 8
 ) -> Reservoir:
@@ -21,7 +22,7 @@ def intrinsic_plasticity(
     exponential of this `mean` (0.2) under a sigmoid, as for Triesch. It lowers the divergence that
     their rules do, but a batch at a time: each round runs `u` once, and adapts to a sample of it.
     """
-    checked_layer(reservoir)
+    checked_layer(checks.instance("reservoir", reservoir, Reservoir))
     gaussian = checks.choice("the activation", reservoir.activation, ("tanh", "sigmoid")) == "tanh"
     mean = checks.number("mean", mean or 0) if gaussian else checks.fraction("mean", mean or 0.2)
     std, u = (
@@ -30,7 +31,9 @@ def intrinsic_plasticity(
     )
     if u.shape[0] * (u.shape[1] - 1) < 2:
         raise ValueError("the input is too short to adapt to")
-    order = torch.randperm(u[:, 1:, 0].numel(), generator=torch.Generator().manual_seed(0))
+    order = torch.randperm(
+        u[:, 1:, 0].numel(), generator=torch.Generator().manual_seed(0), device="cpu"
+    )
     sample, u = order[:_SAMPLES].to(u.device), u.detach()
     sequence, step = sample // (u.shape[1] - 1), sample % (u.shape[1] - 1)
 

@@ -160,7 +160,8 @@ class Reservoir(Layer):
         after = before | checked(changes, changes.get("input_size", self.input_size))
         redrawn = [name for name in STRUCTURE if after[name] != before[name]]
         if not redrawn:
-            return Reservoir.__new__(Reservoir)._assemble(after, self._buffers, changes)
+            stale = *changes, *self._given
+            return Reservoir.__new__(Reservoir)._assemble(after, self._buffers, stale)
         if self.topology == CUSTOM:
             raise ValueError(f"cannot change {redrawn[0]} of a reservoir made from given weights")
         return Reservoir(**after, device=self.drive.device, dtype=self.drive.dtype)
@@ -323,6 +324,7 @@ class Reservoir(Layer):
         self._derive(stale)
         return self
 
+    @torch.inference_mode(False)  # or these buffers could not serve a later backward pass
     def _derive(self, changed: Collection[str]) -> None:
         values, like = self._given | self.__dict__, self.drive
         scales = values["input_scaling"]
@@ -352,10 +354,19 @@ class Reservoir(Layer):
         self._derive(TUNING)  # from the exact settings, not from their rounded copies
         return self
 
+    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        super()._save_to_state_dict(state, prefix, *rest)
+        if self.topology == CUSTOM:  # its radius is the scale of the given matrix, so a weight
+            radius = (self._given | self.__dict__)["spectral_radius"]
+            state[prefix + "radius"] = torch.tensor(radius, dtype=torch.float64, device="cpu")
+
+    @torch.inference_mode(False)
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         tensors = {name: state.get(prefix + name, getattr(self, name)) for name in buffers.NAMES}
         buffers.check(self.settings(), tensors)
         # New buffers: their shapes may differ by seed, and `replace` may have shared the old.
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor.detach().to(getattr(self, name), copy=True))
+        if self.topology == CUSTOM and prefix + "radius" in state:
+            self.spectral_radius = float(state.pop(prefix + "radius"))
         super()._load_from_state_dict(state, prefix, *rest)

@@ -41,6 +41,7 @@ class ReservoirRNN(nn.Module):
         **settings: Any,
     ) -> None:
         levels, width = [], input_size
+        learnable = [learnable] if isinstance(learnable, str) else learnable
         settings |= {"device": device, "dtype": dtype} | ({} if bias else {"bias_scaling": 0})
         for level in range(checks.integer("num_layers", num_layers, 1, 1000)):
             # A wide input would saturate the units.
@@ -75,6 +76,7 @@ class ReservoirRNN(nn.Module):
         if hx is not None and hx.shape[0] != ways * self.num_layers:
             raise ValueError(f"hx must have {ways * self.num_layers} rows, got shape {hx.shape}")
         packed = isinstance(input, PackedSequence)
+        input = input if packed else checks.tensor("the input", input)
         turned = not (packed or self.batch_first) and input.dim() == 3
         x = input.transpose(0, 1) if turned else input
         for place, level in enumerate(self.children()):

@@ -68,6 +68,8 @@ class Readout(nn.Module, ABC):
         self, x: Data, y: Data, washout: Any, lengths: Any = None, weights: Data = None
     ) -> tuple[Iterator[Rows], torch.device]:
         sizes = self.input_size, self.output_size
+        if self.input_size > 1 and getattr(x, "shape", None) == sizes[:1] and y is not None:
+            x, y = x[None], checks.tensor("y", y).reshape(1, -1)  # a lone row
         batches = Examples.batches(sizes, x, y, washout, lengths=lengths, weights=weights)
         first = next(batches, None)
         device = first.inputs.values.device if first else self.weight.device

@@ -1,7 +1,6 @@
 """Writes a new bass line for a MIDI song, or for every song in a folder."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from tasks import midi
@@ -68,8 +67,7 @@ def _write_takes(
             outputs.write(path.with_suffix(".wav"), preview.wav(content, options.soundfont))
 
 
-def _play(options: argparse.Namespace) -> int:
-    """Returns how many songs were skipped."""
+def _play(options: argparse.Namespace) -> None:
     Style(options.seed, options.temperature, options.density)
     if not 1 <= options.takes <= 100:
         raise ValueError(f"--takes must be from 1 to 100, got {options.takes}")
@@ -77,7 +75,8 @@ def _play(options: argparse.Namespace) -> int:
         raise ValueError(f"there is no SoundFont {options.soundfont}")
     jobs, model = _jobs(options.song, options.output), bassists.load(options.model)
     named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
-    outputs, skipped = Outputs([source for source, _ in jobs], is_result, options.force), 0
+    outputs = Outputs([source for source, _ in jobs], is_result, options.force)
+    skipped = console.Skipped()
     for source, target in jobs:
         try:
             arrangement = Arrangement.of(model, midi.read(source), options.keep_bass, **named)
@@ -86,12 +85,11 @@ def _play(options: argparse.Namespace) -> int:
         except (ValueError, OSError) as error:
             if not options.song.is_dir():
                 raise ValueError(f"{source}: {error}") from error
-            console.warn(f"skipped {source}: {error}")
-            skipped += 1
-    console.say(f"Played {len(jobs) - skipped} of {len(jobs)} song(s); see {options.output}")
-    return skipped
+            skipped.add(source, error)
+    console.say(f"Played {len(jobs) - skipped.count} of {len(jobs)} song(s); see {options.output}")
+    skipped.check()
 
 
 if __name__ == "__main__":
     with console.plain_errors():
-        sys.exit(1 if _play(_parser().parse_args()) else 0)
+        _play(_parser().parse_args())

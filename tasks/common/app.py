@@ -13,7 +13,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
-from tasks.common import console, files, grid, heatmaps, scoring, trainers
+from tasks.common import console, files, grid, heatmaps, overrides, scoring, trainers
 from tasks.common.grid import Setting
 from tasks.common.networks import CONFIGS, FAILED, Config, Row, row_of
 from tasks.common.scoring import Search
@@ -60,15 +60,13 @@ class App:
     experiment: Callable[[Config], Experiment]
 
     def main(self) -> None:
-        # Hydra's parser refuses -m between two overrides.
-        sys.argv[1:] = sorted(sys.argv[1:], key=lambda word: word not in ("-m", "--multirun"))
-        with console.plain_errors():
+        sys.argv[1:] = overrides.tidied(sys.argv[1:])
+        with console.plain_errors(), overrides.one_line_errors():
             hydra.main(str(CONFIGS / self.name), self.name, version_base="1.3")(self)()
 
     def __call__(self, given: DictConfig) -> Any:
-        with console.plain_errors():
-            config = grid.resolved(given)
-            metrics = self._run(config, Path(HydraConfig.get().runtime.output_dir))
+        config = grid.resolved(given)
+        metrics = self._run(config, Path(HydraConfig.get().runtime.output_dir))
         # For other sweepers, such as Optuna's.
         return metrics.get(f"valid_{self.experiment(config).metric}")
 
@@ -81,31 +79,30 @@ class App:
         return metrics
 
     def sweep(self, loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> None:
-        with console.plain_errors():
-            if master.hydra.runtime.choices["hydra/launcher"] != "basic":
-                raise ValueError("a batched sweep uses no launcher; add hydra/sweeper=basic")
-            folder = Path(master.hydra.sweep.dir).absolute()
-            settings = grid.expand(loader, master, arguments)
-            if len({self.experiment(config).metric for _, config in settings}) > 1:
-                raise ValueError("these experiments have different scores; sweep them separately")
-            rt.write_atomically(folder / "multirun.yaml", OmegaConf.to_yaml(master).encode())
-            started = time.perf_counter()
-            console.warn(f"If this is cut short, add hydra.sweep.dir={folder} to resume it.")
-            found = scoring.score(self._search, [config for _, config in settings], folder)
-            rows = [swept | row for (swept, _), row in zip(settings, found, strict=True)]
-            errors = [ValueError(row["error"]) for row in rows if row["status"] == "error"]
-            if all(row["status"] == "error" for row in rows):
-                raise errors[0]
-            console.say(f"Scored {len(rows)} settings in {time.perf_counter() - started:.1f} s")
-            best = self._report(folder, settings, rows)
-            if rows[best]["status"] != "ok":
-                raise ValueError(f"every setting diverged; see {folder / 'results.csv'}")
-            config = settings[best].config
-            rt.write_atomically(folder / "best.yaml", OmegaConf.to_yaml(config).encode())
-            self._run(config, folder)
-            (folder / scoring.UNFINISHED).unlink()
-            if errors:
-                raise ValueError(f"some settings could not run: {errors[0]}")
+        if master.hydra.runtime.choices["hydra/launcher"] != "basic":
+            raise ValueError("a batched sweep uses no launcher; add hydra/sweeper=basic")
+        folder = Path(master.hydra.sweep.dir).absolute()
+        settings = grid.expand(loader, master, arguments)
+        if len({self.experiment(config).metric for _, config in settings}) > 1:
+            raise ValueError("these experiments have different scores; sweep them separately")
+        rt.write_atomically(folder / "multirun.yaml", OmegaConf.to_yaml(master).encode())
+        started = time.perf_counter()
+        console.warn(f"If this is cut short, add hydra.sweep.dir={folder} to resume it.")
+        found = scoring.score(self._search, [config for _, config in settings], folder)
+        rows = [swept | row for (swept, _), row in zip(settings, found, strict=True)]
+        errors = [ValueError(row["error"]) for row in rows if row["status"] == "error"]
+        if all(row["status"] == "error" for row in rows):
+            raise errors[0]
+        console.say(f"Scored {len(rows)} settings in {time.perf_counter() - started:.1f} s")
+        best = self._report(folder, settings, rows)
+        if rows[best]["status"] != "ok":
+            raise ValueError(f"every setting diverged; see {folder / 'results.csv'}")
+        config = settings[best].config
+        rt.write_atomically(folder / "best.yaml", OmegaConf.to_yaml(config).encode())
+        self._run(config, folder)
+        (folder / scoring.UNFINISHED).unlink()
+        if errors:
+            raise ValueError(f"some settings could not run: {errors[0]}")
 
     def _search(self, configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
         return self.experiment(configs[0]).search(configs, progress)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 import reservoir_torch as rt
+from tasks.common import checks
 
 Config = dict[str, Any]
 Row = dict[str, Any]
@@ -16,6 +17,7 @@ Row = dict[str, Any]
 CONFIGS = Path(__file__).parents[2] / "conf"
 FAILED: Mapping[str, Any] = {"score": math.nan, "status": "failed"}
 
+_LARGEST = 50_000  # units that a readout can take; refused before any are drawn
 _READOUT = ("intercept", "input_to_readout", "output_activation")
 _DTYPES = {"float32": torch.float32, "float64": torch.float64}
 
@@ -43,6 +45,7 @@ def find_device(name: str) -> torch.device:
 def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -> rt.ESN:
     """An unfitted ESN, from any of the arguments of `Reservoir` and `ESN`."""
     rest = dict(settings)
+    checks.within("size", rest.get("size", 1), 1, _LARGEST)
     readout = {name: rest.pop(name) for name in _READOUT if name in rest}
     if (dtype := rest.pop("dtype", "float32")) not in _DTYPES:
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}")

@@ -1,9 +1,11 @@
 """Writing results where a user says, without costing them a file."""
 
 from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 
 import reservoir_torch as rt
+from tasks.common import console
 
 
 class Outputs:
@@ -27,8 +29,18 @@ class Outputs:
         if not self.force and (old := path.read_bytes()) and not self.is_result(old):
             raise ValueError(f"{path} exists, and was not made here; move it, or use --force")
 
-    def write(self, path: Path, content: bytes) -> None:
+    def write(self, path: Path, content: bytes, back_up: bool = False) -> None:
+        """`back_up` is for results that people correct: an earlier one that differs is kept."""
         self.check(path)
+        if (
+            back_up
+            and not self.force
+            and path.exists()
+            and (old := path.read_bytes()) not in (content, b"")
+        ):
+            names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+            rt.write_atomically(kept := next(name for name in names if not name.exists()), old)
+            console.say(f"The earlier {path.name} differs, and is kept as {kept.name}")
         rt.write_atomically(path, content)
         self.written.add(path)
 

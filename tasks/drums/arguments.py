@@ -8,7 +8,7 @@ def parser(command: str, description: str, output: str) -> argparse.ArgumentPars
     parser = argparse.ArgumentParser(f"python -m tasks.drums.{command}", description=description)
     add = parser.add_argument
     add("audio", type=Path, help="a file or a folder of WAV, FLAC, AIFF, Ogg or MP3")
-    add("-o", "--output", type=Path, required=True, help=output)
+    add("-o", "--output", required=True, help=output)
     add("--model", type=Path, help="from python -m tasks.drums; the shipped one by default")
     add("--device", default="auto", help="cpu, cuda, or auto for a GPU if there is one")
     add("--force", action="store_true", help="write over files that this command did not make")

@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections import Counter
+from pathlib import Path
 
 from tasks import audio
 from tasks.common import console, files
@@ -15,7 +16,8 @@ _COLUMNS = "path", "label", "confidence"
 
 def _classify(options: argparse.Namespace) -> None:
     sources = audio.find_files(options.audio)
-    target = options.output / "labels.csv" if options.output.is_dir() else options.output
+    is_folder = os.path.isdir(options.output) or not os.path.basename(options.output)
+    target = Path(options.output, "labels.csv" * is_folder)
     outputs = Outputs(sources, lambda old: files.has_header(old, _COLUMNS), options.force)
     outputs.check(target)
     model, skipped, rows = Classifier.load(options.model, options.device), console.Skipped(), []
@@ -29,7 +31,7 @@ def _classify(options: argparse.Namespace) -> None:
                 rows.append((name, verdict.label, round(verdict.confidence, 4)))
             advance(1)
     if rows:
-        outputs.write(target, files.table(_COLUMNS, rows))
+        outputs.write(target, files.table(_COLUMNS, rows), back_up=True)
         counts = Counter(label or "silent" for _, label, _ in rows).most_common()
         console.say(f"{', '.join(f'{count} {label}' for label, count in counts)}; see {target}")
     skipped.check()

@@ -76,4 +76,7 @@ def _from_manifest(path: Path) -> Iterator[tuple[Path, str, str]]:
             raise table.error(
                 line, f"it has more cells than the header; quote any {table.separator}"
             )
-        yield path.parent / Path(name.replace("\\", "/")).expanduser(), label, group
+        file = Path(name.replace("\\", "/")).expanduser()
+        beside = path.parent / file
+        # `classify` writes its paths from the working folder.
+        yield file if file.exists() and not beside.exists() else beside, label, group

@@ -38,8 +38,8 @@ def _as_midi(hits: Sequence[Hit], labels: Sequence[str], tempo: float) -> bytes:
 
 def _transcribe(options: argparse.Namespace) -> None:
     checks.within("--tempo", options.tempo, 20.0, 400.0)
-    if options.output.exists() and not options.output.is_dir():
-        raise ValueError(f"the output must be a folder, but {options.output} is a file")
+    if (output := Path(options.output)).exists() and not output.is_dir():
+        raise ValueError(f"the output must be a folder, but {output} is a file")
     sources, model = (
         audio.find_files(options.audio),
         Transcriber.load(options.model, options.device),
@@ -49,12 +49,12 @@ def _transcribe(options: argparse.Namespace) -> None:
     outputs, skipped = Outputs(sources, _is_result, options.force), console.Skipped()
     with console.progress("recordings", len(sources)) as advance:
         for source, name in zip(sources, _names(sources, options.audio), strict=True):
-            table, song = (options.output / f"{name}.{suffix}" for suffix in ("csv", "mid"))
+            table, song = (output / f"{name}.{suffix}" for suffix in ("csv", "mid"))
             try:
                 outputs.check(table)
                 outputs.check(song)
                 hits = list(hits_in(source, model, advance))
-                outputs.write(table, files.table(_COLUMNS, (hit[:3] for hit in hits)))
+                outputs.write(table, files.table(_COLUMNS, (hit[:3] for hit in hits)), back_up=True)
                 outputs.write(song, _as_midi(hits, model.labels, options.tempo))
             except (ValueError, OSError) as error:
                 skipped.add(source, error)

@@ -17,9 +17,8 @@ Columns = Sequence[str] | str | int | None
 
 _INPUT, _TARGET = re.compile(r"in(puts?)?\d*|input.*"), re.compile(r"out\d*|(output|target).*")
 _TAKE = "take"
-_NO_SIGNAL = re.compile(
-    r"|take|(date)?time(stamp)?(s|ms|us|sec|seconds)?|t|date|step|frame|index|millis|seconds"
-)
+_NO_SIGNAL = re.compile(r"|take|(date)?time(stamp)?(s|ms|us|sec|seconds)?|date|millis|seconds")
+_COUNTERS = "t", "step", "frame", "index"  # unless their values fall as well as rise, as a finger's
 
 
 class Recording(NamedTuple):
@@ -48,6 +47,7 @@ def read(path: Path, inputs: Columns = None, targets: Columns = None) -> Recordi
     table = _headed(Table.read(path, lambda _: False))
     headings = [*map(name_of, table.header)]
     signals = [n for n, name in enumerate(headings) if not _NO_SIGNAL.fullmatch(name)]
+    signals = [n for n in signals if headings[n] not in _COUNTERS or not _counts_up(table, n)]
 
     def chosen(given: Columns, usual: re.Pattern[str], last: bool) -> list[int]:
         if given is None:
@@ -78,6 +78,13 @@ def read(path: Path, inputs: Columns = None, targets: Columns = None) -> Recordi
         ]
     takes = [Take(*np.hsplit(part, [len(left)])) for part in np.split(rows, starts)]
     return Recording(takes, *([table.header[n] for n in side] for side in (left, right)))
+
+
+def _counts_up(table: Table, column: int) -> bool:
+    if not all(looks_numeric(line.cell(column)) for line in table.lines):
+        return True
+    changes = np.diff(np.ravel(table.numbers([column])))
+    return bool((changes > 0).sum() >= 0.95 * len(changes))  # it may start again with each take
 
 
 def _headed(table: Table) -> Table:

@@ -70,7 +70,7 @@ def _serve(options: argparse.Namespace) -> None:
         sys.setswitchinterval(1e-4)  # so that background work gives way at once
 
         loop = Loop(port, rack, options.reply_port, options.wek_port)
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             signal.signal(number, lambda *_: setattr(loop, "stopping", True))
         host, number = port.getsockname()[:2]
         console.say(f"ready on {host}:{number}; files are in {folder.root}")

@@ -25,7 +25,7 @@ def on_triton(cuda, device, monkeypatch):
     def moved(module):
         with monkeypatch.context() as patch:
             if device == "cpu":
-                patch.setattr(op, "_back_end", lambda _: cuda)
+                patch.setattr(op, "back_end", lambda _: cuda)
                 patch.setattr(algebra, "_add_by_blas", algebra._add_by_blocks)
                 patch.setattr(algebra, "_factorise_by_lapack", algebra._factorise_by_torch)
                 patch.setattr(rt.threads, "available", lambda: 1)  # the interpreter needs it
@@ -82,7 +82,7 @@ def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch):
 
 @needs_gpu
 def test_cuda_tensors_get_the_triton_kernels(cuda):
-    assert op._back_end(torch.device("cuda", 0)) is cuda
+    assert op.back_end(torch.device("cuda", 0)) is cuda
 
 
 @needs_gpu

@@ -149,3 +149,27 @@ def test_packed_sequences_equal_each_sequence_alone():
     for n, (sequence, states) in enumerate(zip(sequences, unpack_sequence(out), strict=True)):
         alone = rnn(sequence, hx[:, n])
         assert torch.equal(states, alone[0]) and torch.equal(h_n[:, n], alone[1])
+
+
+@pytest.mark.parametrize(
+    "make", [rt.ES2N, lambda r: rt.intrinsic_plasticity(r, randn(50, 3), rounds=1)]
+)
+def test_a_state_dict_carries_the_scale_of_given_weights(make):
+    with torch.inference_mode():
+        one, other = (make(rt.Reservoir(3, 20, seed=seed)) for seed in (0, 1))
+    other.load_state_dict(one.state_dict())
+    assert torch.equal(one(randn(9, 3))[0], other(randn(9, 3))[0])
+
+
+def test_inference_mode_does_not_spoil_later_training():
+    model = Model()
+    with torch.inference_mode():
+        model.to("cpu").rnn.load_state_dict(model.rnn.state_dict())
+    assert result_and_gradients(model, model, randn(2, 7, 3))[1].any()
+
+
+def test_a_classifier_under_autocast():
+    model, u = rt.SequenceClassifier(rt.Reservoir(3, 9), 2), randn(6, 5, 3)
+    plain = model.fit(u, [0, 1] * 3)(u)
+    with torch.autocast("cpu"):
+        assert torch.equal(model.fit(u, [0, 1] * 3, weights=1)(pack_sequence(list(u))), plain)

@@ -55,7 +55,7 @@ def test_cross_validation_makes_one_pass():
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_partial_fits_add_up(solver, tmp_path):
     u, y = list(X[:, :3].split(50)), list(Y.split(50))
-    whole = rt.ESN(rt.Reservoir(3, 20, seed=0, **DOUBLE), 2, alpha=0.1, solver=solver)
+    whole = rt.ESN(rt.Reservoir(3, 20, seed=0, noise=0.1, **DOUBLE), 2, alpha=0.1, solver=solver)
     parts = whole.replace().fit(u[0], y[0], washout=5).partial_fit(u[1:], y[1:], washout=5)
     assert_near(parts.predict(u[0]), whole.fit(u, y, washout=5).predict(u[0]), 1e-9)
     rt.save(parts, tmp_path / "esn")

@@ -8,6 +8,7 @@ import torch
 import two_processes
 from lightning import Trainer
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.plugins import MixedPrecision
 from two_processes import CASES, QUIET, data, loader, model
 
 import reservoir_torch as rt
@@ -55,3 +56,13 @@ def test_two_processes_equal_one_however_the_sequences_divide(tmp_path):
             found = torch.load(tmp_path / f"{solver}-{count}-{rank}")
             torch.testing.assert_close(found[0], weight)
             assert float(found[1]) == pytest.approx(error)
+
+
+def test_each_batch_has_noise_of_its_own_and_a_loss_scaler_does_no_harm():
+    weight = direct(model().replace(noise=0.1), 7)[0]
+    precision = MixedPrecision("16-mixed", "cpu", torch.amp.GradScaler("cpu"))
+    trainer = Trainer(
+        max_epochs=1, logger=False, enable_checkpointing=False, plugins=precision, **QUIET
+    )
+    trainer.fit(module := ClosedForm(model().replace(noise=0.1), washout=5), loader(7))
+    torch.testing.assert_close(module.model.readout.weight, weight)

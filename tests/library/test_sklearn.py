@@ -23,9 +23,11 @@ def test_estimator_checks(estimator, check):
 def test_a_grid_search_finds_that_memory_is_needed():
     u = np.random.default_rng(0).normal(size=(600, 1))
     grid = {"spectral_radius": [0, 0.8]}
-    search = GridSearchCV(ESNRegressor(50, random_state=0), grid, cv=TimeSeriesSplit(2))
-    search.fit(u, np.roll(u[:, 0], 2))
-    assert search.best_params_ == {"spectral_radius": 0.8} and search.best_score_ > 0.8
+    search = GridSearchCV(ESNRegressor(50, washout=10, random_state=0), grid, cv=TimeSeriesSplit(2))
+    y = np.roll(u[:, 0], 2)
+    y[:10] = 99
+    search.fit(u, y)
+    assert search.best_params_ == {"spectral_radius": 0.8} and search.score(u, y) > 0.9
 
 
 def test_sequences_of_unequal_length():

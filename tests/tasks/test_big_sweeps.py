@@ -16,7 +16,9 @@ GRID = "-m", "model.size=20", "model.leak_rate=range(0.1,1,0.1)", "model.alpha=0
 @pytest.fixture
 def data(tmp_path):
     x = np.sin(np.arange(300) / 7)[:, None]
-    (path := tmp_path / "take.csv").write_bytes(recordings.as_table([Take(x, np.roll(x, 2) ** 2)]))
+    (path := tmp_path / "it's a take, (1).csv").write_bytes(
+        recordings.as_table([Take(x, np.roll(x, 2) ** 2)])
+    )
     return path
 
 

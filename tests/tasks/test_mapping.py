@@ -89,6 +89,7 @@ def test_training_keeps_an_evolved_reservoir_until_the_settings_change(mapper):
         ("log of 2026\ntime x y z\n0 1 2.5 3\ntime x y z\n1 4 5 6\n", {"inputs": 2}),
         ("Take one\nx,y,z\n1,2.5,3\n4,5,6\n", {"targets": ["z"]}),
         ("out1,in10,in2\n3,2.5,1\n6,5,4\n", {}),
+        ("step,index,ring,pitch\n0,1,2.5,3\n1,4,5,6\n", {"inputs": ["index", "ring"]}),
         ("1 2.5 3;\n4 5 6;\n", {"inputs": 2}),
     ],
 )
@@ -112,6 +113,11 @@ def test_a_doubtful_recording_is_refused(tmp_path, text, cause):
     (path := tmp_path / "take.csv").write_text(text)
     with pytest.raises(ValueError, match=cause):
         recordings.read(path)
+
+
+def test_a_finger_called_index_is_no_row_number(tmp_path):
+    (path := tmp_path / "glove.csv").write_text("frame,index,ring,pitch\n0,5,1,1\n1,2,1,1\n2,7,1,1")
+    assert recordings.read(path, 2).inputs == ["index", "ring"]
 
 
 def test_training_and_sweeping_on_a_table(experiment, tmp_path):

@@ -89,7 +89,7 @@ def test_a_folder_names_and_skips_what_is_broken(command, tmp_path):
         (tmp_path / "in" / name).write_bytes(content)
     for _ in range(2):  # the second time, the results lie among the songs
         run = command("tasks.bass.play", tmp_path / "in", "-o", out := tmp_path / "in" / "out")
-        assert run.error == 1 and "b.mid: it is not a MIDI file" in run.output
+        assert "were skipped" in run.error and "b.mid: it is not a MIDI file" in run.output
         assert sorted(path.name for path in out.rglob("*.*")) == ["a.kar", "a.midi"]
 
 
@@ -156,4 +156,7 @@ def test_real_files(command, shared_data, tmp_path):
             ]
     run = command("tasks.bass.play", shared_data / "midi/format", "-o", tmp_path / "format")
     causes = {line.rpartition(".mid: ")[2] for line in run.output.splitlines() if "skipped" in line}
-    assert all(cause.startswith(("it ", "the file ")) for cause in causes) and run.error == 1
+    assert (
+        all(cause.startswith(("it ", "the file ")) for cause in causes)
+        and "were skipped" in run.error
+    )

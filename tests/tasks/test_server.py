@@ -297,3 +297,33 @@ def test_a_damaged_datagram_is_refused_or_read(values, place, damage):
     except ValueError:
         return
     assert all(address.startswith("/") for address, _ in messages)
+
+
+def test_messages_after_a_load_outlast_it_and_undo_restores_the_options(trained):
+    trained.send("clamp", 2, 3)
+    trained.ask("save", "clamped", answer="saved")
+    trained.send("clamp")
+    trained.ask("load", "clamped", answer="loaded")
+    assert trained.play(0.5) == [2]
+    trained.ask("undo", answer="undone")
+    assert trained.play(0.5)[0] < 1
+    for message in (
+        ["train"],
+        ["load", "clamped"],
+        ["clamp", 5, 6],
+        ["sizes", 3, 2],
+        ["randomise"],
+    ):
+        trained.send(*message)
+    trained.until("randomised")
+    assert trained.play(0, 0, 0) == [5, 5]
+
+
+def test_clearing_ends_a_take_and_allows_other_inputs(trained):
+    for message in (["target", 1], ["record", 1], ["clear"], ["input", 1, 2]):
+        trained.send(*message)
+    trained.until("examples")
+    assert trained.ask("examples", answer="examples") == [0, 0]
+    trained.send("example")
+    trained.ask("train", answer="trained")
+    assert trained.play(1, 2) == [1]

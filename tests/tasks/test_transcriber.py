@@ -111,6 +111,14 @@ def test_a_folder_loses_nothing(transcribe, tmp_path):
     assert (run.folder / "b.mid").read_text() == "mine"
 
 
+def test_a_corrected_table_is_kept(transcribe, tmp_path):
+    source, table = write(tmp_path / "a.wav", take()[:RATE]), tmp_path / "out" / "a.csv"
+    transcribe(source)
+    table.write_bytes(corrected := table.read_bytes().replace(b"kick", b"tom"))
+    assert transcribe(source).error is None and transcribe(source).error is None
+    assert [path.read_bytes() for path in table.parent.glob("*.bak")] == [corrected]
+
+
 def test_training_on_annotated_recordings(experiment, tmp_path):
     names = {"kick": "KD", "snare": "Cajon", "hihat": "HH"}
     for n in range(3):

@@ -16,6 +16,7 @@ from torch import Tensor
 from tasks import midi
 from tasks.bass.song import Song
 from tasks.bass.thesis.download import is_from_thesis
+from tasks.common import checks
 from tasks.midi import Notes
 
 DURATIONS = 16
@@ -73,6 +74,13 @@ class Encoding:
     chords: bool
     transpose: bool
     rest_first: bool  # whether to play is a choice of its own, before what to play
+
+    def __post_init__(self) -> None:
+        for low, high in (self.guitar_range, self.bass_range):
+            checks.within("the highest pitch", high, checks.within("the lowest", low, -6, 133), 133)
+        for name in ("chords", "transpose", "rest_first"):
+            if not isinstance(getattr(self, name), bool):
+                raise ValueError(f"encoding.{name} must be true or false")
 
     @classmethod
     def of(cls, songs: Sequence[Song], *, chords: bool, transpose: bool, rest_first: bool) -> Self:

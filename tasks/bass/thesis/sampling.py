@@ -1,5 +1,6 @@
 """From the network's scores to notes and to likelihoods."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,7 @@ from torch import Tensor
 
 import reservoir_torch as rt
 from tasks.bass.thesis.encoding import DURATIONS, Encoding
+from tasks.common import checks
 
 # Clipped scores call some real notes impossible, so the likelihood mixes in this much of chance.
 _FLOOR = 1e-3
@@ -24,6 +26,9 @@ class Sampling:
     encoding: Encoding
     power: float
     argmax: bool
+
+    def __post_init__(self) -> None:
+        checks.within("sampler.power", self.power, 1e-6, math.inf)
 
     def _with(self, **rule: Any) -> rt.Sampler:
         table, first = self.encoding.embeddings(), self.encoding.first_pitch

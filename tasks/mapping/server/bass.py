@@ -21,6 +21,7 @@ Struck = tuple[dict[int, int], dict[int, int]]  # the velocities of new notes, a
 
 class Bass(Unit):
     kind = task = "bass"
+    _bassist: LiveBassist
 
     def __init__(self, name: str, house: House) -> None:
         super().__init__(name, house)
@@ -32,7 +33,10 @@ class Bass(Unit):
         self._note: tuple[int, float] | None = None  # its pitch, and the pulses that it has left
 
     def use(self, path: Path | None) -> None:
-        self._bassist = LiveBassist(path, metre=self._metre, density=self._density)
+        new = LiveBassist(path, metre=self._metre, density=self._density)
+        if self._running:
+            new.position = self._bassist.position
+        self._bassist = new
 
     def tick(self, now: float) -> None:
         if self._own_tempo and self._running:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,10 +16,10 @@ class Drums(Unit):
 
     def __init__(self, name: str, house: House) -> None:
         super().__init__(name, house)
-        self._rate = 44100
+        self._rate, self._changes = 44100, dict[str, Any]()
 
     def use(self, path: Path | None) -> None:
-        self._ears = Listener(self._rate, Transcriber.load(path))
+        self._ears = Listener(self._rate, replace(Transcriber.load(path), **self._changes))
 
     def tick(self, now: float) -> None:
         """Its time is the audio's."""
@@ -33,6 +34,7 @@ class Drums(Unit):
 
     def on_threshold(self, reply: Reply, confidence: float) -> None:
         self._ears.model = replace(self._ears.model, threshold=confidence)
+        self._changes = {"threshold": confidence}
 
     def on_reset(self, reply: Reply) -> None:
         self._ears.reset()

@@ -1,7 +1,9 @@
 """A mapping as it is played: a step at a time, at a constant rate or at each message."""
 
 import math
+import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,6 +20,8 @@ from tasks.mapping.server.unit import House, Unit
 from tasks.mapping.server.workshop import Workshop
 
 DEFAULT_RATE, MAX_RATE = 100.0, 2000.0
+
+Log = tuple[TextIO, tuple[int, int], float]  # the file, its widths, and when it began
 
 _CATCH_UP = 0.1  # seconds; steps that are later than this are dropped
 
@@ -48,12 +52,14 @@ class Instrument(Unit):
         self._applied: object = None
         self._bends, self._running, self._steps = dict[str, float](), True, 0
         self._watcher: tuple[Reply, int] | None = None
-        self._log: tuple[TextIO, tuple[int, int], float] | None = None
+        self._log: Log | None = None
+        self._log_lock, self._rate_sent = threading.RLock(), False
 
     @property
     def rate(self) -> float:
-        usual = DEFAULT_RATE if self.house.rate is None else self.house.rate
-        return self.playing.get("rate", [usual])[0]
+        if self.house.rate is not None and not self._rate_sent:
+            return self.house.rate
+        return self.playing.get("rate", [DEFAULT_RATE])[0]
 
     def options(self) -> dict[str, Any]:
         return {"settings": self.workshop.settings, "playing": self.playing, "widths": self.widths}
@@ -61,19 +67,20 @@ class Instrument(Unit):
     def restore(self, options: dict[str, Any]) -> None:
         super().restore(options)
         self.workshop.settings = table.checked(options.get("settings", {}))
-        self._take_up(options.get("playing", {}))
+        self.take_up(options.get("playing", {}))
         self.widths = tuple(options.get("widths", self.widths))
 
     def use(self, path: Path | None) -> None:
         if path:
             mapper = Mapper.load(path)
-            self._take_up({**(mapper.playing or self.playing)})
-            self.workshop.settings = dict(mapper.settings)
-            self.workshop.adopt(mapper)
+            playing, self.workshop.settings = _checked({**mapper.playing}), dict(mapper.settings)
+            self.workshop.adopt(mapper, self.playing if playing else None)
+            self.take_up(playing or self.playing)
 
-    def _take_up(self, playing: dict[str, Any]) -> None:
-        told = self.house.rate is not None
-        self.playing = {k: v for k, v in _checked(playing).items() if not (told and k == "rate")}
+    def take_up(self, playing: dict[str, Any]) -> None:
+        before, self.playing = self.rate, _checked(playing)
+        if self.rate != before and self.listener:
+            self.due = time.monotonic()
 
     def play(self, mapper: Mapper) -> None:
         """From the next step on. The background may call this: it only assigns."""
@@ -110,32 +117,41 @@ class Instrument(Unit):
         return self._player
 
     def _write(self, mapper: Mapper, values: np.ndarray) -> None:
-        assert self._log
-        file, widths, started = self._log
-        try:
-            if mapper.widths != widths:
-                raise ValueError("the log has ended, since the inputs or outputs changed")
-            cells = map("{:.7g}".format, values.tolist())
-            print(f"{time.monotonic() - started:.4f}", *cells, sep=",", file=file, flush=True)
-        except (ValueError, OSError):
-            self._end_log()
-            raise
+        with self._log_lock:
+            if not self._log:
+                return
+            file, widths, started = self._log
+            try:
+                if mapper.widths != widths:
+                    raise ValueError("the log has ended, since the inputs or outputs changed")
+                cells = map("{:.7g}".format, values.tolist())
+                print(f"{time.monotonic() - started:.4f}", *cells, sep=",", file=file, flush=True)
+            except (ValueError, OSError):
+                self._log_to(None)
+                raise
 
-    def _end_log(self) -> None:
-        log, self._log = self._log, None
-        if log:
-            log[0].close()
+    def _log_to(self, log: Log | None) -> None:
+        with self._log_lock:
+            earlier, self._log = self._log, log
+            if earlier:
+                earlier[0].close()
+
+    def _in_order(self, change: Callable[[], None]) -> Slow:
+        """Acts at once, and again after any earlier message that was still to bring a model."""
+        mapper = self.mapper
+        change()
+        yield
+        if self.mapper is not mapper:
+            change()
+        self.remember()
 
     def _option(self, name: str, *values: float) -> Slow:
-        self.playing = _checked(self.playing | {name: [*values]})
-        self.due = min(self.due, time.monotonic()) if name == "rate" and self.listener else self.due
-        yield
-        self.remember()
+        return self._in_order(lambda: self.take_up(self.playing | {name: [*values]}))
 
     def hand_over(self, other: Unit) -> None:
         """Whoever plays this one by no name now plays `other`, from the input that is held."""
         if (listener := self.listener) and not listener.prefix:
-            self.listener, self.due = None, math.inf
+            self.listener, self.due, self.recorder.recording = None, math.inf, False
             if isinstance(other, Instrument) and self.recorder.input.size:
                 other._hold(listener, self.recorder.input)
 
@@ -147,20 +163,19 @@ class Instrument(Unit):
             self.due = time.monotonic()
 
     def on_input(self, reply: Reply, first: float, *others: float) -> None:
-        count, wanted = 1 + len(others), self.widths[0]
+        count, wanted = 1 + len(others), 0 if self.recorder.afresh else self.widths[0]
         if count != (wanted or min(count, table.MAX_CHANNELS)):
             raise ValueError(f"{self.name} takes {wanted or 'fewer'} inputs, got {count}")
+        if self.recorder.afresh:
+            self.widths = count, self.widths[1]
         self._hold(reply, np.array([[first, *others]]))
 
     def on_sizes(self, reply: Reply, inputs: int, outputs: int) -> Slow:
-        self.widths = (
-            checks.within("inputs", inputs, 1, table.MAX_CHANNELS),
-            checks.within("outputs", outputs, 1, table.MAX_CHANNELS),
-        )
+        for name, count in (("inputs", inputs), ("outputs", outputs)):
+            checks.within(name, count, 1, table.MAX_CHANNELS)
         if self.recorder.input.size != inputs:
             self.recorder.input = np.zeros((1, 0))
-        yield
-        self.remember()
+        return self._in_order(lambda: setattr(self, "widths", (inputs, outputs)))
 
     def on_run(self, reply: Reply, on: int = 1) -> None:
         self._running = bool(on)
@@ -170,7 +185,10 @@ class Instrument(Unit):
             self._player.reset()
 
     def on_rate(self, reply: Reply, hertz: float) -> Slow:
-        return self._option("rate", hertz and checks.within("the rate", hertz, 1.0, MAX_RATE))
+        if hertz:
+            checks.within("the rate", hertz, 1.0, MAX_RATE)
+        self._rate_sent, self.due = True, time.monotonic() if self.listener else self.due
+        return self._option("rate", hertz)
 
     def on_smooth(self, reply: Reply, steps: float) -> Slow:
         return self._option("smooth", steps)
@@ -189,16 +207,18 @@ class Instrument(Unit):
     def on_activations(self, reply: Reply, every: int = 1) -> None:
         self._watcher = (reply, every) if checks.within("every", every, 0, 10**6) else None
 
-    def on_log(self, reply: Reply, file: str = "") -> None:
-        self._end_log()
+    def on_log(self, reply: Reply, file: str = "") -> Slow:
+        yield
+        log = None
         if file:
             widths = self.workshop.evolution.parent.widths
-            log = self.house.folder.new_file(file, ".csv").open("x", encoding="utf-8")
-            self._log = log, widths, time.monotonic()
-            print("time", *recordings.names(*widths), sep=",", file=log)
+            opened = self.house.folder.new_file(file, ".csv").open("x", encoding="utf-8")
+            print("time", *recordings.names(*widths), sep=",", file=opened)
+            log = opened, widths, time.monotonic()
+        self._log_to(log)
         reply("logging", int(bool(file)))
 
     def close(self) -> None:
         super().close()
-        self._end_log()
+        self._log_to(None)
         self.recorder.journal.close()

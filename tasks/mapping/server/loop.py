@@ -4,9 +4,10 @@ import select
 import socket
 import time
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
+from tasks.common import console
 from tasks.mapping.server import osc
 from tasks.mapping.server.commands import Reply
 from tasks.mapping.server.rack import Rack
@@ -24,6 +25,9 @@ _WEKINATOR: dict[str, tuple[Any, ...]] = {
     "/wekinator/control/stopRunning": ("run", 0),
 }
 _LONGEST_WAIT = 0.2  # seconds, so that a request to stop is seen
+
+
+_warn_once = lru_cache(maxsize=64)(console.warn)
 
 
 class _Wekinator(Reply):
@@ -65,7 +69,7 @@ class Loop:
         except ValueError as error:
             return report(plain, error)
         for message in messages:
-            reply = plain
+            reply, address = plain, ""
             try:
                 address, values = osc.decode(message)
                 prefix, _, verb = address.rpartition("/")
@@ -73,9 +77,13 @@ class Loop:
                     (verb, *fixed), prefix = _WEKINATOR[address], ""
                     values = values if verb in ("input", "target") else fixed
                     wekinator = _Wekinator(partial(self._send, (host, self._wek_port, *rest)), "")
-                    self._rack.handle("", verb, wekinator if verb == "input" else reply, values)
+                    self._rack.handle(
+                        self._rack.mapping, verb, wekinator if verb == "input" else reply, values
+                    )
                 elif verb != "error":  # or two servers would answer each other for ever
                     reply = Reply(plain.send, prefix[:40])
                     self._rack.handle(prefix[1:], verb, reply, values)
             except Exception as error:
                 report(reply, error)
+                if address in _WEKINATOR:  # whose patches listen for no errors
+                    _warn_once(f"{address}: {error}")

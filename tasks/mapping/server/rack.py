@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ class Rack:
         self.house, self.units = house, dict[str, Unit]()
         self._commands, state = commands_of(self), house.folder.state
         self._selection, self._mark = state / "selected", state / "running"
+        self._begun = False
+        self._closer, self._closing = ThreadPoolExecutor(1), dict[str, Future[None]]()
         for path in sorted(state.glob("*.json")):
             try:
                 options = json.loads(path.read_bytes())
@@ -62,6 +65,7 @@ class Rack:
             else:
                 units[0].load(model)
         rt.write_atomically(self._mark, mark)
+        self._begun = True
 
     def _open(self, name: str, kind: str, options: dict[str, Any]) -> Unit:
         if name not in self.units:
@@ -85,6 +89,11 @@ class Rack:
             raise ValueError(f"there is no {name}; send /{name}/open first")
         return self.units[name.lower()]
 
+    @property
+    def mapping(self) -> str:
+        """The name of the selected unit, if that is a mapping."""
+        return self.selected.name if isinstance(self.selected, Instrument) else "main"
+
     def handle(self, name: str, verb: str, reply: Reply, values: list[Any]) -> None:
         if verb in self._commands:
             self._commands[verb](reply, [name, *values] if name else values)
@@ -93,6 +102,9 @@ class Rack:
 
     def on_open(self, reply: Reply, name: str = "", kind: str = "") -> None:
         known = self.units.get(name := name.lower() or self.selected.name)
+        self._closing = {key: work for key, work in self._closing.items() if not work.done()}
+        if name in self._closing:
+            raise ValueError(f"{name} is still closing; wait for its reply")
         if not known:
             closed = self.house.folder.state / f"{name}.closed"
             kept = (
@@ -107,11 +119,16 @@ class Rack:
         """Its files stay, for when it is opened again."""
         if (unit := self._unit(name)).name in _BUILT_IN or unit is self.selected:
             raise ValueError(f"{name} is built in or selected, and stays open")
-        if unit.backlog():
-            raise ValueError(f"{name} is still at work; wait for its replies")
-        self.units.pop(unit.name).close()
-        unit.kept(".json").replace(unit.kept(".closed"))
-        reply("closed")
+        del self.units[unit.name]
+
+        def close() -> None:
+            unit.close()  # which waits for its background work
+            unit.kept(".json").replace(unit.kept(".closed"))
+
+        self._closing[unit.name] = closing = self._closer.submit(close)
+        closing.add_done_callback(
+            lambda done: reply.error(done.exception()) if done.exception() else reply("closed")
+        )
 
     def on_select(self, reply: Reply, name: str) -> None:
         earlier, self.selected = self.selected, (unit := self._unit(name))
@@ -124,6 +141,9 @@ class Rack:
         reply("names", *self.units)
 
     def close(self) -> None:
-        for unit in self.units.values():
+        # Notes end first, before any training is waited for.
+        for unit in sorted(self.units.values(), key=lambda unit: not isinstance(unit, Bass)):
             unit.close()
-        self._mark.unlink(missing_ok=True)
+        self._closer.shutdown()
+        if self._begun:
+            self._mark.unlink(missing_ok=True)

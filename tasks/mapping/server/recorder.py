@@ -19,8 +19,13 @@ class Recorder:
     def __init__(self, path: Path, house: House) -> None:
         self.journal, self._house = Journal(path), house
         self.input = self.target = np.zeros((1, 0))  # each is held until the next
-        self.recording = self._begun = False
+        self.recording = self._begun = self._cleared = False
         self._arrays, self._inputs, self._filled = np.zeros((0, 0)), 0, 0
+
+    @property
+    def afresh(self) -> bool:
+        """Whether the examples have been cleared, and the next may so have other inputs."""
+        return self._cleared and not self.journal.steps
 
     def step(self) -> None:
         if self.recording and self.input.size and self.target.size:
@@ -56,7 +61,7 @@ class Recorder:
         self.on_examples(reply)
 
     def on_clear(self, reply: Reply) -> None:
-        self.journal, self._begun = self.journal.cleared(), False
+        self.journal, self.recording, self._cleared = self.journal.cleared(), False, True
         self.on_examples(reply)
 
     def on_arrays(self, reply: Reply, inputs: int, outputs: int, steps: int) -> None:

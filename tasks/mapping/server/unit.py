@@ -82,7 +82,7 @@ class Unit(ABC):
             raise ValueError(f"{self.name} has no message {verb}; it has {' '.join(self.commands)}")
         if work := self.commands[verb](reply, values):
             next(work)
-            if self.backlog() == _BACKLOG:
+            if self._backlog() == _BACKLOG:
                 raise ValueError(f"{self.name} is too far behind; wait for its replies")
             self._queued.append(self._worker.submit(self._finish, work, reply))
 
@@ -92,7 +92,7 @@ class Unit(ABC):
         except Exception as error:
             report(reply, error)
 
-    def backlog(self) -> int:
+    def _backlog(self) -> int:
         while self._queued and self._queued[0].done():
             self._queued.popleft()
         return len(self._queued)

@@ -2,12 +2,13 @@
 
 import math
 import secrets
+from collections import deque
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from tasks.common import checks, models
 from tasks.mapping import settings as table
-from tasks.mapping.evolution import Evolution
+from tasks.mapping.evolution import UNDOS, Evolution
 from tasks.mapping.mapper import LAYERS, TASK, Mapper
 from tasks.mapping.server import trainer
 from tasks.mapping.server.commands import Reply, Slow
@@ -22,6 +23,7 @@ class Workshop:
     def __init__(self, unit: "Instrument") -> None:
         self._unit, self.settings = unit, table.checked({})
         self._evolution: Evolution | None = None
+        self._displaced = deque[dict[str, Any] | None](maxlen=UNDOS)
 
     @property
     def evolution(self) -> Evolution:
@@ -33,7 +35,9 @@ class Workshop:
     def _heard(self) -> Mapper:
         return self._unit.mapper or self.evolution.parent
 
-    def adopt(self, mapper: Mapper) -> None:
+    def adopt(self, mapper: Mapper, displaced: dict[str, Any] | None = None) -> None:
+        """`displaced` are the playing options to go back to, if this is undone."""
+        self._displaced.append(displaced)
         if self._evolution:
             self._evolution.adopt(mapper)
         else:
@@ -119,6 +123,8 @@ class Workshop:
         yield
         self._unit.play(parent := self.evolution.undo())
         self.settings = dict(parent.settings)
+        if (playing := self._displaced.pop()) is not None:
+            self._unit.take_up(playing)
         self._keep()
         reply("undone")
 
