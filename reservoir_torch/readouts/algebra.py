@@ -85,9 +85,14 @@ def _factorise_by_lapack(matrices: Tensor) -> Tensor:
 
 def add_to_factor(factors: Tensor, rows: Tensor) -> None:
     """Replace contiguous lower-triangular L (S, F, F) by the factor of L L' + rows' rows."""
-    if not factors.is_cpu:
-        factors.copy_(torch.linalg.qr(torch.cat([factors.mT, rows], 1), mode="r").R.mT)
-        return
+    (_extend_by_lapack if factors.is_cpu else _extend_by_torch)(factors, rows)
+
+
+def _extend_by_torch(factors: Tensor, rows: Tensor) -> None:
+    factors.copy_(torch.linalg.qr(torch.cat([factors.mT, rows], 1), mode="r").R.mT)
+
+
+def _extend_by_lapack(factors: Tensor, rows: Tensor) -> None:
     count, size = rows.shape[1:]
     m, n, trapezium, block, status = _integers(count, size, 0, min(size, 32), 0)
     reflectors, work = rows.new_empty(2, 32 * size)

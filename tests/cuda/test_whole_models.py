@@ -28,6 +28,7 @@ def on_triton(cuda, device, monkeypatch):
                 patch.setattr(op, "back_end", lambda _: cuda)
                 patch.setattr(algebra, "_add_by_blas", algebra._add_by_blocks)
                 patch.setattr(algebra, "_factorise_by_lapack", algebra._factorise_by_torch)
+                patch.setattr(algebra, "_extend_by_lapack", algebra._extend_by_torch)
                 patch.setattr(rt.threads, "available", lambda: 1)  # the interpreter needs it
             yield copy.deepcopy(module).to(device)
 
@@ -113,3 +114,24 @@ def test_tf32_does_not_reach_the_gram_matrix():
     finally:
         torch.set_float32_matmul_precision(before)
     assert_near(found.gram.tril(), rt.Ridge(300, 2).statistics(x, y).gram.tril())
+
+
+def test_gradients_through_a_stack_of_layers(on_triton, data, device):
+    def gradients(rnn, u):
+        total = rnn(u.requires_grad_())[0].square().mean()
+        return torch.autograd.grad(total, [u, *rnn.parameters()])
+
+    options = {"learnable": ["leak_rate", "spectral_radius"], "dtype": torch.float64, "seed": 0}
+    rnn = rt.ReservoirRNN(2, 40, batch_first=True, bidirectional=True, leak_rate=0.5, **options)
+    expected = gradients(rnn, data[0].clone())
+    with on_triton(rnn) as moved:
+        for actual, wanted in zip(gradients(moved, data[0].to(device)), expected, strict=True):
+            assert_near(actual, wanted, 1e-9)
+
+
+@pytest.mark.parametrize("readout", [rt.Ridge(60, 3, alpha=1, solver="qr"), rt.RLS(60, 3, alpha=1)])
+def test_a_network_of_other_parts(on_triton, data, readout):
+    network = rt.Network(rt.Squared(rt.Reservoir(2, 30, seed=0, dtype=torch.float64)), readout)
+    with on_triton(network) as moved:
+        actual = moved.fit(*data).predict(data[0])
+    assert_near(actual, network.fit(*data).predict(data[0]), 1e-8)
