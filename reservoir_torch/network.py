@@ -11,7 +11,7 @@ from reservoir_torch import checks
 from reservoir_torch.esn import ESN
 from reservoir_torch.fitting import Fitted
 from reservoir_torch.kernels import to_device
-from reservoir_torch.layers import ES2N, Reservoir
+from reservoir_torch.layers import ES2N, NVAR, Reservoir
 from reservoir_torch.layers.layer import Layer, checked_layer, running, takes_packed
 from reservoir_torch.readouts import Readout, Ridge
 from reservoir_torch.readouts.accumulate import Rows, chunk_shape
@@ -110,9 +110,16 @@ class Network(Fitted):
         u, batched = self.layer.as_batch("the prefix", prefix, self.input_size)
         if not u.shape[1]:
             raise ValueError("the prefix is empty")
+        steps = checks.integer("steps", steps)
         if fused := self._fused():
             return fused.generate(prefix, steps)
-        out, state, step = u.new_empty(len(u), checks.integer("steps", steps), u.shape[2]), None, 0
+        if isinstance(self.layer, NVAR) and self.readout.activation == "identity":
+            weights = self.readout.weight, self.readout.bias
+            out = self.layer.closed_loop(checks.finite("the prefix", u), steps, *weights)
+            if not checks.is_finite(out):
+                raise checks.DivergenceError
+            return out if batched else out[0]
+        out, state, step = u.new_empty(len(u), steps, u.shape[2]), None, 0
         for t in range(steps):
             features, state = self.layer(u, state, step=step)
             step, u = step + u.shape[1], self.readout(features[:, -1:])

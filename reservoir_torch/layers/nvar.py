@@ -5,13 +5,37 @@ from collections.abc import Mapping
 from itertools import combinations_with_replacement
 from typing import Any, Self, final
 
+import numba
+import numpy as np
 import torch
+from numpy import ndarray as Array
 from torch import Tensor
 from torch.types import Device
 
 from reservoir_torch import checks
 from reservoir_torch.layers.layer import Layer, running, takes_packed
 from reservoir_torch.readouts.summary import MAX_FEATURES
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _continue(
+    line: Array, span: tuple[int, int], stride: int, terms: Array, weight: Array, bias: Array
+) -> None:
+    """Fill the rows `span` of `line` (T, K), each with the readout of those before it."""
+    x, width = np.empty(weight.shape[1], line.dtype), line.shape[1]
+    linear = len(x) - terms.shape[1]
+    for t in range(*span):
+        for n in range(linear):
+            x[n] = line[t - 1 - n // width * stride, n % width]
+        x[linear:] = 1
+        for factors in terms:
+            for n in range(len(factors)):
+                x[linear + n] *= x[factors[n]]
+        for output in range(width):
+            total = bias[output]
+            for n in range(len(x)):
+                total += weight[output, n] * x[n]
+            line[t, output] = total
 
 
 @final
@@ -75,6 +99,19 @@ class NVAR(Layer):
             places = real.sum(1, keepdim=True) + torch.arange(kept, device=u.device)[:, None]
             x, last = x * real, line.gather(1, places.expand(-1, -1, width))
         return (x, last) if batched else (x[0], last[0])
+
+    def closed_loop(self, prefix: Tensor, steps: int, weight: Tensor, bias: Tensor) -> Tensor:
+        """(B, steps, K) after `prefix`, by a linear readout. It is too little work for a GPU."""
+        start = (self.delays - 1) * self.stride + 1
+        line = torch.nn.functional.pad(
+            prefix[:, -start:].cpu(), (0, 0, max(start - prefix.shape[1], 0), steps)
+        )
+        arrays = [part.numpy(force=True) for part in (self.terms, weight, bias)]
+        stretch = 2**28 // weight.numel() + 1  # between two, Ctrl-C is noticed
+        for rows in line.numpy():
+            for first in range(start, start + steps, stretch):
+                _continue(rows, (first, min(first + stretch, start + steps)), self.stride, *arrays)
+        return line[:, start:].to(prefix.device)
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("input_size", "delays", "order", "stride")}

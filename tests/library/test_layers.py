@@ -23,6 +23,7 @@ LAYERS = {
     "parallel": rt.Parallel(small(), rt.NVAR(2, 3, 2, 2, **DOUBLE)),
     "squared": rt.Squared(rt.Deep(rt.NVAR(2, 1, **DOUBLE), small(5), concatenate=False)),
     "es2n": rt.ES2N(small(), 0.2),
+    "nvar": rt.NVAR(2, 3, 3, 2, **DOUBLE),
     "bidirectional": rt.bidirectional(small()),
 }
 
@@ -43,7 +44,7 @@ def test_a_network_is_ridge_regression_on_each_sequences_own_features(name, tmp_
 
 
 @given(
-    st.sampled_from([*LAYERS][:4]),
+    st.sampled_from([*LAYERS][:5]),
     st.integers(0, 9),
     st.lists(st.integers(0, 9), min_size=2, max_size=2),
 )
@@ -54,12 +55,13 @@ def test_pieces_equal_the_whole(name, cut, lengths):
     torch.testing.assert_close((torch.cat([first, second], 1), last), layer(u, None, lengths))
 
 
-@pytest.mark.parametrize("name", [*LAYERS][1:4])
-def test_generating_is_predicting_ones_own_outputs(name):
+@pytest.mark.parametrize("name", [*LAYERS][1:5])
+@pytest.mark.parametrize("prefix", [2, 40])
+def test_generating_is_predicting_ones_own_outputs(name, prefix):
     u = randn(2, 40, 2, **DOUBLE)
     network = rt.Network(LAYERS[name], 2, alpha=10).fit(u, u.roll(1, 2))
-    future = network.generate(u, 6)
-    assert_near(network.predict(torch.cat([u, future], 1))[:, 39:-1], future, 1e-9)
+    future = network.generate(u := u[:, :prefix] / 4, 6)
+    assert_near(network.predict(torch.cat([u, future], 1))[:, prefix - 1 : -1], future, 1e-9)
 
 
 def test_a_reversed_layer_starts_at_each_sequences_own_end():
