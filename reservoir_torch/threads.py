@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -23,6 +23,12 @@ _local = threading.local()
 
 def available() -> int:
     return 1 if hasattr(_local, "is_worker") else torch.get_num_threads()
+
+
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches only the main thread; this is how a worker learns of it."""
+    if (abandoned := getattr(_local, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
 
 
 @cache
@@ -51,15 +57,23 @@ def imap(
         return
     function = torch.inference_mode(torch.is_inference_mode_enabled())(function)
     pool = _pool(available())
-    running: deque[Future[Result]] = deque()
+    running, abandoned = deque[Future[Result]](), threading.Event()
+
+    def work(item: Item) -> Result:
+        _local.abandoned = abandoned
+        return function(item)
+
     try:
         for item in items:
             if len(running) == window:
-                yield running.popleft().result()
-            running.append(pool.submit(function, item))
+                yield running[0].result()
+                running.popleft()
+            running.append(pool.submit(work, item))
         while running:
-            yield running.popleft().result()
+            yield running[0].result()
+            running.popleft()
     finally:
+        abandoned.set()
         wait([future for future in running if not future.cancel()])
 
 

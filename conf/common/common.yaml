@@ -14,7 +14,7 @@ sweep:
 
 hydra:
   run:
-    dir: outputs/${hydra.job.name}/${now:%Y-%m-%d_%H-%M-%S_%f}
+    dir: outputs/${hydra.job.name}/${now:%Y-%m-%d_%H-%M-%S_%f}_${process:}
   sweep:
     dir: ${hydra.run.dir}
   job:

@@ -11,6 +11,7 @@ from numba import int32, uint32, uint64
 from numpy import ndarray as Array
 from torch import Tensor
 
+from reservoir_torch import threads
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.cpu_backward import retreat
 from reservoir_torch.kernels.cpu_parts import (
@@ -276,5 +277,6 @@ def advance(
     arrays = (*map(array, weights[:6]), weights.input_size, weights.activation)
     arguments = array(inputs), array(controls), last, results, closing
     for part in _stretches(lanes, work):
+        threads.stop_if_abandoned()
         share(partial(_run_span, arrays, part, arguments), part[:, at.LENGTH], work)
     return torch.from_numpy(last), torch.from_numpy(fed)

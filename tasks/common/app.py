@@ -1,5 +1,6 @@
 """The Hydra command of a task: one run, or with `-m` a batched sweep."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -20,6 +21,7 @@ from tasks.common.scoring import Search
 
 _ROWS_SHOWN = 10
 
+OmegaConf.register_new_resolver("process", os.getpid)  # so that no two runs share a folder
 OmegaConf.register_new_resolver("common_configs", lambda: f"file://{CONFIGS / 'common'}")
 
 

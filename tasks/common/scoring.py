@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import math
+import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -68,6 +69,7 @@ def _on_ray(
         import ray
     except ImportError as error:
         raise ValueError("sweep.cluster needs the extra: pip install '.[ray]'") from error
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     address = str(configs[0]["sweep"]["cluster"])
     own: Any = (
         {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}

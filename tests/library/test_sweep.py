@@ -1,5 +1,7 @@
 import math
+import signal
 import statistics
+import threading
 
 import pytest
 import torch
@@ -113,3 +115,18 @@ def test_alphas_share_one_pass(monkeypatch):
 def test_a_bad_grid_is_refused_before_any_work(grid, cause):
     with pytest.raises(ValueError, match=cause):
         run(rt.ESN(rt.Reservoir(2, 20, seed=0), 1), grid, progress=pytest.fail)
+
+
+def test_an_interrupt_stops_the_settings_that_are_still_running(monkeypatch):
+    long, chunks, add = torch.rand(3_000_000, 1), [], rt.Statistics.add
+
+    def interrupted(*arguments):
+        chunks.append(add(*arguments))
+        if len(chunks) == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    monkeypatch.setattr(rt.Statistics, "add", interrupted)
+    esn = rt.ESN(rt.Reservoir(1, 100, seed=0), 1)
+    with pytest.raises(KeyboardInterrupt):
+        rt.sweep(esn, {"leak_rate": [0.2, 0.4, 0.6, 0.8]}, (long, long), (long[:9], long[:9]))
+    assert len(chunks) < 200  # of 367 for each setting

@@ -1,7 +1,9 @@
 """The accompanist: a harmony network proposes pitches, and an ESN plays in a closed loop."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +17,7 @@ from tasks.bass.accompanist.harmony import Harmony
 from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG
 from tasks.bass.accompanist.lessons import Lessons
 from tasks.bass.accompanist.listening import VELOCITY, Heard, Register, listen
-from tasks.bass.corpus import Corpus
+from tasks.bass.corpus import Corpus, load
 from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.common import networks, trainers
@@ -44,6 +46,7 @@ class Accompanist:
     def fit(cls, config: Config, songs: Sequence[Song], earlier: Self | None = None) -> Self:
         """Learn `songs`, on top of what `earlier` has just learned."""
         player.sampler(power := config["sampler"]["power"])  # if refused, then before the work
+        _prepared.cache_clear()  # the sweep is over
         known = earlier.learned if earlier else cls.learned
         lessons = Lessons.of(config, songs, earlier.harmony.learned if earlier else None)
         harmony, register, examples, parts = lessons
@@ -64,8 +67,10 @@ class Accompanist:
     def search(
         configs: Sequence[Config], corpus: Corpus, progress: Callable[[int], None]
     ) -> list[networks.Row]:
-        harmony, register, examples, _ = Lessons.of(configs[0], corpus.train)
-        heard = [listen(harmony, song) for song in corpus.valid]
+        shared = {
+            key: configs[0][key] for key in ("data", "causal", "training", "harmony", "device")
+        }
+        (harmony, register, examples, _), heard = _prepared(json.dumps(shared))
 
         def score(tokens: Sequence[Tensor], _: object) -> dict[str, float]:
             lines = [one.line(drawn, register) for one, drawn in zip(heard, tokens, strict=True)]
@@ -134,3 +139,12 @@ class Accompanist:
             raise ValueError("its register is not an octave or more of MIDI pitches")
         power = float(settings["power"])
         return cls(harmony, modules["player"], modules["touch"], (low, middle, high), power)
+
+
+@lru_cache(maxsize=1)
+def _prepared(text: str) -> tuple[Lessons, list[Heard]]:
+    """What the batches of a sweep share: the lessons, and the validation songs as heard."""
+    config = json.loads(text)
+    songs = load(config["data"])
+    lessons = Lessons.of(config, songs.train)
+    return lessons, [listen(lessons.harmony, song) for song in songs.valid]

@@ -80,7 +80,8 @@ class Study:
         console.show_table(["data", "steps", "nrmse", "of a linear map"], summary)
         found = self.explore(config, final if sets.test else early, sets, folder)
         for name, value in found.items():
-            console.say(f"{name}: {value:.4g}" if isinstance(value, float) else f"{name}: {value}")
+            if isinstance(value, float):
+                console.say(f"{name}: {value:.4g}")
         return metrics | found
 
     def search(self, configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
