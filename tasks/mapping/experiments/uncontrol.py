@@ -39,7 +39,7 @@ def _explore(config: Config, mapper: Mapper, sets: Sets, folder: Path) -> dict[s
     if not isinstance(config["scales"], list):
         raise ValueError(f"scales must be a list such as [1.2,2], got {config['scales']}")
     scales = [1.0, *(checks.within("each of scales", s, 0.0, 100.0) for s in config["scales"][:8])]
-    x = (1 - np.cos(np.linspace(0, 6 * np.pi, 1500)[:, None])) / 2
+    x = np.interp(np.arange(2500), [1200, 2000, 2200, 2500], [0.03, 1, 1, 0.03])[:, None]
     with files.figure(folder / "figure3.png", 9, 2 * len(scales)) as drawing:
         for axes, scale in zip(
             drawing.subplots(len(scales), squeeze=False)[:, 0], scales, strict=True
