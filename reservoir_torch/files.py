@@ -60,10 +60,13 @@ def write_atomically(path: PathLike, content: bytes) -> None:
     path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
-        with open(draft := Path(folder, "draft"), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        try:
+            with open(draft := Path(folder, "draft"), "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:  # a full disk names no file
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
         draft.replace(path)
 
 

@@ -64,9 +64,12 @@ class ClosedForm(LightningModule):
             len(batch["u"] if isinstance(batch, Mapping) else batch[0]),
             (self.training, number),
         )
+        size = 1 if loader.batch_sampler is None else size  # then each item is a whole batch
         self._taken[key] = self._taken.get(key, 0) + size
         if (kept := size - max(self._taken[key] - real, 0)) <= 0:
             return None
+        if kept == size:
+            return batch
         if isinstance(batch, Mapping):
             return {
                 k: v[:kept] if getattr(v, "ndim", isinstance(v, list)) else v

@@ -12,7 +12,7 @@ import reservoir_torch as rt
 from reservoir_torch.lightning import ClosedForm
 
 QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
-CASES = [("cholesky", 7), ("qr", 8), ("qr", 1)]
+CASES = [("cholesky", 7), ("qr", 8), ("qr", 1), ("cholesky", 9)]
 
 
 def data(count, seed=0):
@@ -25,6 +25,8 @@ def model(solver="cholesky"):
 
 
 def loader(count, seed=0):
+    if count == 9:  # items that are batches already
+        return DataLoader([*zip(*(part.split(3) for part in data(count, seed)), strict=True)], None)
     return DataLoader(TensorDataset(*data(count, seed)), batch_size=3)
 
 
