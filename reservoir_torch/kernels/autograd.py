@@ -68,9 +68,8 @@ def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
 
 def _differentiate(function: Any, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
     states, *tensors = ctx.saved_tensors
-    return *function(states, *grads, ctx.needs_input_grad[1], *tensors, *ctx.numbers), *[
-        None
-    ] * _TENSORS
+    gradients = function(states, *grads, ctx.needs_input_grad[1], *tensors, *ctx.numbers)
+    return *gradients, *[None] * _TENSORS
 
 
 _forward_op.register_autograd(

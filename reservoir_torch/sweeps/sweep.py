@@ -75,8 +75,8 @@ def sweep(
 
     Args:
         grid: lists of values to combine, or a list of settings such as `sample` draws.
-            A key is "alpha", "sampler" or any
-            setting of the reservoir. Settings that differ only in the first two share their states.
+            A key is "alpha", "sampler" or any setting of the reservoir. Settings that differ only
+            in the first two share their states.
         train, valid: (u, y), (u, y, lengths), or a dict of `ESN.fit`'s arguments.
         washout: for both, unless their dict has its own.
         score: called with `ESN.predict`'s result and the target, after washout. It returns a

@@ -65,7 +65,7 @@ def _serve(options: argparse.Namespace) -> None:
         stack.callback((rack := Rack(House(folder, trainer, options.rate))).close)
         rack.begin(options.model)
         warm_up()
-        trainer(warm_up)
+        trainer(int)  # returns once the trainer has warmed up too
         gc.freeze()  # or a full collection would stop the music for a tenth of a second
         sys.setswitchinterval(1e-4)  # so that background work gives way at once
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -37,10 +36,6 @@ class Frontend:
         within("frontend.coefficients", self.coefficients, 1, 256)
         if samples // self.hop * self.window > _MOST_VALUES:
             raise ValueError(f"a clip may have {_MOST_VALUES:,} window samples; raise frontend.hop")
-
-    @cached_property
-    def width(self) -> int:
-        return self(torch.zeros(1, round(self.rate * self.seconds))).shape[2]
 
     def __call__(self, clips: Tensor) -> Tensor:
         frames = int(self.rate * self.seconds) // self.hop
@@ -105,7 +100,8 @@ def _timbre(frontend: Frontend, clips: Tensor) -> Tensor:
 
     # Four looks within each frame, for the several bursts of a clap.
     fine = _power(clips, torch.hann_window(128), frontend.hop // 4)[:, : 4 * power.shape[1], 3:]
-    fine = (fine.sum(2, keepdim=True) / _top(fine.sum(2, keepdim=True))).sqrt()[..., 0]
+    loudness = fine.sum(2, keepdim=True)
+    fine = (loudness / _top(loudness)).sqrt()[..., 0]
     slopes = fine.diff(prepend=torch.zeros_like(fine[:, :1])).unflatten(1, (-1, 4))
     bursts = torch.stack([slopes.clamp(min=0).sum(2), slopes.clamp(max=0).sum(2)], 2)
     cues = [3 * shape, _bels(bands) / 8, decays / 2, flatness, 3 * unrest, 6 * bursts]

@@ -7,13 +7,13 @@ from collections import deque
 from itertools import pairwise
 from pathlib import Path
 
+from tasks import midi
 from tasks.bass import LiveBassist
 from tasks.common import checks
 from tasks.mapping.server.commands import Reply
 from tasks.mapping.server.unit import House, Unit
 
 _PULSES = 6  # of MIDI clock in a sixteenth
-_DRUM_CHANNEL = 10
 _PATIENCE = 0.5  # seconds without a pulse, after which no note is left hanging
 
 Struck = tuple[dict[int, int], dict[int, int]]  # the velocities of new notes, and of drums
@@ -81,7 +81,7 @@ class Bass(Unit):
         checks.within("the pitch", pitch, 0, 127)
         checks.within("the velocity", velocity, 0, 127)
         # Pure Data numbers the channels of further ports from 17.
-        is_drum = checks.within("the channel", channel, 1, 256) % 16 == _DRUM_CHANNEL
+        is_drum = checks.within("the channel", channel, 1, 256) % 16 == midi.DRUM_CHANNEL + 1
         if not velocity:
             self._held.discard((pitch, channel))
             return

@@ -74,7 +74,7 @@ class Loop:
                 address, values = osc.decode(message)
                 prefix, _, verb = address.rpartition("/")
                 if address in _WEKINATOR:
-                    (verb, *fixed), prefix = _WEKINATOR[address], ""
+                    verb, *fixed = _WEKINATOR[address]
                     values = values if verb in ("input", "target") else fixed
                     wekinator = _Wekinator(partial(self._send, (host, self._wek_port, *rest)), "")
                     self._rack.handle(

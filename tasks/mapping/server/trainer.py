@@ -31,11 +31,11 @@ def _step_back() -> None:
         os.nice(19)
 
 
-def fit(takes: Sequence[training.Take], settings: dict[str, Any], like: Path, to: Path) -> float:
-    """Saves the mapping, and returns its NRMSE on the takes."""
-    mapper = training.train(takes, like=Mapper.load(like) if like.exists() else None, **settings)
+def fit(takes: Sequence[training.Take], settings: dict[str, Any], path: Path) -> float:
+    """Replaces the mapping at `path`, and returns its NRMSE on the takes."""
+    mapper = training.train(takes, like=Mapper.load(path) if path.exists() else None, **settings)
     error = training.scored(mapper, takes)
-    mapper.save(to)
+    mapper.save(path)
     return error
 
 

@@ -67,9 +67,10 @@ class Unit(ABC):
 
     def load(self, path: Path) -> None:
         self.use(path)
-        if (last := self.kept(MODEL)).exists() and (old := last.read_bytes()) != path.read_bytes():
+        last, new = self.kept(MODEL), path.read_bytes()
+        if last.exists() and (old := last.read_bytes()) != new:
             rt.write_atomically(self.kept(f".replaced{MODEL}"), old)
-        rt.write_atomically(last, path.read_bytes())
+        rt.write_atomically(last, new)
         self.remember()
 
     def on_load(self, reply: Reply, file: str) -> Slow:

@@ -68,7 +68,7 @@ class Workshop:
         settings = table.checked(
             self.settings | {"algorithm": algorithm or self.settings["algorithm"]}
         )
-        error = unit.house.trainer(trainer.fit, takes, settings, *[unit.kept(MODEL)] * 2)
+        error = unit.house.trainer(trainer.fit, takes, settings, unit.kept(MODEL))
         self.adopt(Mapper.load(unit.kept(MODEL)))
         unit.remember()
         reply("trained", 0.0 if math.isnan(error) else min(error, 1e30))
