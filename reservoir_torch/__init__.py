@@ -4,11 +4,12 @@
 """
 
 from reservoir_torch import datasets
+from reservoir_torch.atomic import write_atomically
 from reservoir_torch.checks import DivergenceError
 from reservoir_torch.classifier import SequenceClassifier, pool
 from reservoir_torch.diagnostics import echo_state_gap, memory_capacity
 from reservoir_torch.esn import ESN
-from reservoir_torch.files import load, load_metadata, save, write_atomically
+from reservoir_torch.files import load, load_metadata, save
 from reservoir_torch.force import force
 from reservoir_torch.layers import (
     ES2N,

@@ -1,8 +1,6 @@
 """Saving and loading: a safetensors file with the settings as JSON. Nothing is pickled."""
 
 import json
-import os
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.types import Device
 
+from reservoir_torch.atomic import PathLike, write_atomically
 from reservoir_torch.classifier import SequenceClassifier
 from reservoir_torch.esn import ESN, tensors_of
 from reservoir_torch.layers import (
@@ -51,23 +50,6 @@ _KINDS: dict[str, Any] = {
         SequenceClassifier,
     )
 }
-
-PathLike = str | os.PathLike[str]
-
-
-def write_atomically(path: PathLike, content: bytes) -> None:
-    """Replace the file at `path`. If that is cut short, the earlier file stays whole."""
-    path = Path(path).resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".writing-", dir=path.parent) as folder:
-        try:
-            with open(draft := Path(folder, "draft"), "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-        except OSError as error:  # a full disk names no file
-            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
-        draft.replace(path)
 
 
 def _describe(module: Any) -> dict[str, Any]:
