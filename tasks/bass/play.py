@@ -2,13 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import NamedTuple
 
 from tasks import midi
 from tasks.bass import bassists
 from tasks.bass.arranging import Arrangement, is_result
 from tasks.bass.style import Style
 from tasks.common import console
-from tasks.common.outputs import Outputs
+from tasks.common.outputs import FORCE_HELP, Outputs, distinct_stems
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,36 +36,63 @@ def _parser() -> argparse.ArgumentParser:
         add(f"--{role}", type=split, metavar="PARTS", help=f"the parts {meaning}")
     add("--wav", action="store_true", help="also write a preview to listen to")
     add("--soundfont", type=Path, help="a .sf2 file for the preview; implies --wav")
-    add("--force", action="store_true", help="write over files that this command did not make")
+    add("--force", action="store_true", help=FORCE_HELP)
     return parser
 
 
-def _jobs(song: Path, output: Path) -> list[tuple[Path, Path]]:
+class _Job(NamedTuple):
+    source: Path
+    target: Path
+    preview: Path
+
+
+def _targets(song: Path, output: Path) -> dict[Path, Path]:
     """Each song, and where it goes."""
     sources = midi.find_files(song)
     if not song.is_dir():
         is_file = output.suffix.lower() in midi.SUFFIXES and not output.is_dir()
-        return [(song, output if is_file else output / song.name)]
+        return {song: output if is_file else output / song.name}
     if output.resolve() == song.resolve():
         raise ValueError("the songs are never overwritten; choose another folder for the output")
     if output.resolve().is_relative_to(song.resolve()):
         sources = [path for path in sources if not path.resolve().is_relative_to(output.resolve())]
-    return [(source, output / source.relative_to(song)) for source in sources]
+    return {source: output / source.relative_to(song) for source in sources}
+
+
+def _jobs(song: Path, output: Path) -> list[_Job]:
+    targets = _targets(song, output)
+    return [
+        _Job(source, target, Path(f"{stem}.wav"))
+        for (source, target), stem in zip(
+            targets.items(), distinct_stems(targets.values()), strict=True
+        )
+    ]
+
+
+def _of_take(path: Path, take: int) -> Path:
+    return path.with_stem(f"{path.stem}-take{take + 1}") if take else path
 
 
 def _write_takes(
-    arrangement: Arrangement, target: Path, outputs: Outputs, options: argparse.Namespace
+    arrangement: Arrangement, job: _Job, outputs: Outputs, options: argparse.Namespace
 ) -> None:
+    origin = outputs.origin(job.source)
+    with_preview = options.wav or options.soundfont
+    for take in range(options.takes):
+        outputs.check(_of_take(job.target, take), origin)
+        if with_preview:
+            outputs.check(_of_take(job.preview, take), origin)
     for take in range(options.takes):
         temperature = options.temperature * (2 if take else 1)  # or they would hardly differ
         line = arrangement.take(Style(options.seed + take, temperature, options.density))
-        path = target.with_stem(f"{target.stem}-take{take + 1}") if take else target
-        outputs.write(path, content := arrangement.content(line))
+        path = _of_take(job.target, take)
+        outputs.write(path, content := arrangement.content(line), origin)
         console.say(f"  {len(line)} notes: {path}")
-        if options.wav or options.soundfont:
+        if with_preview:
             from tasks.bass import preview  # slow to import
 
-            outputs.write(path.with_suffix(".wav"), preview.wav(content, options.soundfont))
+            sound = preview.wav(content, options.soundfont)
+            outputs.write(_of_take(job.preview, take), sound, origin)
 
 
 def _play(options: argparse.Namespace) -> None:
@@ -75,13 +103,14 @@ def _play(options: argparse.Namespace) -> None:
         raise ValueError(f"there is no SoundFont {options.soundfont}")
     jobs, model = _jobs(options.song, options.output), bassists.load(options.model)
     named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
-    outputs = Outputs([source for source, _ in jobs], is_result, options.force)
+    outputs = Outputs([job.source for job in jobs], is_result, options.force, options.model)
     skipped = console.Skipped()
-    for source, target in jobs:
+    for job in jobs:
+        source = job.source
         try:
             arrangement = Arrangement.of(model, midi.read(source), options.keep_bass, **named)
             console.say("\n  ".join([str(source), *arrangement.describe()]))
-            _write_takes(arrangement, target, outputs, options)
+            _write_takes(arrangement, job, outputs, options)
         except (ValueError, OSError) as error:
             if not options.song.is_dir():
                 raise ValueError(f"{source}: {error}") from error

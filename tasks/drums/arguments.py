@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from tasks.common.outputs import FORCE_HELP
+
 
 def parser(command: str, description: str, output: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"python -m tasks.drums.{command}", description=description)
@@ -11,5 +13,5 @@ def parser(command: str, description: str, output: str) -> argparse.ArgumentPars
     add("-o", "--output", required=True, help=output)
     add("--model", type=Path, help="from python -m tasks.drums; the shipped one by default")
     add("--device", default="auto", help="cpu, cuda, or auto for a GPU if there is one")
-    add("--force", action="store_true", help="write over files that this command did not make")
+    add("--force", action="store_true", help=FORCE_HELP)
     return parser

@@ -18,7 +18,9 @@ def _classify(options: argparse.Namespace) -> None:
     sources = audio.find_files(options.audio)
     is_folder = os.path.isdir(options.output) or not os.path.basename(options.output)
     target = Path(options.output, "labels.csv" * is_folder)
-    outputs = Outputs(sources, lambda old: files.has_header(old, _COLUMNS), options.force)
+    outputs = Outputs(
+        sources, lambda old: files.has_header(old, _COLUMNS), options.force, options.model
+    )
     outputs.check(target)
     model, skipped, rows = Classifier.load(options.model, options.device), console.Skipped(), []
     with console.progress("files", len(sources)) as advance:
@@ -31,7 +33,7 @@ def _classify(options: argparse.Namespace) -> None:
                 rows.append((name, verdict.label, round(verdict.confidence, 4)))
             advance(1)
     if rows:
-        outputs.write(target, files.table(_COLUMNS, rows), back_up=True)
+        outputs.write(target, files.table(_COLUMNS, rows))
         counts = Counter(label or "silent" for _, label, _ in rows).most_common()
         console.say(f"{', '.join(f'{count} {label}' for label, count in counts)}; see {target}")
     skipped.check()

@@ -10,7 +10,7 @@ import numpy as np
 
 from tasks import audio
 from tasks.common import checks, console, files
-from tasks.common.outputs import Outputs
+from tasks.common.outputs import Outputs, distinct_stems
 from tasks.drums import arguments, general_midi
 from tasks.drums.transcriber.listener import hits_in
 from tasks.drums.transcriber.model import Hit, Transcriber
@@ -22,12 +22,9 @@ def _is_result(content: bytes) -> bool:
     return files.has_header(content, _COLUMNS) or general_midi.TRACK_NAME.encode() in content[:99]
 
 
-def _names(sources: Sequence[Path], root: Path) -> list[str]:
-    """Where take.wav and take.flac would meet, both keep their extensions."""
-    paths = [source.relative_to(root if root.is_dir() else root.parent) for source in sources]
-    stems = [str(path.parent / path.stem) for path in paths]
-    counts = Counter(map(str.casefold, stems))
-    return [s if counts[s.casefold()] == 1 else str(p) for s, p in zip(stems, paths, strict=True)]
+def _names(sources: Sequence[Path], root: Path) -> list[Path]:
+    folder = root if root.is_dir() else root.parent
+    return distinct_stems(source.relative_to(folder) for source in sources)
 
 
 def _as_midi(hits: Sequence[Hit], labels: Sequence[str], tempo: float) -> bytes:
@@ -46,16 +43,18 @@ def _transcribe(options: argparse.Namespace) -> None:
     )
     if options.threshold is not None:
         model = replace(model, threshold=options.threshold)
-    outputs, skipped = Outputs(sources, _is_result, options.force), console.Skipped()
+    outputs = Outputs(sources, _is_result, options.force, options.model)
+    skipped = console.Skipped()
     with console.progress("recordings", len(sources)) as advance:
         for source, name in zip(sources, _names(sources, options.audio), strict=True):
             table, song = (output / f"{name}.{suffix}" for suffix in ("csv", "mid"))
             try:
+                origin = outputs.origin(source)
                 outputs.check(table)
-                outputs.check(song)
+                outputs.check(song, origin)
                 hits = list(hits_in(source, model, advance))
-                outputs.write(table, files.table(_COLUMNS, (hit[:3] for hit in hits)), back_up=True)
-                outputs.write(song, _as_midi(hits, model.labels, options.tempo))
+                outputs.write(table, files.table(_COLUMNS, (hit[:3] for hit in hits)))
+                outputs.write(song, _as_midi(hits, model.labels, options.tempo), origin)
             except (ValueError, OSError) as error:
                 skipped.add(source, error)
                 continue

@@ -111,12 +111,17 @@ def test_a_folder_loses_nothing(transcribe, tmp_path):
     assert (run.folder / "b.mid").read_text() == "mine"
 
 
-def test_a_corrected_table_is_kept(transcribe, tmp_path):
+def test_corrections_and_another_takes_results_are_kept(transcribe, tmp_path):
     source, table = write(tmp_path / "a.wav", take()[:RATE]), tmp_path / "out" / "a.csv"
     transcribe(source)
     table.write_bytes(corrected := table.read_bytes().replace(b"kick", b"tom"))
-    assert transcribe(source).error is None and transcribe(source).error is None
-    assert [path.read_bytes() for path in table.parent.glob("*.bak")] == [corrected]
+    song = table.with_suffix(".mid")
+    song.write_bytes(edited := song.read_bytes().replace(b"\x99\x24", b"\x99\x2d"))
+    assert transcribe(source).error is None and transcribe(source, "--tempo", 90).error is None
+    assert [path.read_bytes() for path in sorted(table.parent.glob("*.bak"))] == [corrected, edited]
+    other = write(tmp_path / "a.flac", take()[RATE : 2 * RATE])
+    assert "result of another file" in transcribe(other).output
+    assert len([*table.parent.iterdir()]) == 4
 
 
 def test_training_on_annotated_recordings(experiment, tmp_path):
