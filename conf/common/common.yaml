@@ -17,5 +17,10 @@ hydra:
     dir: outputs/${hydra.job.name}/${now:%Y-%m-%d_%H-%M-%S_%f}_${process:}
   sweep:
     dir: ${hydra.run.dir}
+  # Hydra would write over an earlier run's .hydra/ and multirun.yaml, so the task sees to them.
+  output_subdir: null
+  callbacks:
+    earlier_run:
+      _target_: tasks.common.app.KeepEarlierRun
   job:
     name: ${hydra.job.config_name}

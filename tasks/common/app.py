@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import hydra
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
-from tasks.common import console, files, grid, heatmaps, overrides, scoring, trainers
+from tasks.common import console, files, grid, heatmaps, overrides, runs, scoring, trainers
 from tasks.common.grid import Setting
 from tasks.common.networks import CONFIGS, FAILED, Config, Row, row_of
 from tasks.common.scoring import Search
@@ -56,6 +57,24 @@ def one_by_one(scores: Callable[[Config], Mapping[str, float]]) -> Search:
     return search
 
 
+def _write_yaml(path: Path, config: object) -> None:
+    rt.write_atomically(path, OmegaConf.to_yaml(config).encode())
+
+
+def _conclude(folder: Path, metrics: Mapping[str, Any]) -> None:
+    console.say(f"Files are in {folder}")
+    console.Skipped(metrics.get("skipped_files", 0)).check()
+
+
+class KeepEarlierRun(Callback):
+    """Hydra's own sweepers write multirun.yaml before they call the task."""
+
+    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
+        if config.hydra.runtime.choices["hydra/sweeper"] != "batched":
+            with runs.draft_for(Path(config.hydra.sweep.dir)) as draft:
+                _write_yaml(draft / runs.SWEEP_CONFIG, config)
+
+
 @dataclass(frozen=True)
 class App:
     name: str  # of the task's folder in conf/, and of the primary config in it
@@ -68,16 +87,22 @@ class App:
 
     def __call__(self, given: DictConfig) -> Any:
         config = grid.resolved(given)
-        metrics = self._run(config, Path(HydraConfig.get().runtime.output_dir))
+        job = HydraConfig.get()
+        folder = Path(job.runtime.output_dir)
+        with runs.draft_for(folder, scoring.inputs_of(config["data"])) as draft:
+            _write_yaml(draft / runs.CONFIG, given)
+            _write_yaml(draft / runs.HYDRA_CONFIG, HydraConfig.instance().cfg)
+            _write_yaml(draft / runs.OVERRIDES, job.overrides.task)
+            metrics = self._run(config, draft, folder)
+        _conclude(folder, metrics)
         # For other sweepers, such as Optuna's.
         return metrics.get(f"valid_{self.experiment(config).metric}")
 
-    def _run(self, config: Config, folder: Path) -> Mapping[str, Any]:
+    def _run(self, config: Config, draft: Path, folder: Path) -> Mapping[str, Any]:
+        # Lightning numbers its own logs, and they are watched as they grow.
         with trainers.chosen(config["trainer"], folder):
-            metrics = self.experiment(config).run(config, folder)
-        files.write_metrics(folder / "metrics.json", metrics)
-        console.say(f"Files are in {folder}")
-        console.Skipped(metrics.get("skipped_files", 0)).check()
+            metrics = self.experiment(config).run(config, draft)
+        files.write_metrics(draft / runs.METRICS, metrics)
         return metrics
 
     def sweep(self, loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -> None:
@@ -85,26 +110,32 @@ class App:
             raise ValueError("a batched sweep uses no launcher; add hydra/sweeper=basic")
         folder = Path(master.hydra.sweep.dir).absolute()
         settings = grid.expand(loader, master, arguments)
-        if len({self.experiment(config).metric for _, config in settings}) > 1:
+        configs = [setting.config for setting in settings]
+        if len({self.experiment(config).metric for config in configs}) > 1:
             raise ValueError("these experiments have different scores; sweep them separately")
-        rt.write_atomically(folder / "multirun.yaml", OmegaConf.to_yaml(master).encode())
+        inputs = {path for config in configs for path in scoring.inputs_of(config["data"])}
+        with runs.draft_for(folder, [*inputs]) as draft:
+            _write_yaml(draft / runs.SWEEP_CONFIG, master)
+            rows = self._score(settings, folder)
+            best = self._report(draft, settings, rows)
+            if rows[best]["status"] != "ok":
+                raise ValueError(f"every setting diverged; see {folder / runs.RESULTS}")
+            _write_yaml(draft / "best.yaml", configs[best])
+            metrics = self._run(configs[best], draft, folder)
+        _conclude(folder, metrics)
+        (folder / scoring.UNFINISHED).unlink()
+        if errors := [row["error"] for row in rows if row["status"] == "error"]:
+            raise ValueError(f"some settings could not run: {errors[0]}")
+
+    def _score(self, settings: Sequence[Setting], folder: Path) -> list[Row]:
         started = time.perf_counter()
         console.warn(f"If this is cut short, add hydra.sweep.dir={folder} to resume it.")
         found = scoring.score(self._search, [config for _, config in settings], folder)
         rows = [swept | row for (swept, _), row in zip(settings, found, strict=True)]
-        errors = [ValueError(row["error"]) for row in rows if row["status"] == "error"]
         if all(row["status"] == "error" for row in rows):
-            raise errors[0]
+            raise ValueError(rows[0]["error"])
         console.say(f"Scored {len(rows)} settings in {time.perf_counter() - started:.1f} s")
-        best = self._report(folder, settings, rows)
-        if rows[best]["status"] != "ok":
-            raise ValueError(f"every setting diverged; see {folder / 'results.csv'}")
-        config = settings[best].config
-        rt.write_atomically(folder / "best.yaml", OmegaConf.to_yaml(config).encode())
-        self._run(config, folder)
-        (folder / scoring.UNFINISHED).unlink()
-        if errors:
-            raise ValueError(f"some settings could not run: {errors[0]}")
+        return rows
 
     def _search(self, configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
         return self.experiment(configs[0]).search(configs, progress)
@@ -114,7 +145,7 @@ class App:
         metric, maximize, *_ = self.experiment(settings[0].config)
         keys = [key for key in settings[0].swept if key not in grid.SEEDS]
         order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], maximize)
-        files.write_table(folder / "results.csv", [rows[place] for place in order])
+        files.write_table(folder / runs.RESULTS, [rows[place] for place in order])
         heatmaps.draw(folder / "heatmaps.png", rows, keys, metric, maximize)
 
         scores = {"score": metric}

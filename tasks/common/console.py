@@ -39,6 +39,11 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     _console().print(table)
 
 
+def _whole(amount: float) -> int:
+    """Rounds down, but shares of a file that add up to 0.9999999 make one."""
+    return int(amount + 1e-6)
+
+
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with each amount done: a bar on a terminal, lines in a log."""
@@ -51,9 +56,9 @@ def progress(label: str, total: int) -> Iterator[Callable[[float], None]]:
             nonlocal done
             bar.advance(job, amount)
             before, done = done, done + amount
-            due = 10 * done // total > 10 * before // total
+            due = _whole(10 * done / total) > _whole(10 * before / total)
             if bar.disable and due and time.monotonic() - started > _QUIET_SECONDS:
-                warn(f"{label}: {done:.6g}/{total}")
+                warn(f"{label}: {_whole(done)}/{total} ({_whole(100 * done / total)}%)")
 
         yield advance
 

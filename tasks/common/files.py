@@ -1,4 +1,4 @@
-"""The files of a run folder. Each is written whole or not at all."""
+"""Tables, metrics and figures. A run writes them into the draft that `runs` gives it."""
 
 import csv
 import io

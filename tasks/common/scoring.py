@@ -95,14 +95,19 @@ def _on_ray(
             progress(len(places))
 
 
+def inputs_of(data: Config) -> list[Path]:
+    """The files and folders that `data` names."""
+    texts = (os.path.expanduser(value) for value in data.values() if isinstance(value, str))
+    return [Path(text) for text in texts if os.path.exists(text)]
+
+
 def _stamps(data: Config) -> list[Any]:
     """What changes when the files that `data` names do."""
     stamps = []
-    for value in data.values():
-        if isinstance(value, str) and (path := Path(value).expanduser()).exists():
-            files = sorted(path.rglob("*")) if path.is_dir() else [path]
-            stats = (file.stat() for file in files if file.is_file())
-            stamps.append([str(path.resolve()), *((s.st_size, s.st_mtime_ns) for s in stats)])
+    for path in inputs_of(data):
+        files = sorted(path.rglob("*")) if path.is_dir() else [path]
+        stats = (file.stat() for file in files if file.is_file())
+        stamps.append([str(path.resolve()), *((s.st_size, s.st_mtime_ns) for s in stats)])
     return stamps
 
 
