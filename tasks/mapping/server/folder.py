@@ -1,6 +1,11 @@
 """The one folder that the server reads and writes."""
 
+import json
+import threading
 from pathlib import Path
+
+import reservoir_torch as rt
+from tasks.common import outputs
 
 STATE = "state"  # what a restart goes on from
 
@@ -10,6 +15,8 @@ class Folder:
         self.root = root.resolve()
         self.state = self.root / STATE
         self.state.mkdir(parents=True, exist_ok=True)
+        self._owners = self.state / "owners"  # with no suffix, it is no name's file
+        self._lock = threading.Lock()  # each name writes from a thread of its own
 
     def file(self, name: str, suffix: str) -> Path:
         """Where a message's file name leads, links followed."""
@@ -27,3 +34,26 @@ class Folder:
             raise ValueError(f"{path.name} exists; choose another name")
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
+
+    def export(self, name: str, content: bytes) -> None:
+        """Writes a table, under a name that is new or already holds just this."""
+        with self._lock:
+            path = self.file(name, ".csv")
+            if not (path.is_file() and path.read_bytes() == content):
+                outputs.replace(self.new_file(name, ".csv"), content)
+
+    def save(self, path: Path, content: bytes, owner: str) -> None:
+        """Writes a model of the name `owner`, unless another name saved the one that is there."""
+        with self._lock:
+            owners = self._read_owners()
+            key = path.relative_to(self.root).as_posix()
+            if path.exists() and (other := owners.get(key, owner)) != owner:
+                raise ValueError(f"{path.name} was saved by {other}; choose another name")
+            outputs.replace(path, content)
+            rt.write_atomically(self._owners, json.dumps(owners | {key: owner}).encode())
+
+    def _read_owners(self) -> dict[str, str]:
+        try:
+            return dict(json.loads(self._owners.read_bytes()))
+        except (OSError, ValueError, TypeError):  # an earlier model is then kept, as any other is
+            return {}

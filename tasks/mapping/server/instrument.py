@@ -62,11 +62,17 @@ class Instrument(Unit):
         return self.playing.get("rate", [DEFAULT_RATE])[0]
 
     def options(self) -> dict[str, Any]:
-        return {"settings": self.workshop.settings, "playing": self.playing, "widths": self.widths}
+        return {
+            "settings": self.workshop.settings,
+            "playing": self.playing,
+            "widths": self.widths,
+            "by_hand": self.workshop.by_hand,
+        }
 
     def restore(self, options: dict[str, Any]) -> None:
         super().restore(options)
         self.workshop.settings = table.checked(options.get("settings", {}))
+        self.workshop.by_hand = options.get("by_hand", self.mapper is not None)  # if in doubt
         self.take_up(options.get("playing", {}))
         self.widths = tuple(options.get("widths", self.widths))
 
@@ -205,7 +211,7 @@ class Instrument(Unit):
             del self._bends[bend]
 
     def on_activations(self, reply: Reply, every: int = 1) -> None:
-        self._watcher = (reply, every) if checks.within("every", every, 0, 10**6) else None
+        self._watcher = (reply, every) if checks.within("EVERY", every, 0, 10**6) else None
 
     def on_log(self, reply: Reply, file: str = "") -> Slow:
         yield

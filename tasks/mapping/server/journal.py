@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy import ndarray as Array
 
+from tasks.common import outputs
 from tasks.mapping.settings import MAX_CHANNELS
 from tasks.mapping.training import Take
 
@@ -60,7 +61,8 @@ class Journal:
         """An empty one in its place. This one stays readable, and its file is set aside."""
         self.close()
         if self.steps:
-            self._path.replace(self._path.with_suffix(".cleared"))
+            outputs.move(self._path, aside := self._path.with_suffix(".cleared"))
+            self._path.touch(aside.stat().st_mode)  # private examples stay private
         return Journal(self._path)
 
     def close(self) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,8 @@ class Rack:
     def _set_aside(self, name: str, cause: Exception) -> None:
         """One damaged file must not keep the others from a concert."""
         state = self.house.folder.state
-        (aside := state / f"damaged-{len([*state.glob('damaged-*')]) + 1}").mkdir(exist_ok=True)
+        names = (state / f"damaged-{number}" for number in count(1))
+        (aside := next(path for path in names if not path.exists())).mkdir()
         for path in [*state.glob(f"{name}.*")]:
             path.rename(aside / path.name)
         console.warn(f"{name} could not be restored ({cause}); its files are in {aside}")

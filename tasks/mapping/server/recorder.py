@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 
-import reservoir_torch as rt
 from tasks.common import checks
 from tasks.mapping import recordings
 from tasks.mapping.server.commands import Reply, Slow
@@ -103,6 +102,5 @@ class Recorder:
         yield
         if not (takes := journal.takes()):
             raise ValueError("there are no examples")
-        content = self._house.trainer(recordings.as_table, takes)
-        rt.write_atomically(self._house.folder.new_file(file, ".csv"), content)
+        self._house.folder.export(file, self._house.trainer(recordings.as_table, takes))
         reply("exported", file)

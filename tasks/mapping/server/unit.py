@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import reservoir_torch as rt
-from tasks.common import console
+from tasks.common import console, outputs
 from tasks.mapping.server.commands import Command, Reply, Slow, commands_of
 from tasks.mapping.server.folder import Folder
 from tasks.mapping.server.trainer import Trainer
@@ -67,11 +67,15 @@ class Unit(ABC):
 
     def load(self, path: Path) -> None:
         self.use(path)
-        last, new = self.kept(MODEL), path.read_bytes()
-        if last.exists() and (old := last.read_bytes()) != new:
-            rt.write_atomically(self.kept(f".replaced{MODEL}"), old)
-        rt.write_atomically(last, new)
+        if (last := self.kept(MODEL)).exists() and last.read_bytes() != path.read_bytes():
+            self.set_model_aside()
+        outputs.copy(path, last)
         self.remember()
+
+    def set_model_aside(self) -> None:
+        """Keeps a copy of the last model, which is about to be replaced."""
+        if (last := self.kept(MODEL)).exists():
+            outputs.replace(self.kept(f".replaced{MODEL}"), last.read_bytes(), like=last)
 
     def on_load(self, reply: Reply, file: str) -> Slow:
         yield

@@ -4,6 +4,8 @@ import math
 import secrets
 from collections import deque
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from tasks.common import checks, models
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 class Workshop:
     def __init__(self, unit: "Instrument") -> None:
         self._unit, self.settings = unit, table.checked({})
+        self.by_hand = False  # whether the model has weights that were picked or put
         self._evolution: Evolution | None = None
         self._displaced = deque[dict[str, Any] | None](maxlen=UNDOS)
 
@@ -44,9 +47,15 @@ class Workshop:
             self._evolution = Evolution(mapper)
         self._unit.play(mapper)
 
-    def _keep(self) -> None:
+    def _keep(self, *, by_hand: bool) -> None:
+        self.by_hand = by_hand
         self.evolution.parent.save(self._unit.kept(MODEL))
         self._unit.remember()
+
+    def _spare_handiwork(self) -> None:
+        """Examples or a seed make a model again, but not the changes made to it by hand."""
+        if self.by_hand:
+            self._unit.set_model_aside()
 
     def on_set(self, reply: Reply, setting: str, value: Any, *second: Any) -> Slow:
         yield
@@ -68,8 +77,10 @@ class Workshop:
         settings = table.checked(
             self.settings | {"algorithm": algorithm or self.settings["algorithm"]}
         )
+        self._spare_handiwork()
         error = unit.house.trainer(trainer.fit, takes, settings, unit.kept(MODEL))
         self.adopt(Mapper.load(unit.kept(MODEL)))
+        self.by_hand = False
         unit.remember()
         reply("trained", 0.0 if math.isnan(error) else min(error, 1e30))
 
@@ -82,8 +93,9 @@ class Workshop:
         if unit.mapper and unit.mapper.widths == widths:
             mapper = replace(mapper, inputs=unit.mapper.inputs, outputs=unit.mapper.outputs)
         self.settings = dict(mapper.settings)
+        self._spare_handiwork()
         self.adopt(mapper)
-        self._keep()
+        self._keep(by_hand=False)
         reply("randomised", seed)
 
     def on_get(self, reply: Reply, layer: str, start: int = 0) -> Slow:
@@ -99,7 +111,7 @@ class Workshop:
             raise ValueError(f"the {layer} layer has only {matrix.size} weights")
         matrix.flat[start : start + len(values)] = values
         self.adopt(self._heard.with_weights(layer, matrix))
-        self._keep()
+        self._keep(by_hand=True)
         reply("changed", layer, start + len(values))
 
     def on_mutate(self, reply: Reply, layer: str, amount: float = 0.1, count: int = 8) -> Slow:
@@ -116,7 +128,7 @@ class Workshop:
     def on_pick(self, reply: Reply, number: int = -1) -> Slow:
         yield
         self.adopt(self._heard if number < 0 else self.evolution.audition(number))
-        self._keep()
+        self._keep(by_hand=True)
         reply("picked")
 
     def on_undo(self, reply: Reply) -> Slow:
@@ -125,13 +137,17 @@ class Workshop:
         self.settings = dict(parent.settings)
         if (playing := self._displaced.pop()) is not None:
             self._unit.take_up(playing)
-        self._keep()
+        self._keep(by_hand=self.by_hand)
         reply("undone")
 
     def on_save(self, reply: Reply, file: str) -> Slow:
         yield
-        if (path := self._unit.house.folder.file(file, MODEL)).exists():
+        unit = self._unit
+        if (path := unit.house.folder.file(file, MODEL)).exists():
             with models.opened(path, TASK):  # only a mapping is written over
                 pass
-        replace(self._heard, playing=self._unit.playing | {"rate": [self._unit.rate]}).save(path)
+        mapper = replace(self._heard, playing=unit.playing | {"rate": [unit.rate]})
+        with TemporaryDirectory() as scratch:
+            mapper.save(draft := Path(scratch, "model"))
+            unit.house.folder.save(path, draft.read_bytes(), unit.name)
         reply("saved", file)
