@@ -1,12 +1,12 @@
 """The usual benchmark series, as float64 tensors (steps, channels)."""
 
-import numba
 import numpy as np
 import torch
 from numpy import ndarray as Array
 from torch import Tensor
 
-from reservoir_torch import checks
+from reservoir_torch.support import checks
+from reservoir_torch.support.compiling import compiled
 
 LORENZ_EXPONENT = 0.9056  # the largest Lyapunov exponent, per unit of time
 
@@ -18,7 +18,7 @@ def _rng(steps: int, seed: int) -> np.random.Generator:
     return np.random.default_rng(checks.integer("seed", seed))
 
 
-@numba.njit(cache=True)
+@compiled()
 def _mackey_glass(history: Array, steps: int) -> Array:
     series, x = np.empty(steps), history[-1]
     for t in range(10 * steps):
@@ -34,7 +34,7 @@ def mackey_glass(steps: int, tau: float = 17, *, seed: int = 0) -> Tensor:
     return torch.from_numpy(_mackey_glass(history, steps + _TRANSIENT)[_TRANSIENT:, None])
 
 
-@numba.njit(cache=True)
+@compiled()
 def _lorenz(point: Array, steps: int, substeps: int, dt: float) -> Array:
     def move(p: Array) -> Array:
         x, y, z = p
@@ -66,7 +66,7 @@ def henon(steps: int, *, seed: int = 0) -> Tensor:
     return torch.tensor(points[-steps:], dtype=torch.float64)
 
 
-@numba.njit(cache=True)
+@compiled()
 def _narma(u: Array, order: int, rng: np.random.Generator) -> Array:
     y, t = np.zeros(len(u) + 1), order - 1
     while t < len(u):

@@ -12,47 +12,55 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torch.types import Device
 
-from reservoir_torch.atomic import PathLike, write_atomically
-from reservoir_torch.classifier import SequenceClassifier
-from reservoir_torch.esn import ESN, tensors_of
 from reservoir_torch.layers import (
     ES2N,
     NVAR,
     Deep,
+    Local,
     Parallel,
     Reservoir,
     ReservoirRNN,
     Reversed,
     Squared,
+    migration,
 )
-from reservoir_torch.network import Network
-from reservoir_torch.readouts import LMS, RLS, Ridge
+from reservoir_torch.models.classifier import SequenceClassifier
+from reservoir_torch.models.ensemble import Ensemble
+from reservoir_torch.models.esn import ESN
+from reservoir_torch.models.model import UNSCALED
+from reservoir_torch.models.network import Network
+from reservoir_torch.readouts import LMS, RLS, Readout, Ridge
+from reservoir_torch.support import checks
+from reservoir_torch.support.atomic import PathLike, write_atomically
+from reservoir_torch.support.configured import SETTINGS, tensors_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Description = Mapping[str, Any]
 
 _KEY, _GROUP = "reservoir_torch", "ModuleDict"
-_KINDS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        Reservoir,
-        ES2N,
-        NVAR,
-        Deep,
-        Parallel,
-        Reversed,
-        Squared,
-        ReservoirRNN,
-        Ridge,
-        RLS,
-        LMS,
-        ESN,
-        Network,
-        SequenceClassifier,
-    )
+_WHOLE = Reservoir, NVAR, Ridge, RLS, LMS, ESN
+_OF_PARTS = (
+    *(ES2N, Deep, Parallel, Reversed, Squared, Local, ReservoirRNN),
+    *(Network, Ensemble, SequenceClassifier),
+)
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in (*_WHOLE, *_OF_PARTS)}
+
+# The settings that a file of format 1 may lack, as its models had them.
+_READOUT = {"remainder": None}
+_RIDGE = _READOUT | {"solver": "cholesky", "groups": 1, "chosen_alpha": None}
+_NETWORK = {"input_to_readout": False, "differences": False, "units": UNSCALED}
+_ADDED: dict[str, Any] = {
+    "Ridge": _RIDGE,
+    "RLS": _READOUT,
+    "LMS": _READOUT,
+    "ESN": _NETWORK,
+    "Network": _NETWORK,
+    "SequenceClassifier": {"units": UNSCALED, "sharpness": None},
 }
 
 
-def _describe(module: Any) -> dict[str, Any]:
+def _describe(module: Any) -> Description:
     if type(module) is nn.ModuleDict:
         return {"kind": _GROUP, "settings": {name: _describe(m) for name, m in module.items()}}
     if type(module) not in _KINDS.values():
@@ -61,22 +69,49 @@ def _describe(module: Any) -> dict[str, Any]:
             f"{type(module).__name__}; save a model of your own through its state_dict"
         )
     description = {"kind": type(module).__name__, "settings": module.settings()}
-    if hasattr(module, "assemble"):
+    if type(module) in _OF_PARTS:
         description["parts"] = [[name, _describe(part)] for name, part in module._modules.items()]
     return description
 
 
-def _restore(description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> nn.Module:
-    settings = description["settings"]
+def _restore(description: Description, tensors: Mapping[str, Tensor], version: int) -> nn.Module:
+    settings = dict(description["settings"])
     if description["kind"] == _GROUP:
-        members = dict(settings).items()
+        members = settings.items()
         return nn.ModuleDict(
-            {name: _restore(one, tensors_of(name, tensors)) for name, one in members}
+            {n: _restore(one, tensors_of(n, tensors), version) for n, one in members}
         )
-    if not hasattr(kind := _KINDS[description["kind"]], "assemble"):
-        return kind.restore(settings, tensors)
-    parts = [_restore(one, tensors_of(name, tensors)) for name, one in description["parts"]]
-    return kind.assemble(*parts, **settings)
+    kind = _KINDS[description["kind"]]
+    parts = [
+        _restore(one, tensors_of(name, tensors), version)
+        for name, one in (description["parts"] if kind in _OF_PARTS else ())
+    ]
+    if version == 1:
+        return _from_format_1(kind, settings, parts, tensors)
+    return _built(kind, settings, parts, tensors)
+
+
+def _built(kind: Any, settings: Any, parts: list[Any], tensors: Mapping[str, Tensor]) -> nn.Module:
+    if kind is ES2N:
+        return ES2N.around(*parts, rotation=tensors["rotation"])
+    return (
+        kind.assemble(*parts, **settings) if kind in _OF_PARTS else kind.restore(settings, tensors)
+    )
+
+
+def _from_format_1(
+    kind: Any, settings: dict[str, Any], parts: list[Any], tensors: Mapping[str, Tensor]
+) -> nn.Module:
+    if kind is ES2N:
+        (doubled,) = parts
+        checks.instance("an ES2N's part", doubled, Reservoir)
+        return ES2N.around(*migration.undoubled(doubled, settings["proximity"]))
+    if kind is ESN:
+        settings["readout"] = _RIDGE | settings["readout"]
+    if kind is SequenceClassifier and settings.pop("alpha") is None:
+        readout = checks.instance("the readout", dict(enumerate(parts))[1], Ridge)
+        readout.adopt({"chosen_alpha": readout.alpha, "alpha": None})
+    return _built(kind, _ADDED.get(kind.__name__, {}) | settings, parts, tensors)
 
 
 def save(module: nn.Module, path: PathLike, metadata: Mapping[str, Any] | None = None) -> None:
@@ -89,11 +124,16 @@ def save(module: nn.Module, path: PathLike, metadata: Mapping[str, Any] | None =
         text = json.dumps(header)
     except TypeError as error:
         raise ValueError(f"metadata must be JSON: {error}") from error
+    for part in module.modules():
+        if isinstance(part, Readout) and part.fitted:
+            part.require_fitted()  # or loading would pass stale weights off as sound
     # Copies: safetensors refuses weights that two layers share.
     tensors = {
-        name: value.cpu().contiguous().clone() for name, value in module.state_dict().items()
+        name: value.cpu().contiguous().clone()
+        for name, value in module.state_dict().items()
+        if name.rpartition(".")[2] != SETTINGS
     }
-    _restore(header, tensors)  # write only what will load
+    _restore(header, tensors, FORMAT_VERSION)  # write only what will load
     write_atomically(path, safetensors.torch.save(tensors, {_KEY: text}))
 
 
@@ -106,10 +146,10 @@ def _opened(path: PathLike) -> Iterator[tuple[dict[str, Any], Any]]:
             if _KEY not in (file.metadata() or {}):
                 raise ValueError("it was not written by reservoir_torch.save")
             header = json.loads(file.metadata()[_KEY])
-            if header["format"] != FORMAT_VERSION:
+            if header["format"] not in range(1, FORMAT_VERSION + 1):
                 raise ValueError(
-                    f"it has format {header['format']}, and this version reads format "
-                    f"{FORMAT_VERSION}; upgrade reservoir_torch"
+                    f"it has format {header['format']}, and this version reads formats "
+                    f"up to {FORMAT_VERSION}; upgrade reservoir_torch"
                 )
             yield header, file
     except SafetensorError as error:
@@ -125,7 +165,7 @@ def load(path: PathLike, device: Device = "cpu") -> Any:
     with _opened(path) as (header, file), torch.device("cpu"):
         names = file.keys()
         tensors = {name: file.get_tensor(name).clone() for name in names}
-        module = _restore(header, tensors)
+        module = _restore(header, tensors, header["format"])
     return module.to(device)
 
 

@@ -8,13 +8,74 @@ from lightning import LightningModule
 from torch import Tensor, distributed
 from torch.utils.data import DistributedSampler
 
+from reservoir_torch.data.examples import Examples
+from reservoir_torch.data.intake import LOOK_AHEAD, Intake
+from reservoir_torch.data.scale import channel_weights
+from reservoir_torch.engine.runner import Runner
 from reservoir_torch.readouts import Ridge, Statistics
+from reservoir_torch.readouts.accumulate import accumulate
 from reservoir_torch.readouts.summary import Summary
-from reservoir_torch.sequences import Examples
 
 
 def _is_distributed() -> bool:
     return distributed.is_available() and distributed.is_initialized()
+
+
+class _Epoch:
+    """The pass of a `fit`, for batches that come one at a time, perhaps to several processes."""
+
+    def __init__(self, model: Any, readout: Ridge, device: torch.device, rank: int) -> None:
+        self.model, self.readout, self.device = model, readout, device
+        folder = readout.folder(afresh=True)
+        if model is readout:
+            self.intake = Intake(folder=folder)
+        else:  # no two sequences may share their noise
+            self.intake = model.intake(model.units.afresh(), folder, first_sequence=rank << 40)
+        self.sums = self._empty()
+        self.held: list[Examples] | None = [] if self.intake.looks_ahead else None
+        self.held_bytes = 0
+
+    def _empty(self) -> Any:
+        return self.readout.empty(self.device, self.intake.folder)
+
+    def add(self, group: list[Examples]) -> None:
+        if self.held is None:
+            return self._learn(group)
+        self.held += [examples.copied() for examples in group]
+        self.held_bytes += sum(examples.nbytes for examples in group)
+        total = torch.tensor(self.held_bytes, device=self.device if _is_distributed() else "cpu")
+        if _is_distributed():
+            distributed.all_reduce(total)
+        if total >= LOOK_AHEAD:
+            self._release()
+
+    def _release(self) -> None:
+        group, self.held, units = self.held or [], None, self.intake.units
+        if units and self.intake.must_measure and _is_distributed():
+            ranks: list[Any] = [None] * distributed.get_world_size()
+            distributed.all_gather_object(ranks, [rows.cpu() for rows in units.rows_of(group)])
+            parts = zip(*filter(None, ranks), strict=True)
+            count = torch.tensor(sum(len(one.washout) for one in group), device=self.device)
+            distributed.all_reduce(count)
+            units.measure([torch.cat(rows) for rows in parts], series=int(count) == 1)
+        self._learn(group)
+
+    def _learn(self, group: list[Examples]) -> None:
+        heard = self.intake.take(group)
+        if self.model is self.readout:
+            rows = self.readout.rows(heard)
+        else:
+            rows = Runner([self.model.layer]).rows(self.readout, heard)
+        accumulate(rows, self._empty, into=self.sums)
+
+    def statistics(self) -> Summary:
+        if self.held is not None:
+            self._release()
+        self.intake.finish()
+        sums = self.sums.all_reduced() if _is_distributed() else self.sums
+        whole = sums.whole(self.intake.folder.dealt) if self.intake.folder else sums
+        whole.scale = self.intake.units.scale if self.intake.units else None
+        return whole
 
 
 @final
@@ -35,12 +96,10 @@ class ClosedForm(LightningModule):
             raise ValueError("a closed-form fit needs a model with a Ridge readout")
         self.save_hyperparameters({"washout": washout})
         self.statistics: Summary | None = None
-        self._own: Any = None
-        self._solved, self._taken, self._scores = (
-            True,
-            dict[tuple[bool, int], int](),
-            dict[int, Any](),
-        )
+        self._epoch: _Epoch | None = None
+        self._solved = True
+        self._taken: dict[tuple[bool, int], int] = {}  # items, by training and loader
+        self._scores: dict[int, Statistics] = {}
 
     @property
     def _readout(self) -> Any:
@@ -78,23 +137,23 @@ class ClosedForm(LightningModule):
         return [part[:kept] for part in batch]
 
     def on_train_epoch_start(self) -> None:
-        self._own, self._taken = self._readout.gather([], self.device), {}
-        self._numbered = self.global_rank << 40  # so that no two sequences share their noise
+        self._taken = {}
+        self._epoch = _Epoch(self.model, self._readout, self.device, self.global_rank)
 
     def training_step(self, batch: Any, _: int) -> None:
-        if (batch := self._without_repeats(batch, self.trainer.train_dataloader)) is not None:
-            options = {} if self.model is self._readout else {"first_sequence": self._numbered}
-            self._own.merge(self.model.statistics([batch], washout=self.washout, **options))
-            self._numbered = getattr(self.model, "sequences_seen", 0)
+        assert self._epoch is not None
+        batch = self._without_repeats(batch, self.trainer.train_dataloader)
+        sizes = self.model.input_size, self._readout.output_size
+        self._epoch.add([] if batch is None else [Examples.of_batch(sizes, batch, self.washout)])
         self._solved = False
         if getattr(self.trainer.precision_plugin, "scaler", None):  # it takes no step without one
             self.manual_backward(0 * (self._readout.weight.sum() + self._readout.bias.sum()))
         self.optimizers().step()  # type: ignore[union-attr]
 
     def on_train_epoch_end(self) -> None:
-        if not self._solved:
-            self.statistics = self._own.all_reduced() if _is_distributed() else self._own
-            self._readout.absorb(self.statistics, afresh=True)
+        if self._epoch and not self._solved:
+            self.statistics = self._epoch.statistics()
+            self._readout.absorb(self.statistics)
             self._solved = True
 
     def on_validation_epoch_start(self) -> None:
@@ -148,15 +207,13 @@ class ClosedForm(LightningModule):
     def _report(self, name: str) -> None:
         for number, own in self._scores.items():
             if (sums := own.all_reduced() if _is_distributed() else own).count > 0:
-                (errors, variances), biases = (
-                    sums.gram[0].diagonal().chunk(2),
-                    sums.mean[0, :-1].chunk(2)[0],
-                )
-                error = (
-                    (errors.sum() + sums.count * biases.square().sum()) / variances.sum()
-                ).sqrt()
+                variances, means = sums.gram[0].diagonal() / sums.count, sums.mean[0, :-1]
+                error_variance, target_variance = variances.chunk(2)
+                error_mean, target_mean = means.chunk(2)
+                weights = channel_weights(target_mean, target_variance)
+                error = float(((error_variance + error_mean.square()) @ weights).sqrt())
                 self.log(
-                    name + f"_{number}" * bool(number), float(error), prog_bar=True, sync_dist=True
+                    f"{name}_{number}" if number else name, error, prog_bar=True, sync_dist=True
                 )
 
     def on_validation_epoch_end(self) -> None:

@@ -7,8 +7,8 @@ import torch
 from matplotlib import pyplot
 from matplotlib.axes import Axes
 
-from reservoir_torch import checks
 from reservoir_torch.layers import Reservoir
+from reservoir_torch.support import checks
 
 _MOST_UNITS = 5000  # whose eigenvalues take about a minute
 

@@ -10,15 +10,49 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from reservoir_torch.classifier import SequenceClassifier
-from reservoir_torch.esn import ESN
 from reservoir_torch.layers import Reservoir
+from reservoir_torch.models.classifier import SequenceClassifier
+from reservoir_torch.models.esn import ESN
+from reservoir_torch.support.checks import unmasked
+
+_FEW_STEPS = 8
+
+
+def _is_list(x: Any) -> bool:
+    objects = isinstance(x, np.ndarray) and x.dtype == object and x.ndim == 1
+    return objects or isinstance(x, list | tuple)
 
 
 def _is_many(x: Any) -> bool:
     """Whether it is (B, T, K) or a list of (T_i, K), and not one table."""
-    first = x[0] if isinstance(x, list | tuple) and x else 0
+    first = x[0] if _is_list(x) and len(x) else 0
     return getattr(x, "ndim", 0) == 3 or np.ndim(first) == 2
+
+
+def _is_ragged(x: Any) -> bool:
+    """Whether it is sequences of one channel, of unequal lengths."""
+    return _is_list(x) and all(np.ndim(one) == 1 for one in x) and len(set(map(len, x))) > 1
+
+
+def _likeness(x: np.ndarray, axis: int) -> float:
+    """How alike neighbours along `axis` are: 1 for a smooth curve, and 0 for noise."""
+    variance = x.var(axis).mean()
+    return 1 - np.square(np.diff(x, axis=axis)).mean() / (2 * variance) if variance else 0
+
+
+def _has_channels_first(sequences: list[np.ndarray]) -> bool:
+    """Whether these are plainly (channels, steps)."""
+    firsts, lasts = ({one.shape[axis] for one in sequences} for axis in (0, 1))
+    if len(firsts) > 1 or len(lasts) > 1:
+        return len(firsts) == 1
+    rows, columns = sequences[0].shape
+    if rows == 1 or columns <= rows:
+        return rows == 1 < columns
+    if rows <= _FEW_STEPS and columns >= 16 * rows:
+        return True
+    x = np.stack(sequences[:: len(sequences) // 64 + 1]).astype(float)
+    x -= x.mean(0) if len(x) > 1 else 0  # what all share says nothing about time
+    return _likeness(x, 2) > max(_likeness(x, 1), 0) + 0.25
 
 
 class _Estimator(BaseEstimator):
@@ -41,7 +75,8 @@ class ESNRegressor(RegressorMixin, _Estimator):
     """The rows of X are the steps of one series, so split it by `TimeSeriesSplit`.
 
     X may also be (B, T, K) or a list of series, with y likewise. `settings` are any others of a
-    `Reservoir`. The fitted model is `esn_`.
+    `Reservoir`, and `alpha`, `differences` and `normalise` are the `ESN`'s. Masked targets are
+    left out. The fitted model is `esn_`.
     """
 
     def __init__(
@@ -51,13 +86,16 @@ class ESNRegressor(RegressorMixin, _Estimator):
         spectral_radius: float = 0.9,
         leak_rate: float = 1.0,
         input_scaling: float = 0.5,
-        alpha: float = 1e-3,
+        alpha: float | None = None,
         washout: int = 0,
+        differences: bool = False,
+        normalise: bool = True,
         settings: dict[str, Any] | None = None,
         random_state: Any = None,
     ) -> None:
         self.size, self.spectral_radius, self.leak_rate = size, spectral_radius, leak_rate
         self.input_scaling, self.alpha, self.washout = input_scaling, alpha, washout
+        self.differences, self.normalise = differences, normalise
         self.settings, self.random_state = settings, random_state
 
     def __sklearn_tags__(self) -> Any:
@@ -67,35 +105,49 @@ class ESNRegressor(RegressorMixin, _Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         pairs = zip(X, y, strict=True) if _is_many(X) else [(X, y)]
-        options = {"multi_output": True, "y_numeric": True}
-        u, targets = zip(*(validate_data(self, *pair, **options) for pair in pairs), strict=True)
+        u, targets = zip(*(self._checked(*pair) for pair in pairs), strict=True)
         self._flat = targets[0].ndim == 1
-        self.esn_ = ESN(self._reservoir(u[0].shape[1]), targets[0][0].size, alpha=self.alpha)
-        self.esn_.fit(list(u), list(targets), washout=self.washout)
+        options = {name: getattr(self, name) for name in ("alpha", "differences", "normalise")}
+        esn = ESN(self._reservoir(u[0].shape[1]), targets[0][:1].size, **options)
+        self.esn_ = esn.fit(list(u), list(targets), washout=self.washout)
         return self
+
+    def _checked(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+        """scikit-learn would drop a mask."""
+        masked, options = np.ma.is_masked(y), {"multi_output": True, "y_numeric": True}
+        u, targets = validate_data(self, unmasked("X", x), y.filled(0) if masked else y, **options)
+        return u, np.ma.array(targets, mask=y.mask) if masked else targets
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        u = [validate_data(self, one, reset=False) for one in (X if _is_many(X) else [X])]
+        series = X if _is_many(X) else [X]
+        u = [validate_data(self, unmasked("X", one), reset=False) for one in series]
         y = [(one[:, 0] if self._flat else one).numpy(force=True) for one in self.esn_.predict(u)]
-        return y[0] if not _is_many(X) else y if isinstance(X, list | tuple) else np.stack(y)
+        return y[0] if not _is_many(X) else y if _is_list(X) else np.stack(y)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 over the steps after each washout. Scorers such as "r2" would count those too."""
 
         def kept(rows: Any) -> np.ndarray:
             series = rows if _is_many(X) else [rows]
-            return np.concatenate([np.asarray(one)[self.washout :] for one in series])
+            return np.ma.concatenate([np.ma.asarray(one)[self.washout :] for one in series])
 
-        weights = None if sample_weight is None else kept(sample_weight)
-        return float(r2_score(kept(y), kept(self.predict(X)), sample_weight=weights))
+        truth = kept(y)
+        shown = ~np.ma.getmaskarray(truth).reshape(len(truth), -1).any(1)
+        weights = None if sample_weight is None else kept(sample_weight)[shown]
+        return float(r2_score(truth[shown], kept(self.predict(X))[shown], sample_weight=weights))
 
 
 @final
 class ESNClassifier(ClassifierMixin, _Estimator):
     """One label for each sequence: X is (B, T, K), a list of (T_i, K), or (B, T) of one channel.
 
-    `summary`, `splits` and `alpha` are `SequenceClassifier`'s, and the fitted one is `classifier_`.
+    `summary`, `splits`, `alpha` and `normalise` are `SequenceClassifier`'s, and the fitted one is
+    `classifier_`.
+
+    Args:
+        channels_first: whether X is (B, K, T), as aeon and sktime have it. If that is not said
+            but plain, the fit is refused.
     """
 
     def __init__(
@@ -108,25 +160,41 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         alpha: float | None = None,
         summary: str = "mean",
         splits: tuple[float, ...] = (0.5,),
+        channels_first: bool | None = None,
+        normalise: bool = True,
         settings: dict[str, Any] | None = None,
         random_state: Any = None,
     ) -> None:
         self.size, self.spectral_radius, self.leak_rate = size, spectral_radius, leak_rate
         self.input_scaling, self.alpha = input_scaling, alpha
         self.summary, self.splits = summary, splits
+        self.channels_first, self.normalise = channels_first, normalise
         self.settings, self.random_state = settings, random_state
 
     def _sequences(self, X: Any, reset: bool) -> Any:
-        if _is_many(X):
-            return [validate_data(self, one, reset=reset and not n) for n, one in enumerate(X)]
-        return validate_data(self, X, reset=reset)[..., None]
+        if _is_ragged(X):
+            X = [np.asanyarray(one)[:, None] for one in X]
+        elif not _is_many(X):
+            return validate_data(self, unmasked("X", X), reset=reset)[..., None]
+        elif self.channels_first:
+            X = [np.transpose(one) for one in X]
+        elif self.channels_first is None and reset and _has_channels_first([*map(np.asarray, X)]):
+            raise ValueError(
+                f"the sequences, such as {np.shape(X[0])}, look like (channels, steps), but "
+                "(steps, channels) is expected: give channels_first=True, or False if they are so"
+            )
+        each = (unmasked("X", one) for one in X)
+        return [validate_data(self, one, reset=reset and not n) for n, one in enumerate(each)]
 
     def fit(self, X: Any, y: Any) -> Self:
-        y = validate_data(self, y=y)
+        hidden = np.ma.getmaskarray(y).ravel() if np.ma.is_masked(y) else None
+        y = validate_data(self, y=y if hidden is None else y.filled(y.compressed()[0]))
         u = self._sequences(X, reset=True)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        options = {name: getattr(self, name) for name in ("summary", "splits", "alpha")}
+        labels = labels if hidden is None else np.ma.array(labels, mask=hidden)
+        names = "summary", "splits", "alpha", "normalise"
+        options = {name: getattr(self, name) for name in names}
         model = SequenceClassifier(self._reservoir(u[0].shape[1]), len(self.classes_), **options)
         self.classifier_ = model.fit(u, labels)
         return self
@@ -138,6 +206,10 @@ class ESNClassifier(ClassifierMixin, _Estimator):
     def predict(self, X: Any) -> np.ndarray:
         best = self._scores(X).argmax(1)
         return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classifier_.predict_proba(self._sequences(X, reset=False)).numpy(force=True)
 
     def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)

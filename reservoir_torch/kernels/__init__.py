@@ -11,17 +11,18 @@ from reservoir_torch.kernels.layout import (
     make_lanes,
     to_device,
 )
-from reservoir_torch.kernels.op import advance, closed_loop
+from reservoir_torch.kernels.op import advance
+from reservoir_torch.kernels.stages import Program
 
 __all__ = [
     "ACTIVATIONS",
     "ACTIVATION_CODES",
     "CONTROLS",
     "Loop",
+    "Program",
     "Rule",
     "Weights",
     "advance",
-    "closed_loop",
     "make_lanes",
     "open_loop",
     "to_device",

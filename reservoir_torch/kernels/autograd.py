@@ -8,22 +8,22 @@ from torch import Tensor
 from reservoir_torch.kernels import op
 from reservoir_torch.kernels.gradients import gradients
 from reservoir_torch.kernels.layout import Weights
-from reservoir_torch.precision import full_precision
+from reservoir_torch.support.precision import full_precision
 
 # The operators' arguments are `open_loop`'s, with the weights spread out.
 _ARGUMENTS = (
     "Tensor inputs, Tensor controls, Tensor state, Tensor? lengths, Tensor? sequence_ids, "
     "Tensor? step, Tensor links, Tensor indices, Tensor row_starts, Tensor drive, Tensor gains, "
-    "Tensor leaks, int input_size, int activation, int seed"
+    "Tensor leaks, Tensor rotation, int input_size, int activation, int seed"
 )
-_TENSORS = 12
+_TENSORS = 13
 
 
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
     inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
     position = lengths, seed, sequence_ids, step
     with full_precision(state.device):
-        return op.run_batch(Weights._make(weights), inputs, controls, state, *position)[:2]
+        return op.run_batch(Weights._make(weights), inputs, controls, state, *position)
 
 
 def _backward(

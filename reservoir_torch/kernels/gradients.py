@@ -7,11 +7,13 @@ With r the units' leaks and h = f(z) their activations, going back from the last
 
 h follows from two states in a row, so the forward pass keeps nothing but its result. A back end's
 
-    retreat(transposed, lengths, rates, first, states, grads, last) -> (deltas, dots, first_grad)
+    retreat(transposed, lengths, rates, first, states, rotated, grads, last)
+        -> (deltas, dots, first_grad)
 
 runs that loop. `rates` is (B, T, 2): the radius and the leak. `dots` is their gradients, and like
 `deltas` it is zero past each length. `first` is the state before the first step, and `last` the
-gradient of the one after the last.
+gradient of the one after the last. With a rotation O, `rotated` is O times each step's old state,
+and the second term of l[t] passes through O', whose diagonal d is at the offset 1 - d.
 """
 
 from types import ModuleType
@@ -28,6 +30,9 @@ from reservoir_torch.kernels.layout import Weights
 def transposed(weights: Weights) -> Weights:
     (links,), (index,), (starts,), size = *weights[:3], weights.leaks.shape[1]
     units = torch.arange(size + 1, device=links.device, dtype=index.dtype)
+    if turns := weights.rotation.shape[1]:
+        columns = (units[:-1] + 1 - units[:turns, None]) % size
+        weights = weights._replace(rotation=weights.rotation.gather(2, columns[None].long()))
     if not len(starts):
         links = links.view(-1, size).gather(1, ((units[:-1] - index[:, None]) % size).long())
         return weights._replace(links=links.view(1, -1), indices=(-index % size)[None])
@@ -35,6 +40,13 @@ def transposed(weights: Weights) -> Weights:
     rows = torch.searchsorted(starts[1:], order.int(), right=True, out_int32=True)
     starts = torch.searchsorted(columns, units, out_int32=True)
     return weights._replace(links=links[order][None], indices=rows[None], row_starts=starts[None])
+
+
+def rotated(weights: Weights, first: Tensor, states: Tensor) -> Tensor:
+    if not weights.rotation.shape[1]:
+        return states
+    old = torch.cat([first[:, None], states], 1)[:, :-1]
+    return reference.rotate(weights.rotation[0])(old)
 
 
 def gradients(
@@ -52,7 +64,8 @@ def gradients(
     inputs, given, first, states = forward
     controls, split = given.expand(*inputs.shape[:2], 6), weights.input_size
     lengths, rates = lanes[:, at.LENGTH].copy(), controls[..., [at.RADIUS, at.LEAK]]
-    arrays = (part.contiguous() for part in (rates, first, states, *grads))
+    turned = rotated(weights, first, states)
+    arrays = (part.contiguous() for part in (rates, first, states, turned, *grads))
     deltas, dots, first_grad = back_end.retreat(transposed(weights), lengths, *arrays)
 
     channels = deltas @ (weights.drive[0, :-1] * weights.gains[0, :-1, None]).T

@@ -2,15 +2,16 @@
 
 Beside the `retreat` that `gradients` describes, a back end is one function,
 
-    advance(weights, lanes, inputs, controls, state, out, loop) -> (state, fed)
+    advance(program, lanes, inputs, controls, state, out, loop) -> (state, fed)
 
 that runs L lanes. A lane is a stretch of one sequence through one of S stacked models:
 
+    program   the stages of a step; see `stages`
     lanes     (L, 10) int64, on the host; the columns are named below
     inputs    (rows, given channels); a closed loop supplies the remaining channels
-    controls  (rows, 6), in the order of CONTROLS
-    state     (L, N), before the first step; not written to
-    out       (rows, N) states, or in a closed loop (rows, O) outputs or (rows, H) int64 tokens
+    controls  (rows, 6 for each reservoir), in the order of CONTROLS
+    state     (L, state size), before the first step; not written to
+    out       (rows, F) features, or in a closed loop (rows, O) outputs or (rows, H) int64 tokens
 
 Lanes address rows freely, so padded batches, packed corpora and many settings over the same
 data are all the same call, and none of them copies its inputs.
@@ -29,9 +30,10 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
     "sigmoid": torch.sigmoid,
     "identity": lambda values: values,
+    "relu": torch.relu,
 }
 ACTIVATION_CODES = {name: code for code, name in enumerate(ACTIVATIONS)}
-TANH, SIGMOID, IDENTITY = ACTIVATION_CODES.values()
+TANH, SIGMOID, IDENTITY, RELU = ACTIVATION_CODES.values()
 
 CONTROLS = (
     "spectral_radius",
@@ -61,7 +63,11 @@ class Rule(IntEnum):
 
 
 class Weights(NamedTuple):
-    """S reservoirs of N units and C = inputs + feedback channels."""
+    """S reservoirs of N units and C = inputs + feedback channels.
+
+    What a unit keeps of the old state may pass through an orthogonal `rotation`, O, of R wrapped
+    diagonals: `O[i, (i + d - 1) % N] = rotation[d, i]`. One is a ring, and N are any matrix.
+    """
 
     links: Tensor  # (S, D * N) wrapped diagonals, or (S, M) values row by row
     indices: Tensor  # int32: (S, D) offsets, or (S, M) columns
@@ -69,30 +75,56 @@ class Weights(NamedTuple):
     drive: Tensor  # (S, C + 1, N): input rows, feedback rows, then the bias
     gains: Tensor  # (S, C + 1): a factor for each row of `drive`
     leaks: Tensor  # (S, N): a factor on each unit's leak
+    rotation: Tensor  # (S, R, N); R is 0 for none
     input_size: int
     activation: int
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: part for name, part in self._asdict().items() if isinstance(part, Tensor)}
+
+    @property
+    def size(self) -> int:
+        return self.leaks.shape[1]
+
+    @property
+    def channels(self) -> int:
+        return self.gains.shape[1] - 1
+
+    @property
+    def diagonals(self) -> int:
+        """0 for compressed rows."""
+        return 0 if self.row_starts.shape[1] else self.indices.shape[1]
 
 
 class Loop(NamedTuple):
     """The readouts that close the loop, and the sampler if there are H > 0 heads.
 
     What is fed to the last E channels is the output, repeated as often as it fits, or the sum
-    of the drawn tokens' embeddings.
+    of the drawn tokens' embeddings; and that times `rescale[:, 0]`, plus `rescale[:, 1]`.
     """
 
-    weight: Tensor  # (S, O, N), or (S, O, N + input_size) if the readout sees the inputs
+    weight: Tensor  # (S, O, F) on the features, and perhaps on the inputs that follow them
     bias: Tensor  # (S, O)
+    rescale: Tensor  # (S, 2, E)
     fed: Tensor  # (L, E), for the first step
     heads: Tensor  # int64 (H, 3): size, rule, rest token or -1
     sharpness: Tensor  # (H,): the power, or one over the temperature
     embeddings: Tensor  # (O, E)
     activation: int
+    groups: int = 1  # each share of the outputs reads its own F features
+    shocked: bool = False  # whether `out` holds values to add to the outputs
 
     def blank(self, rows: int) -> Tensor:
         """An `out` for this loop, filled with what stands past the end of a sequence."""
         if len(self.heads):
             return self.heads.new_full((rows, len(self.heads)), -1)
         return self.bias.new_zeros(rows, self.bias.shape[1])
+
+
+def rounding(dtype: torch.dtype) -> float:
+    """A ReLU was off if its unit's state moved by less than this share, beside its leaking."""
+    return 4 * torch.finfo(dtype).eps
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:

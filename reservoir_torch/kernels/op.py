@@ -11,11 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reservoir_torch import checks
 from reservoir_torch.kernels import cpu, reference
 from reservoir_torch.kernels import layout as at
-from reservoir_torch.kernels.cpu_parts import blank
+from reservoir_torch.kernels.cpu.parts import blank
 from reservoir_torch.kernels.layout import Loop, Weights
+from reservoir_torch.kernels.stages import Program
+from reservoir_torch.support import checks
 
 
 @cache
@@ -30,7 +31,7 @@ def back_end(device: torch.device) -> ModuleType:
 
 
 def advance(
-    weights: Weights,
+    program: Program,
     lanes: np.ndarray,
     inputs: Tensor,
     controls: Tensor,
@@ -39,10 +40,10 @@ def advance(
     loop: Loop | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Run lanes whose values the caller has checked; `layout` describes the arguments."""
-    return back_end(state.device).advance(weights, lanes, inputs, controls, state, out, loop)
+    return back_end(state.device).advance(program, lanes, inputs, controls, state, out, loop)
 
 
-def _check_controls(controls: Tensor) -> None:
+def check_controls(controls: Tensor) -> None:
     if not controls.numel():
         return
     low, high = (part.tolist() for part in controls.detach().reshape(-1, 6).aminmax(dim=0))
@@ -82,9 +83,8 @@ def run_batch(
     seed: int,
     sequence_ids: Any,
     step: Any,
-    loop: Loop | None = None,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """States (B, T, N), or with a loop its outputs or tokens; the last state; and what is fed.
+) -> tuple[Tensor, Tensor]:
+    """One reservoir's states (B, T, N), and the last state.
 
     `inputs` is (B, T, C), and `controls` (6,) checked settings or (B or 1, T or 1, 6).
     """
@@ -92,18 +92,11 @@ def run_batch(
     lanes = batch_lanes(inputs, controls, lengths, seed, sequence_ids, step)
     checks.finite("the state", state)
     if controls.dim() == 3:
-        _check_controls(controls)
-    if loop:
-        result = loop.blank(batch * steps)
-        result = result.view(batch, steps, result.shape[1])
-    else:
-        result = blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
+        check_controls(controls)
+    result = blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
     rows, out = inputs.reshape(batch * steps, given), result.flatten(0, 1)
-    state, fed = advance(weights, lanes, rows, controls.reshape(-1, 6), state, out, loop)
+    state, _ = advance(Program.of(weights), lanes, rows, controls.reshape(-1, 6), state, out)
     # Infinity and NaN never leave a unit again, so the last step tells of all.
-    if not (checks.is_finite(state) and checks.is_finite(fed)):
+    if not checks.is_finite(state):
         raise checks.DivergenceError
-    return result, state, fed
-
-
-closed_loop = torch.no_grad()(run_batch)
+    return result, state

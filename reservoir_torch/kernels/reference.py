@@ -1,6 +1,7 @@
 """The recurrence in plain torch. It defines the result, and runs anywhere."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.layout import Loop, Rule, Weights
+from reservoir_torch.kernels.stages import Delay, Products, Program, Recur, Stage
 
 _FUNCTIONS = tuple(at.ACTIVATIONS.values())
 _SLOPES = lambda h: 1 - h * h, lambda h: h - h * h, torch.ones_like
@@ -79,8 +81,127 @@ def _sample(loop: Loop, heads: list[list[int]], scores: Tensor, key: Tensor) -> 
     return [torch.stack(tokens, 1), fed]
 
 
+def rotate(rotation: Tensor, direction: int = 1) -> Callable[[Tensor], Tensor]:
+    """The product with diagonals (..., R, N) at the offsets `direction` * (d - 1)."""
+    turns, size = rotation.shape[-2:]
+    if not turns:
+        return lambda x: x
+    if turns == 1:
+        return lambda x: rotation[..., 0, :] * x.roll(direction, -1)
+    units = torch.arange(size, device=rotation.device)
+    diagonal = (direction * (units[:, None] - units) + 1) % size
+    matrix = rotation[..., diagonal, units]  # transposed
+    return lambda x: (x[..., None, :] @ matrix)[..., 0, :]
+
+
+class Moment(NamedTuple):
+    """Where each lane stands at a step."""
+
+    t: int
+    running: Tensor  # (L, 1)
+    lane: Tensor  # (10, L)
+
+    def key(self, seed: Tensor | int = 0) -> Tensor:
+        sequence_key = _mix(_mix(0, self.lane[at.SEED] + seed), self.lane[at.SEQUENCE])
+        return _mix(sequence_key, self.lane[at.STEP] + self.t)
+
+
+Step = Callable[[Tensor, Moment], Tensor]
+"""From the channels (L, C) to the features (L, F). It carries its own state."""
+
+
+def _recur(stage: Recur, model: Tensor, controls: Tensor, state: Tensor) -> Step:
+    weights = stage.weights
+    recurrent, rotated = _recurrent_product(weights, model), rotate(weights.rotation[model])
+    drive, leaks = (weights.drive * weights.gains[..., None])[model], weights.leaks[model]
+    seeds = torch.from_numpy(stage.seeds).to(model.device)[model]
+    controls = controls[:, stage.control : stage.control + len(at.CONTROLS)]
+    noisy = bool(controls[:, at.NOISE].any())
+    x = state[:, stage.state : stage.state + weights.size]
+
+    def step(values: Tensor, now: Moment) -> Tensor:
+        row = now.lane[at.CONTROL] + now.t * now.lane[at.CONTROL_STRIDE]
+        own = controls[row.where(now.running[:, 0], 0)]
+        radius, leak, scale, feedback_scale, offset, noise = own.split(1, 1)
+        u, y = values[:, : weights.input_size], values[:, weights.input_size : weights.channels]
+        scaled = torch.cat([scale * (u + offset), feedback_scale * y, torch.ones_like(scale)], 1)
+        total = radius * recurrent(x) + (scaled[:, None] @ drive)[:, 0]
+        if noisy:
+            total = total + noise * _noise(now.key(seeds), x)
+        rate, old = leak * leaks, rotated(x)
+        new = rate * _FUNCTIONS[weights.activation](total) + (old - rate * old)
+        return x.copy_(new.where(now.running, x))
+
+    return step
+
+
+def _delay(stage: Delay, state: Tensor) -> Step:
+    past = state[:, stage.state : stage.state + stage.kept * stage.width]
+
+    def step(values: Tensor, now: Moment) -> Tensor:
+        line = torch.cat([past, values[:, : stage.width]], 1)
+        past.copy_(line[:, stage.width :].where(now.running, past))
+        return line.unflatten(1, (-1, stage.width))[:, :: stage.stride].flip(1).flatten(1)
+
+    return step
+
+
+def _stage(stage: Stage, model: Tensor, controls: Tensor, state: Tensor) -> Step:
+    """It is given the buffer from its source on, and changes its part of `state` in place."""
+    if isinstance(stage, Recur):
+        return _recur(stage, model, controls, state)
+    if isinstance(stage, Delay):
+        return _delay(stage, state)
+    if isinstance(stage, Products):
+        return lambda values, _: values[:, stage.terms].prod(1)
+    return lambda values, _: values[:, : stage.width].square()
+
+
+def read_out(loop: Loop, models: int | slice, features: Tensor, channels: Tensor) -> Tensor:
+    """Outputs (L, T, O), by one model's readout or by one for each of the L."""
+    weight = loop.weight[models].unflatten(-2, (loop.groups, -1))
+    seen = torch.cat([features, channels], 2)[..., : loop.groups * weight.shape[-1]]
+    shares = seen.unflatten(2, (loop.groups, -1)).transpose(1, 2) @ weight.mT
+    linear = shares.transpose(1, 2).flatten(2) + loop.bias[models].unsqueeze(-2)
+    return _FUNCTIONS[loop.activation](linear)
+
+
+def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loop | None) -> Tensor:
+    """The time loop around any `step`. Returns what is fed next."""
+    lane = torch.from_numpy(lanes).to(inputs.device).T
+    fed = loop.fed if loop else inputs.new_zeros(len(lanes), 0)
+    if loop:
+        model, heads = lane[at.MODEL], loop.heads.tolist()
+        own = loop._replace(weight=loop.weight[model], bias=loop.bias[model])
+        rescale = loop.rescale[model]
+
+    results = []
+    for t in range(lanes[:, at.LENGTH].max(initial=0)):
+        now = Moment(t, (t < lane[at.LENGTH])[:, None], lane)
+        row = (lane[at.SOURCE] + t).where(now.running[:, 0], 0)
+        channels = torch.cat([inputs[row].where(now.running, 0), fed], 1)
+        result = step(channels, now)
+        if loop:
+            result = read_out(own, slice(None), result[:, None], channels[:, None])[:, 0]
+            if loop.shocked:
+                wanted = now.running & (t >= lane[at.SKIP, :, None])
+                result += out[(lane[at.TARGET] + t - lane[at.SKIP]) * wanted[:, 0]] * wanted
+            if heads:
+                result, next_fed = _sample(loop, heads, result, now.key())
+            else:
+                next_fed = result.repeat(1, fed.shape[1] // result.shape[1])
+            fed = (next_fed * rescale[:, 0] + rescale[:, 1]).where(now.running, fed)
+        results.append(result)
+
+    if results:
+        time = torch.arange(len(results), device=inputs.device)[:, None]
+        kept = (time >= lane[at.SKIP]) & (time < lane[at.LENGTH])
+        out[(lane[at.TARGET] + time - lane[at.SKIP])[kept]] = torch.stack(results)[kept]
+    return fed.clone()
+
+
 def advance(
-    weights: Weights,
+    program: Program,
     lanes: np.ndarray,
     inputs: Tensor,
     controls: Tensor,
@@ -89,50 +210,19 @@ def advance(
     loop: Loop | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Run the lanes; `layout` describes the arguments."""
-    lane = torch.from_numpy(lanes).to(state.device).T
-    model, input_size = lane[at.MODEL], weights.input_size
-    recurrent = _recurrent_product(weights, model)
-    drive = (weights.drive * weights.gains[..., None])[model]
-    leaks = weights.leaks[model]
-    sequence_key = _mix(_mix(0, lane[at.SEED]), lane[at.SEQUENCE])
-    noisy = bool(controls[:, at.NOISE].any())
-    fed = loop.fed if loop else state[:, :0]
-    if loop:
-        readout, intercept, heads = loop.weight[model], loop.bias[model], loop.heads.tolist()
+    model = torch.from_numpy(lanes[:, at.MODEL]).to(state.device)
+    state = state.clone()
+    steps = [_stage(stage, model, controls, state) for stage in program.stages]
 
-    results = []
-    for t in range(lanes[:, at.LENGTH].max(initial=0)):
-        running = (t < lane[at.LENGTH])[:, None]
-        row = torch.where(running[:, 0], lane[at.SOURCE] + t, 0)
-        control_row = torch.where(running[:, 0], lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE], 0)
-        radius, leak, scale, feedback_scale, offset, noise = controls[control_row].split(1, 1)
-        key = _mix(sequence_key, lane[at.STEP] + t)
+    def step(channels: Tensor, now: Moment) -> Tensor:
+        buffer = channels.new_zeros(len(channels), program.length)
+        buffer[:, program.features : program.features + program.channels] = channels
+        for stage, run in zip(program.stages, steps, strict=True):
+            values = run(buffer[:, stage.source :], now)
+            buffer[:, stage.target : stage.target + values.shape[1]] = values
+        return buffer[:, : program.features]
 
-        channels = torch.cat([torch.where(running, inputs[row], 0), fed], 1)
-        u, y = channels[:, :input_size], channels[:, input_size:]
-        scaled = torch.cat([scale * (u + offset), feedback_scale * y, torch.ones_like(scale)], 1)
-        total = radius * recurrent(state) + (scaled[:, None] @ drive)[:, 0]
-        if noisy:
-            total = total + noise * _noise(key, state)
-        rate = leak * leaks
-        result = rate * _FUNCTIONS[weights.activation](total) + (state - rate * state)
-        state = torch.where(running, result, state)
-
-        if loop:
-            features = torch.cat([state, u], 1)[:, : readout.shape[2], None]
-            result = _FUNCTIONS[loop.activation]((readout @ features)[..., 0] + intercept)
-            if heads:
-                result, next_fed = _sample(loop, heads, result, key)
-            else:
-                next_fed = result.repeat(1, fed.shape[1] // result.shape[1])
-            fed = torch.where(running, next_fed, fed)
-        results.append(result)
-
-    if results:
-        time = torch.arange(len(results), device=state.device)[:, None]
-        kept = (time >= lane[at.SKIP]) & (time < lane[at.LENGTH])
-        out[(lane[at.TARGET] + time - lane[at.SKIP])[kept]] = torch.stack(results)[kept]
-    return state.clone(), fed.clone()
+    return state, follow(step, lanes, inputs, out, loop)
 
 
 def retreat(
@@ -141,20 +231,28 @@ def retreat(
     rates: Tensor,
     first: Tensor,
     states: Tensor,
+    rotated: Tensor,
     grads: Tensor,
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The time loop of the backward pass; `gradients` describes it."""
     ends, carry = torch.from_numpy(lengths).to(first.device), last.clone()
     recurrent = _recurrent_product(weights, torch.zeros_like(ends))
+    rotated_back = rotate(weights.rotation[0], -1)
     deltas, dots = torch.zeros_like(states), torch.zeros_like(rates)
     for t in reversed(range(lengths.max(initial=0))):
         running, old = (t < ends)[:, None], states[:, t - 1] if t else first
         radius, leak = rates[:, t].split(1, 1)
-        own, moved = (carry + grads[:, t]).where(running, 0), (states[:, t] - old) / leak
-        slope = _SLOPES[weights.activation](old + moved / weights.leaks).clamp(min=0)
+        before = rotated[:, t] if weights.rotation.shape[1] else old
+        own, moved = (carry + grads[:, t]).where(running, 0), (states[:, t] - before) / leak
+        h = before + moved / weights.leaks
+        if weights.activation == at.RELU:
+            slope = h * leak * weights.leaks > at.rounding(h.dtype) * before.abs()
+        else:
+            slope = _SLOPES[weights.activation](h).clamp(min=0)
         deltas[:, t] = own * leak * weights.leaks * slope
         product = recurrent(deltas[:, t])
         dots[:, t] = torch.stack([product * old, own * moved], 1).sum(2)
-        carry = (own - own * leak * weights.leaks + radius * product).where(running, carry)
+        kept = rotated_back(own - own * leak * weights.leaks)
+        carry = (kept + radius * product).where(running, carry)
     return deltas, dots, carry

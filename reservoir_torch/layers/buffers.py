@@ -9,8 +9,8 @@ from scipy import sparse
 from torch import Tensor
 from torch.types import Device
 
-from reservoir_torch import checks
 from reservoir_torch.layers.settings import CUSTOM
+from reservoir_torch.support import checks
 from reservoir_torch.weights import Links, draw_projection, draw_recurrent, normalise
 
 NAMES = (*Links._fields, "drive")

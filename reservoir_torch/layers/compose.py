@@ -1,37 +1,83 @@
 """Layers made of layers. Their state is a tuple, with each part's own."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Self, final
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from reservoir_torch import checks
-from reservoir_torch.layers.layer import Layer, checked_layer, running, takes_packed
+from reservoir_torch.kernels.stages import Square
+from reservoir_torch.layers.layer import Changes, Layer, State, running, takes_packed
+from reservoir_torch.layers.lowering import Lowering, Slots
+from reservoir_torch.layers.reservoir import Reservoir
+from reservoir_torch.layers.settings import ELSEWHERE, scaling_for
+from reservoir_torch.layers.stepwise import Stepwise, width_of
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Configured, Settings
+
+Part = Layer | nn.Module  # a plain module is applied at each step
 
 
-class Composite(Layer):
-    def __init__(self, *layers: Layer) -> None:
+def as_layer(part: Part, input_size: int | None = None) -> Layer:
+    if not isinstance(part, Layer):
+        return Stepwise(part, width_of(part) or input_size)
+    if missing := [name for name in ("input_size", "size") if not hasattr(part, name)]:
+        raise ValueError(f"a {type(part).__name__} must set self.{missing[0]}")
+    return part
+
+
+def checked_layer(part: Part, input_size: int | None = None) -> Layer:
+    layer = as_layer(part, input_size)
+    if layer.feedback_size:
+        raise ValueError("a reservoir with feedback can only be in an ESN")
+    return layer
+
+
+class Composite(Layer, Configured):
+    fixed: tuple[str, ...] = "input_size", "size"
+    elsewhere = ELSEWHERE
+
+    def __init__(self, layers: list[Layer], size: int, input_size: int | None = None) -> None:
         super().__init__()
         if not layers:
             raise ValueError(f"{type(self).__name__} needs at least one layer")
         for place, layer in enumerate(layers):
-            self.add_module(str(place), checked_layer(layer))
-        self.input_size, self.size = layers[0].input_size, sum(layer.size for layer in layers)
+            self.add_module(str(place), layer)
+        self.input_size = layers[0].input_size if input_size is None else input_size
+        self.size = size
         self.causal = all(layer.causal for layer in layers)
 
     @property
     def layers(self) -> list[Any]:
         return list(self._modules.values())
 
-    def each(self, state: Any) -> list[tuple[Any, Any]]:
-        layers = self.layers
-        if state is not None and (not isinstance(state, tuple | list) or len(state) != len(layers)):
-            raise ValueError(f"the state must be a tuple of {len(layers)}, as an earlier call gave")
-        return [(layer, None if state is None else state[n]) for n, layer in enumerate(layers)]
+    @property
+    def like(self) -> Tensor:
+        places = (layer.like for layer in self.layers if not isinstance(layer, Stepwise))
+        return next(places, self.layers[0].like)
 
-    def settings(self) -> dict[str, Any]:
-        return {}
+    def split(self, state: State, count: int) -> list[State]:
+        if state is not None and (not isinstance(state, tuple | list) or len(state) != count):
+            raise ValueError(f"the state must be a tuple of {count}, as an earlier call gave")
+        return [None if state is None else state[n] for n in range(count)]
+
+    def each(self, state: State) -> list[tuple[Layer, State]]:
+        layers = self.layers
+        return list(zip(layers, self.split(state, len(layers)), strict=True))
+
+    def walk(self, path: str = "") -> Iterator[tuple[str, Layer]]:
+        yield path, self
+        for place, layer in enumerate(self.layers):
+            yield from layer.walk(f"{path}.{place}" if path else str(place))
+
+    def listeners(self) -> Iterator[Layer]:
+        for layer in self.layers:
+            yield from layer.listeners()
+
+    def rebuilt(self, changes: Changes, input_size: int) -> Layer:
+        parts = (layer.rebuilt(changes, input_size) for layer in self.layers)
+        return self.assemble(*parts, **self.settings())
 
     @classmethod
     def assemble(cls, *parts: Any, **settings: Any) -> Self:
@@ -40,28 +86,59 @@ class Composite(Layer):
 
 @final
 class Deep(Composite):
-    """Each layer is fed the one before. The features are all of theirs, or the last one's alone."""
+    """Each layer is fed the one before. The features are all of theirs, or the last one's alone.
 
-    def __init__(self, *layers: Layer, concatenate: bool = True) -> None:
-        super().__init__(*layers)
+    A later reservoir that was given no `input_scaling` gets one that suits the width of its input.
+    """
+
+    fixed = *Composite.fixed, "concatenate"
+
+    def __init__(self, *parts: Part, concatenate: bool = True) -> None:
+        layers: list[Layer] = []
+        for part in parts:
+            layers.append(checked_layer(part, layers[-1].size if layers else None))
         for place, (earlier, later) in enumerate(pairwise(layers), 1):
             if later.input_size != earlier.size:
                 raise ValueError(
                     f"layer {place} takes {later.input_size}, but is fed {earlier.size}"
                 )
-        self.concatenate = checks.flag("concatenate", concatenate)
-        self.size = self.size if concatenate else layers[-1].size
+        shown = layers if checks.flag("concatenate", concatenate) else layers[-1:]
+        super().__init__(layers, sum(layer.size for layer in shown))
+        self.concatenate = concatenate
+        for listener in (one for layer in layers[1:] for one in layer.listeners()):
+            if isinstance(listener, Reservoir) and listener.default_scaling:
+                listener.input_scaling = scaling_for(listener.input_size)
+                listener.default_scaling = True
 
     @takes_packed
-    def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
+    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
         features, lasts = [], []
         for layer, own in self.each(state):
-            u, last = layer(u, own, lengths, **position)
+            u, last = layer.run(u, own, lengths, position)
             features.append(u)
             lasts.append(last)
         return torch.cat(features, -1) if self.concatenate else u, tuple(lasts)
 
-    def settings(self) -> dict[str, Any]:
+    def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
+        slots = []
+        for place, layer in enumerate(self.layers, 1):
+            shown = self.concatenate or place == len(self._modules)
+            own = target if shown else lowering.hidden(layer.size)
+            slots.append(layer.lower(lowering, source, own))
+            source = own
+            target += layer.size if shown else 0
+        return slots
+
+    def listeners(self) -> Iterator[Layer]:
+        return self.layers[0].listeners()
+
+    def rebuilt(self, changes: Changes, input_size: int) -> "Deep":
+        layers: list[Layer] = []
+        for layer in self.layers:
+            layers.append(layer.rebuilt(changes, layers[-1].size if layers else input_size))
+        return Deep(*layers, concatenate=self.concatenate)
+
+    def settings(self) -> Settings:
         return {"concatenate": self.concatenate}
 
 
@@ -69,32 +146,44 @@ class Deep(Composite):
 class Parallel(Composite):
     """The features of layers that are all fed the same input."""
 
-    def __init__(self, *layers: Layer) -> None:
-        super().__init__(*layers)
+    def __init__(self, *parts: Part) -> None:
+        width = next((part.input_size for part in parts if isinstance(part, Layer)), None)
+        layers = [checked_layer(part, width) for part in parts]
+        super().__init__(layers, sum(layer.size for layer in layers))
         if any(layer.input_size != self.input_size for layer in layers):
             raise ValueError("parallel layers need the same input_size")
 
     @takes_packed
-    def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
-        results = [layer(u, own, lengths, **position) for layer, own in self.each(state)]
+    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        results = [layer.run(u, own, lengths, position) for layer, own in self.each(state)]
         return torch.cat([x for x, _ in results], -1), tuple(last for _, last in results)
+
+    def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
+        slots = []
+        for layer in self.layers:
+            slots.append(layer.lower(lowering, source, target))
+            target += layer.size
+        return slots
 
 
 @final
 class Reversed(Composite):
     """A layer run from each sequence's end to its start. The state is the layer's own."""
 
-    def __init__(self, layer: Layer) -> None:
-        super().__init__(layer)
+    def __init__(self, layer: Part) -> None:
+        layer = checked_layer(layer)
+        super().__init__([layer], layer.size)
         self.causal = False
 
     @takes_packed
-    def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
+    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
         u, batched = self.as_batch("the input", u, self.input_size)
         real, time = running(u, lengths)[..., 0], torch.arange(u.shape[1], device=u.device)
         order = torch.where(real, real.sum(1, keepdim=True) - 1 - time, time)
         places = torch.arange(u.shape[0], device=u.device)[:, None], order
-        x, last = self.layers[0](u[places] if batched else u[places][0], state, lengths, **position)
+        x, last = self.layers[0].run(
+            u[places] if batched else u[places][0], state, lengths, position
+        )
         return x[places] if batched else x[order[0]], last
 
 
@@ -102,14 +191,19 @@ class Reversed(Composite):
 class Squared(Composite):
     """A layer's features, and then their squares. The state is the layer's own."""
 
-    def __init__(self, layer: Layer) -> None:
-        super().__init__(layer)
-        self.size *= 2
+    def __init__(self, layer: Part) -> None:
+        layer = checked_layer(layer)
+        super().__init__([layer], 2 * layer.size)
 
     @takes_packed
-    def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
-        x, last = self.layers[0](u, state, lengths, **position)
+    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        x, last = self.layers[0].run(u, state, lengths, position)
         return torch.cat([x, x.square()], -1), last
+
+    def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
+        slots, half = self.layers[0].lower(lowering, source, target), self.size // 2
+        lowering.stages.append(Square(target, target + half, half))
+        return slots
 
 
 def bidirectional(layer: Layer, backward: Layer | None = None) -> Parallel:

@@ -1,81 +1,110 @@
 """The edge-of-stability echo state network of Ceni and Gallicchio."""
 
+from collections.abc import Iterator
 from typing import Any, Self, final
 
 import torch
 from torch import Tensor
 
-from reservoir_torch import checks
+from reservoir_torch import kernels
+from reservoir_torch.layers import migration
 from reservoir_torch.layers.compose import Composite
-from reservoir_torch.layers.layer import takes_packed
+from reservoir_torch.layers.layer import Changes, Layer, takes_packed
+from reservoir_torch.layers.lowering import Lowering, Slot
 from reservoir_torch.layers.reservoir import Reservoir
+from reservoir_torch.layers.settings import CUSTOM
+from reservoir_torch.support import checks
+from reservoir_torch.weights.links import rotation_diagonals
 
-_SMALL = 2.0**-30  # tanh is linear here, even to float64
+_PLAIN = {"activation": "tanh", "leak_rate": 1, "leak_spread": 1, "noise": 0, "feedback_size": 0}
+
+
+def _draw(rotation: str, reservoir: Reservoir) -> Tensor:
+    if checks.choice("rotation", rotation, ("orthogonal", "ring")) == "ring":
+        return reservoir.like.new_ones(1, reservoir.size)
+    options: Any = {"seed": reservoir.seed, "dtype": torch.float64, "device": "cpu"}
+    matrix = Reservoir(0, reservoir.size, topology=rotation, **options).dense_weights().recurrent
+    # Exactly, and not to the 0.1% of a measured radius.
+    return rotation_diagonals(matrix / matrix[0].norm())
 
 
 @final
 class ES2N(Composite):
     """x[t] = p tanh(W x[t-1] + W_in u[t] + b) + (1 - p) O x[t-1], with O orthogonal.
 
-    It runs as one reservoir of twice the size, whose state it carries: half the units hold the
-    tanh, and half the other term, scaled down so far that their own tanh does nothing.
-
     Args:
-        reservoir: gives W, W_in and b.
+        reservoir: gives W, W_in and b. It is copied, and the copy's leak rate is p.
         proximity: p. The smaller, the nearer the edge of stability, and the longer the memory.
         rotation: O's topology: "orthogonal", or "ring", which is far faster.
     """
 
+    replaceable = (*(name for name in Reservoir.replaceable if name not in _PLAIN), "proximity")
+
+    rotation: Tensor
+
     def __init__(
         self, reservoir: Reservoir, proximity: float = 0.05, rotation: str = "orthogonal"
     ) -> None:
-        p, like = (
-            checks.fraction("proximity", proximity),
-            checks.instance("reservoir", reservoir, Reservoir).like,
-        )
-        checks.choice("rotation", rotation, ("orthogonal", "ring"))
-        plain = {
-            "activation": "tanh",
-            "leak_rate": 1,
-            "leak_spread": 1,
-            "noise": 0,
-            "feedback_size": 0,
-        }
-        if other := [name for name, value in plain.items() if getattr(reservoir, name) != value]:
+        checks.instance("reservoir", reservoir, Reservoir)
+        if other := [name for name, value in _PLAIN.items() if getattr(reservoir, name) != value]:
             raise ValueError(f"an ES2N's reservoir must have the default {other[0]}")
         if reservoir.learned:
             raise ValueError("an ES2N's reservoir cannot have learnable settings")
-        options: Any = {"spectral_radius": 1, "seed": reservoir.seed, "dtype": torch.float64}
-        turn = Reservoir(0, reservoir.size, topology=rotation, **options).dense_weights().recurrent
-        # Exactly, and not to the 0.1% of a measured radius.
-        turn = (turn / turn[0].norm() * (1 - p)).cpu()
-        w, inputs, bias = (part.double().cpu() for part in reservoir.dense_weights()[:3])
-        rows = [torch.cat([p * w, w / _SMALL], 1), torch.cat([p * _SMALL * turn, turn], 1)]
-        doubled = (torch.cat([part, torch.zeros_like(part)]) for part in (inputs, bias))
-        options = {
-            "input_offset": reservoir.input_offset,
-            "device": like.device,
-            "dtype": like.dtype,
-        }
-        self._wrap(Reservoir.from_weights(torch.cat(rows), *doubled, **options), p)
+        own = reservoir.replace(leak_rate=checks.fraction("proximity", proximity))
+        self._wrap(own, _draw(rotation, reservoir))
 
-    def _wrap(self, doubled: Reservoir, proximity: float) -> Self:
-        super().__init__(doubled)
-        self.size, self.proximity = doubled.size // 2, checks.fraction("proximity", proximity)
+    def _wrap(self, reservoir: Reservoir, rotation: Tensor) -> Self:
+        super().__init__([reservoir], reservoir.size)
+        self.register_buffer("rotation", self._checked(rotation))
         return self
+
+    def _checked(self, rotation: Tensor) -> Tensor:
+        if rotation.shape not in ((1, self.size), (self.size, self.size)):
+            raise ValueError(f"the rotation is not that of {self.size} units")
+        return checks.finite(
+            "the rotation", rotation.to(self.like.dtype).to(self.like.device, copy=True)
+        )
+
+    @property
+    def proximity(self) -> float:
+        return self.layers[0].leak_rate
+
+    @proximity.setter
+    def proximity(self, value: float) -> None:
+        self.layers[0].leak_rate = checks.fraction("proximity", value)
+
+    def kernel_weights(self) -> kernels.Weights:
+        return self.layers[0].kernel_weights()._replace(rotation=self.rotation[None])
 
     @takes_packed
     def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
-        both, last = self.layers[0](u, state, lengths, **position)
-        return self.proximity * both[..., : self.size] + both[..., self.size :] / _SMALL, last
+        u, batched = self.as_batch("the input", u, self.input_size)
+        weights = self.kernel_weights()
+        return self.layers[0].drive_with(weights, u, batched, state, lengths, **position)
 
-    def unfolded(self, weight: Tensor) -> Tensor:
-        """Weights (O, size) on the features, as weights on the doubled reservoir's states."""
-        return torch.cat([self.proximity * weight, weight / _SMALL], 1)
+    def lower(self, lowering: Lowering, source: int, target: int) -> Slot:
+        return lowering.recur(self.layers[0], self, source, target)
 
-    def settings(self) -> dict[str, Any]:
-        return {"proximity": self.proximity}
+    def walk(self, path: str = "") -> Iterator[tuple[str, Layer]]:
+        yield path, self  # it takes its reservoir's settings as its own
+
+    def rebuilt(self, changes: Changes, input_size: int) -> "ES2N":
+        own, old = dict(changes.get(id(self), {})), self.layers[0]
+        own["leak_rate"] = checks.fraction("proximity", own.pop("proximity", self.proximity))
+        new, rotation = old.replace(**{"input_size": input_size, **own}), self.rotation
+        if new.topology != CUSTOM and (new.size, new.seed) != (old.size, old.seed):
+            rotation = _draw("ring" if len(rotation) == 1 else "orthogonal", new)
+        return ES2N.around(new, rotation)
 
     @classmethod
-    def assemble(cls, *parts: Any, **settings: Any) -> Self:
-        return cls.__new__(cls)._wrap(*parts, **settings)
+    def around(cls, reservoir: Reservoir, rotation: Tensor) -> Self:
+        """From what it stores."""
+        checks.instance("an ES2N's part", reservoir, Reservoir)
+        return cls.__new__(cls)._wrap(reservoir, rotation)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        if prefix + "rotation" not in state and prefix + "0.radius" in state:
+            migration.undouble_state_dict(state, prefix, self.layers[0])
+        if prefix + "rotation" in state:  # a ring's has another shape
+            self.rotation = self._checked(state[prefix + "rotation"])
+        super()._load_from_state_dict(state, prefix, *rest)

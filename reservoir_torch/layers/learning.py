@@ -37,6 +37,7 @@ class Learned:
         if reservoir is None:
             return self
         value = _value(self.name, reservoir.learned[self.name].detach())
-        if isinstance(reservoir._given[self.name], tuple):
-            return tuple((value * reservoir.gains[: reservoir.input_size]).tolist())
+        if isinstance(given := reservoir._given[self.name], tuple):
+            largest = max(map(abs, given), default=0.0)
+            return tuple(float(value) * (one / largest if largest else 1) for one in given)
         return float(value)

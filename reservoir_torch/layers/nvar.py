@@ -5,45 +5,27 @@ from collections.abc import Mapping
 from itertools import combinations_with_replacement
 from typing import Any, Self, final
 
-import numba
-import numpy as np
 import torch
-from numpy import ndarray as Array
 from torch import Tensor
 from torch.types import Device
 
-from reservoir_torch import checks
-from reservoir_torch.layers.layer import Layer, running, takes_packed
+from reservoir_torch.kernels.stages import Delay, Products
+from reservoir_torch.layers.layer import Changes, Layer, running, takes_packed
+from reservoir_torch.layers.lowering import Lowering, Slot
 from reservoir_torch.readouts.summary import MAX_FEATURES
-
-
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _continue(
-    line: Array, span: tuple[int, int], stride: int, terms: Array, weight: Array, bias: Array
-) -> None:
-    """Fill the rows `span` of `line` (T, K), each with the readout of those before it."""
-    x, width = np.empty(weight.shape[1], line.dtype), line.shape[1]
-    linear = len(x) - terms.shape[1]
-    for t in range(*span):
-        for n in range(linear):
-            x[n] = line[t - 1 - n // width * stride, n % width]
-        x[linear:] = 1
-        for factors in terms:
-            for n in range(len(factors)):
-                x[linear + n] *= x[factors[n]]
-        for output in range(width):
-            total = bias[output]
-            for n in range(len(x)):
-                total += weight[output, n] * x[n]
-            line[t, output] = total
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Configured
 
 
 @final
-class NVAR(Layer):
+class NVAR(Layer, Configured):
     """The last `delays` inputs, `stride` steps apart, and then all their products of `order`.
 
     The state is the inputs that it still needs: (B, (delays - 1) * stride, input_size).
     """
+
+    replaceable = "delays", "order", "stride"
+    fixed = "input_size", "size", *replaceable
 
     terms: Tensor
     blank: Tensor
@@ -100,18 +82,21 @@ class NVAR(Layer):
             x, last = x * real, line.gather(1, places.expand(-1, -1, width))
         return (x, last) if batched else (x[0], last[0])
 
-    def closed_loop(self, prefix: Tensor, steps: int, weight: Tensor, bias: Tensor) -> Tensor:
-        """(B, steps, K) after `prefix`, by a linear readout. It is too little work for a GPU."""
-        start = (self.delays - 1) * self.stride + 1
-        line = torch.nn.functional.pad(
-            prefix[:, -start:].cpu(), (0, 0, max(start - prefix.shape[1], 0), steps)
-        )
-        arrays = [part.numpy(force=True) for part in (self.terms, weight, bias)]
-        stretch = 2**28 // weight.numel() + 1  # between two, Ctrl-C is noticed
-        for rows in line.numpy():
-            for first in range(start, start + steps, stretch):
-                _continue(rows, (first, min(first + stretch, start + steps)), self.stride, *arrays)
-        return line[:, start:].to(prefix.device)
+    @property
+    def like(self) -> Tensor:
+        return self.blank
+
+    def lower(self, lowering: Lowering, source: int, target: int) -> Slot:
+        width = self.input_size
+        slot = lowering.slot((self.delays - 1) * self.stride, width)
+        lowering.stages.append(Delay(source, target, slot.start, width, self.delays, self.stride))
+        if self.order > 1:
+            lowering.stages.append(Products(target, target + width * self.delays, self.terms))
+        return slot
+
+    def rebuilt(self, changes: Changes, input_size: int) -> "NVAR":
+        settings = self.settings() | {"input_size": input_size, **changes.get(id(self), {})}
+        return NVAR(**settings, device=self.like.device, dtype=self.like.dtype)
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("input_size", "delays", "order", "stride")}

@@ -5,11 +5,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from reservoir_torch import checks
-from reservoir_torch.layers.layer import checked_layer
+from reservoir_torch.data.scale import Scale
+from reservoir_torch.layers.compose import checked_layer
 from reservoir_torch.layers.reservoir import Reservoir
+from reservoir_torch.layers.settings import CUSTOM
+from reservoir_torch.support import checks
 
 _SAMPLES, _STEPS, _RATE = 512, 40, 0.05
+
+
+def _in_units_of(reservoir: Reservoir, scale: Scale) -> Reservoir:
+    """It hears raw inputs as `reservoir` would hear them scaled. Adapting could not go so far."""
+    if scale.is_none:
+        return reservoir
+    w = reservoir.dense_weights()
+    centre, spread = (w.input.new_tensor(part) for part in (scale.centre, scale.spread))
+    offset = reservoir.input_offset
+    bias = w.bias + w.input @ (offset - (centre + offset) / spread)
+    return reservoir.with_weights(w.recurrent, w.input / spread, bias)
 
 
 @torch.inference_mode(False)
@@ -31,6 +44,8 @@ def intrinsic_plasticity(
     )
     if u.shape[0] * (u.shape[1] - 1) < 2:
         raise ValueError("the input is too short to adapt to")
+    if reservoir.topology != CUSTOM:
+        reservoir = _in_units_of(reservoir, Scale.of(u.detach().flatten(0, 1)))
     order = torch.randperm(
         u[:, 1:, 0].numel(), generator=torch.Generator().manual_seed(0), device="cpu"
     )

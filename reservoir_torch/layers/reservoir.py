@@ -8,10 +8,20 @@ import torch
 from torch import Tensor, nn
 from torch.types import Device
 
-from reservoir_torch import checks, kernels
+from reservoir_torch import kernels
 from reservoir_torch.layers import buffers, learning
-from reservoir_torch.layers.layer import Layer, takes_packed
-from reservoir_torch.layers.settings import CHECKS, CUSTOM, STRUCTURE, TUNING, checked
+from reservoir_torch.layers.layer import Changes, Layer, takes_packed
+from reservoir_torch.layers.lowering import Lowering, Slot
+from reservoir_torch.layers.settings import (
+    CHECKS,
+    CUSTOM,
+    DEFAULT_INPUT_SCALING,
+    STRUCTURE,
+    TUNING,
+    checked,
+)
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Configured, Settings
 from reservoir_torch.weights import TOPOLOGIES, Links
 
 
@@ -26,7 +36,7 @@ class DenseWeights(NamedTuple):
 
 
 @final
-class Reservoir(Layer):
+class Reservoir(Layer, Configured):
     """A leaky echo state reservoir. It holds weights, as buffers, but no state.
 
         x[t] = (1 - a) x[t-1] + a f(rho W x[t-1] + s W_in (u[t] + o) + b + s_fb W_fb y[t-1] + noise)
@@ -35,15 +45,16 @@ class Reservoir(Layer):
         input_size: channels of u; 0 for a reservoir driven by feedback alone.
         size: the number of units, N.
         spectral_radius: rho. W itself has radius 1.
-        leak_rate: a, in (0, 1]; with a spread, the fastest unit's.
+        leak_rate: a, in (0, 1], one value or one per unit; with a spread, the fastest unit's.
         leak_spread: the fastest leak over the slowest. Those between are spaced by equal ratios.
-        input_scaling: s, one value or one per channel.
+        input_scaling: s, one value or one per channel. By default 0.5, or less where a `Deep`
+            feeds it many states.
         input_offset: o, added to every input.
         bias_scaling: b is uniform between minus and plus this.
         feedback_size: channels of y; 0 for no feedback.
         feedback_scaling: s_fb.
         noise: the standard deviation of the noise.
-        activation: f: "tanh", "sigmoid" or "identity".
+        activation: f: "tanh", "sigmoid", "relu" or "identity".
         topology: "diagonals" (fastest), "erdos_renyi", "ring", "delay_line", "orthogonal",
             "small_world" or "scale_free".
         recurrent_density, input_density, feedback_density: the share of weights that are not
@@ -54,6 +65,9 @@ class Reservoir(Layer):
     The settings from `spectral_radius` to `activation`, bar `feedback_size`, can be assigned at
     any time. For the others, see `replace`.
     """
+
+    replaceable = tuple(CHECKS)
+    adoptable = tuple(name for name in CHECKS if not name.endswith("size"))
 
     input_size: int
     size: int
@@ -85,9 +99,9 @@ class Reservoir(Layer):
         size: int,
         *,
         spectral_radius: float = 0.9,
-        leak_rate: float = 1.0,
+        leak_rate: float | Sequence[float] = 1.0,
         leak_spread: float = 1.0,
-        input_scaling: float | Sequence[float] = 0.5,
+        input_scaling: float | Sequence[float] | None = None,
         input_offset: float = 0.0,
         bias_scaling: float = 0.5,
         feedback_size: int = 0,
@@ -107,10 +121,13 @@ class Reservoir(Layer):
     ) -> None:
         if seed is None:
             seed = int(torch.randint(2**31, (), device="cpu"))
+        default_scaling = input_scaling is None
+        input_scaling = DEFAULT_INPUT_SCALING if default_scaling else input_scaling
         arguments = locals()
-        settings = checked({name: arguments[name] for name in CHECKS}, input_size)
+        settings = checked({name: arguments[name] for name in CHECKS}, input_size, size)
         checks.choice("topology", topology, TOPOLOGIES)
         self._assemble(settings, buffers.convert(buffers.draw(settings), device, dtype))
+        self.default_scaling = default_scaling
 
     @classmethod
     def from_weights(
@@ -145,26 +162,39 @@ class Reservoir(Layer):
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The reservoir with these `settings()` and this `state_dict()`, which are both checked."""
-        settings = checked(
-            {**{name: settings[name] for name in CHECKS}, **settings}, settings["input_size"]
-        )
+        settings = {name: settings[name] for name in CHECKS} | dict(settings)
+        settings = checked(settings, settings["input_size"], settings["size"])
         buffers.check(settings, tensors)
         return cls.__new__(cls)._assemble(settings, tensors)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         return {name: getattr(self, name) for name in CHECKS}
+
+    def assigned(self) -> Settings:
+        values = self._given | self.__dict__
+        return {name: values[name] for name in CHECKS}
 
     def replace(self, **changes: Any) -> "Reservoir":
         """A reservoir like this one but for `changes`. It shares the weights if they allow it."""
         before = self.settings()
-        after = before | checked(changes, changes.get("input_size", self.input_size))
+        after = before | changes
+        after |= checked(changes, after["input_size"], after["size"])
         redrawn = [name for name in STRUCTURE if after[name] != before[name]]
         if not redrawn:
             stale = *changes, *self._given
-            return Reservoir.__new__(Reservoir)._assemble(after, self._buffers, stale)
-        if self.topology == CUSTOM:
+            other = Reservoir.__new__(Reservoir)._assemble(after, self._buffers, stale)
+        elif self.topology == CUSTOM:
             raise ValueError(f"cannot change {redrawn[0]} of a reservoir made from given weights")
-        return Reservoir(**after, device=self.drive.device, dtype=self.drive.dtype)
+        else:
+            other = Reservoir(**after, device=self.drive.device, dtype=self.drive.dtype)
+        other.default_scaling = self.default_scaling and "input_scaling" not in changes
+        return other
+
+    def rebuilt(self, changes: Changes, input_size: int) -> "Reservoir":
+        return self.replace(**{"input_size": input_size, **changes.get(id(self), {})})
+
+    def lower(self, lowering: Lowering, source: int, target: int) -> Slot:
+        return lowering.recur(self, self, source, target)
 
     def with_weights(self, recurrent: Any, input: Any, bias: Any, feedback: Any = None) -> Self:
         """This reservoir's leaks, activation and noise around matrices like `dense_weights`'."""
@@ -175,7 +205,7 @@ class Reservoir(Layer):
 
     @property
     def like(self) -> Tensor:
-        return self.drive
+        return self._buffers["drive"]  # type: ignore[return-value]
 
     def learn(self, *names: str) -> Self:
         """Make parameters of any of spectral_radius, leak_rate and input_scaling.
@@ -232,9 +262,25 @@ class Reservoir(Layer):
             if feedback.shape[:2] != u.shape[:2]:
                 raise ValueError(f"feedback has shape {tuple(feedback.shape)}, u {tuple(u.shape)}")
             u = torch.cat([u, feedback], 2)
+        weights, position = self.kernel_weights(), (controls, step, sequence_ids, seed)
+        return self.drive_with(weights, u, batched, state, lengths, *position)
+
+    def drive_with(
+        self,
+        weights: kernels.Weights,
+        u: Tensor,
+        batched: bool,
+        state: Tensor | None,
+        lengths: Any,
+        controls: Mapping[str, Any] | None = None,
+        step: Any = None,
+        sequence_ids: Any = None,
+        seed: int | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """`forward` on all the channels (B, T, C), with its own settings but these `weights`."""
         self.check_noise_position(state, step, controls)
         states, last = kernels.open_loop(
-            self.kernel_weights(),
+            weights,
             u,
             self.kernel_controls(controls, *u.shape[:2]),
             self.initial_state(state, u.shape[0], batched),
@@ -258,17 +304,13 @@ class Reservoir(Layer):
         )
 
     def extra_repr(self) -> str:
-        defaults = Reservoir.__init__.__kwdefaults__ or {}
+        defaults = (Reservoir.__init__.__kwdefaults__ or {}) | {
+            "input_scaling": DEFAULT_INPUT_SCALING
+        }
         shown = [f"{k}={v!r}" for k, v in self.settings().items() if defaults.get(k, v) != v]
         return ", ".join([str(self.input_size), str(self.size), *shown])
 
     # The kernels' arguments, for this layer and for what drives it.
-
-    def check_driving_channels(self, given: int) -> None:
-        if given > self.input_size:
-            raise ValueError(
-                f"the input has {given} channels, but the reservoir takes {self.input_size}"
-            )
 
     def initial_state(self, state: Tensor | None, batch: int, batched: bool) -> Tensor:
         if state is None:
@@ -288,9 +330,18 @@ class Reservoir(Layer):
             )
 
     def kernel_weights(self) -> kernels.Weights:
-        stacked = [getattr(self, name)[None] for name in kernels.Weights._fields[:6]]
-        activation = kernels.ACTIVATION_CODES[self.activation]
-        return kernels.Weights._make([*stacked, self.input_size, activation])
+        own: Any = self._buffers  # an attribute's look-up takes as long as a step
+        return kernels.Weights(
+            links=own["links"][None],
+            indices=own["indices"][None],
+            row_starts=own["row_starts"][None],
+            drive=own["drive"][None],
+            gains=own["gains"][None],
+            leaks=own["leaks"][None],
+            rotation=own["no_rotation"],
+            input_size=self.input_size,
+            activation=kernels.ACTIVATION_CODES[self.activation],
+        )
 
     def kernel_controls(self, given: Mapping[str, Any] | None, batch: int, steps: int) -> Tensor:
         if not given:
@@ -318,8 +369,10 @@ class Reservoir(Layer):
     ) -> Self:
         nn.Module.__init__(self)
         self.__dict__.update(settings)
-        self.learned, self._given = None, dict[str, Any]()
-        for name in (*buffers.NAMES, "fixed_controls", "gains", "leaks"):
+        self.learned = None
+        self._given: Settings = {}  # what the learned settings began as
+        self.default_scaling = False
+        for name in (*buffers.NAMES, "fixed_controls", "gains", "leaks", "no_rotation"):
             self.register_buffer(name, tensors.get(name), persistent=name in buffers.NAMES)
         self._derive(stale)
         return self
@@ -329,20 +382,25 @@ class Reservoir(Layer):
         values, like = self._given | self.__dict__, self.drive
         scales = values["input_scaling"]
         scale = max(map(abs, scales), default=0.0) if isinstance(scales, tuple) else scales
-        controls = values | {"input_scaling": scale}
+        rates = values["leak_rate"]
+        rate = max(rates) if isinstance(rates, tuple) else rates
+        controls = values | {"input_scaling": scale, "leak_rate": rate}
         self.fixed_controls = like.new_tensor([controls[name] for name in kernels.CONTROLS])
         if "input_scaling" in changed or "bias_scaling" in changed:
             relative = np.broadcast_to(np.divide(scales, scale) if scale else 1.0, self.input_size)
             self.gains = like.new_tensor([*relative, *[1] * self.feedback_size, self.bias_scaling])
-        if "leak_spread" in changed:
-            self.leaks = like.new_tensor(self.leak_spread ** -np.linspace(0, 1, self.size))
+        if "leak_spread" in changed or "leak_rate" in changed:
+            spread = self.leak_spread ** -np.linspace(0, 1, self.size)
+            self.leaks = like.new_tensor(spread * np.divide(rates, rate))
+            self.no_rotation = like.new_empty(1, 0, self.size)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in STRUCTURE:
             raise AttributeError(f"{name} fixed the weights; use reservoir.replace({name}=...)")
         if name in TUNING:
             home = self._given if name in self._given else self.__dict__
-            home.update(checked({name: value}, self.input_size))
+            home.update(checked({name: value}, self.input_size, self.size))
+            self.default_scaling &= name != "input_scaling"
             self._derive([name])
             if self.learned and name in self.learned:
                 self.learned[name].detach().copy_(learning.raw(name, self.fixed_controls))
@@ -354,11 +412,10 @@ class Reservoir(Layer):
         self._derive(TUNING)  # from the exact settings, not from their rounded copies
         return self
 
-    def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        super()._save_to_state_dict(state, prefix, *rest)
-        if self.topology == CUSTOM:  # its radius is the scale of the given matrix, so a weight
-            radius = (self._given | self.__dict__)["spectral_radius"]
-            state[prefix + "radius"] = torch.tensor(radius, dtype=torch.float64, device="cpu")
+    def adopt(self, settings: Mapping[str, Any]) -> None:
+        for name, value in checked(settings, self.input_size, self.size).items():
+            (self._given if name in self._given else self.__dict__)[name] = value
+        self._derive(TUNING)
 
     @torch.inference_mode(False)
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
@@ -367,6 +424,6 @@ class Reservoir(Layer):
         # New buffers: their shapes may differ by seed, and `replace` may have shared the old.
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor.detach().to(getattr(self, name), copy=True))
-        if self.topology == CUSTOM and prefix + "radius" in state:
+        if prefix + "radius" in state:  # as version 0.1 kept the scale of a given matrix
             self.spectral_radius = float(state.pop(prefix + "radius"))
         super()._load_from_state_dict(state, prefix, *rest)

@@ -8,14 +8,16 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 from torch.types import Device
 
-from reservoir_torch import checks
 from reservoir_torch.layers.compose import Parallel, Reversed
 from reservoir_torch.layers.layer import Layer
 from reservoir_torch.layers.reservoir import Reservoir
+from reservoir_torch.layers.settings import ELSEWHERE, scaling_for
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Configured
 
 
 @final
-class ReservoirRNN(nn.Module):
+class ReservoirRNN(Configured):
     """Takes the arguments of `nn.GRU`, and gives its shapes, from frozen reservoirs.
 
     Args:
@@ -23,6 +25,9 @@ class ReservoirRNN(nn.Module):
         seed: the first reservoir's; the others count on from it.
         settings: any others of a `Reservoir`.
     """
+
+    adoptable = "bias", "batch_first", "dropout"
+    elsewhere = ELSEWHERE
 
     def __init__(
         self,
@@ -44,8 +49,7 @@ class ReservoirRNN(nn.Module):
         learnable = [learnable] if isinstance(learnable, str) else learnable
         settings |= {"device": device, "dtype": dtype} | ({} if bias else {"bias_scaling": 0})
         for level in range(checks.integer("num_layers", num_layers, 1, 1000)):
-            # A wide input would saturate the units.
-            own = {"input_scaling": min(0.5, 1.5 / max(width, 1) ** 0.5)} | settings
+            own = {"input_scaling": scaling_for(width)} | settings
             ways: list[Layer] = []
             for way in range(1 + bool(bidirectional)):
                 own["seed"] = None if seed is None else seed + 2 * level + way

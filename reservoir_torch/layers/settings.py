@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from reservoir_torch import checks
 from reservoir_torch.kernels import ACTIVATIONS
+from reservoir_torch.support import checks
 from reservoir_torch.weights import TOPOLOGIES
 
 MAX_SIZE = 1_000_000
@@ -46,8 +46,27 @@ TUNING: dict[str, Check] = {
 CHECKS = STRUCTURE | TUNING
 
 
-def checked(settings: Mapping[str, Any], input_size: int) -> dict[str, Any]:
+ELSEWHERE = dict.fromkeys(CHECKS.keys() - {"size", "input_size"}, "each reservoir in it")
+DEFAULT_INPUT_SCALING = 0.5
+
+
+def scaling_for(width: int) -> float:
+    """The input scaling at which so many channels of states do not saturate the units."""
+    return min(DEFAULT_INPUT_SCALING, 1.5 / max(width, 1) ** 0.5)
+
+
+def _leak_rates(name: str, value: Any, size: int) -> float | tuple[float, ...]:
+    rates = checks.one_or_each(name, value, size)
+    for rate in (min(rates), max(rates)) if isinstance(rates, tuple) else [rates]:
+        checks.fraction(name, rate)
+    return rates
+
+
+def checked(settings: Mapping[str, Any], input_size: int, size: int) -> dict[str, Any]:
     if unknown := [name for name in settings if name not in CHECKS]:
         raise ValueError(f"unknown setting {unknown[0]!r}; a reservoir has {', '.join(CHECKS)}")
-    rules = CHECKS | {"input_scaling": partial(checks.one_or_each, count=input_size)}
+    rules = CHECKS | {
+        "input_scaling": partial(checks.one_or_each, count=input_size),
+        "leak_rate": partial(_leak_rates, size=size),
+    }
     return {name: rules[name](name, value) for name, value in settings.items()}

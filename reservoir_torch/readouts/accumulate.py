@@ -1,20 +1,17 @@
 """Streaming chunks of rows into statistics, on as many threads as memory allows."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import reduce
 from itertools import chain, cycle, islice
 from typing import Any, TypeVar
 
 import torch
-from torch import Tensor
 
-from reservoir_torch import threads
 from reservoir_torch.readouts.folds import Folds
-from reservoir_torch.readouts.summary import Summary
+from reservoir_torch.readouts.summary import Rows, Summary
+from reservoir_torch.support import threads
 
 Sum = TypeVar("Sum", bound=Summary | Folds)
-Rows = tuple[Sequence[Tensor], Tensor | None]
-"""The arguments of `Summary.add`."""
 
 CPU_MEMORY = 2**30
 _CPU_CHUNK_BYTES = 2**23
@@ -41,21 +38,21 @@ def chunk_shape(device: torch.device, width: int, models: int = 1) -> tuple[int,
     return max(size // (12 * width * models), 64), 64
 
 
-def accumulate(chunks: Iterable[Rows], empty: Callable[[], Sum]) -> Sum:
+def accumulate(chunks: Iterable[Rows], empty: Callable[[], Sum], into: Sum | None = None) -> Sum:
     """The statistics of all the chunks. The next chunk is made while earlier ones are added."""
-    first, chunks = empty(), iter(chunks)
+    first, chunks = into or empty(), iter(chunks)
     workers = threads.available() if first.count.is_cpu else 1
     ahead = list(islice(chunks, workers))
     workers = min(len(ahead), workers)
-    if workers <= 1 or workers * sum(part.nbytes for part in first.spread) > CPU_MEMORY:
+    if workers <= 1 or workers * first.nbytes > CPU_MEMORY:
         for chunk in chain(ahead, chunks):
-            first.add(*chunk)
+            first.add_rows(chunk)
         return first
     # Chunks go round in a fixed order, so the sums are the same in every run.
     parts: list[Any] = [first, *(empty() for _ in range(workers - 1))]
     turns = zip(cycle(parts), chain(ahead, chunks))
     del ahead
     with threads.single_threaded_blas():
-        for _ in threads.imap(lambda turn: turn[0].add(*turn[1]), turns, workers):
+        for _ in threads.imap(lambda turn: turn[0].add_rows(turn[1]), turns, workers):
             pass
         return reduce(lambda whole, part: whole.merge(part), parts)

@@ -9,7 +9,7 @@ import torch
 from numba.extending import get_cython_function_address
 from torch import Tensor
 
-from reservoir_torch import threads
+from reservoir_torch.support import threads
 
 _BLOCK = 128
 _SHARED_FROM = 1500  # below this size, threads that spin on afterwards cost more than they save

@@ -49,9 +49,12 @@ class Factor(Summary):
             weight[:, place, output] = solution[:, output]
         return weight
 
-    def _scatter(self, weight: Tensor) -> Tensor:
-        x, y = self.spread[0][0].split([self.features, self.outputs])
-        return (weight @ x - y).square().sum((1, 2))
+    def _residuals(self, weight: Tensor) -> Tensor:
+        x, y = self.spread[0][:, None].split([self.features, self.outputs], 2)
+        return (weight @ x - y).square().sum(3)
+
+    def trace(self) -> Tensor:
+        return self.spread[0][:, : self.features].square().sum((1, 2))
 
     def finite(self) -> Tensor:
         return self.spread[0].sum((1, 2)).isfinite()

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.types import Device
 
-from reservoir_torch import checks
-from reservoir_torch.readouts.accumulate import Rows
-from reservoir_torch.readouts.readout import Readout
+from reservoir_torch.data.folding import Folder
+from reservoir_torch.readouts.readout import Readout, needs_float64, starting_bias
+from reservoir_torch.readouts.summary import Rows
+from reservoir_torch.support import checks
 
 _BLOCK = 64
 _WIND_UP = 1e3  # times its first value
@@ -25,15 +26,25 @@ class _Online(Readout):
         """The change of the weights (F, O), and the new memory, for a block of rows."""
 
     @torch.no_grad()
-    def learn(self, chunks: Iterable[Rows], device: torch.device, afresh: bool) -> Self:
+    def learn(
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
+    ) -> Self:
         home = "cpu" if device.type == "mps" else device
-        weights = torch.cat([self.weight.T, self.bias[None]]).to(home).double() * (not afresh)
+        bias = self.exact_bias.to(home, torch.float64)
+        weights = torch.cat([self.weight.T.to(home, torch.float64), bias[None]]) * (not afresh)
         memory, count = None if afresh else self.seen, 0
-        for (*features, targets), importance in chunks:
+        exact = not afresh and self.remainder is not None
+        for (*features, targets), importance, _ in chunks:
             x = torch.cat([part.flatten(0, -2).to(home) for part in features], 1).double()
             x = torch.nn.functional.pad(x, (0, 1), value=float(self.intercept))
-            root = 1 if importance is None else importance.to(home).double().sqrt()[:, None]
-            x, y, count = x * root, targets.to(home).double() * root, count + len(x)
+            y, root = targets.to(home, torch.float64), x.new_ones(len(x), 1)
+            if importance is not None:
+                kept = importance.to(home) > 0
+                x, y, root = x[kept], y[kept], importance.to(x)[kept, None].sqrt()
+            if not count and (afresh or not self.fitted) and self.intercept and len(y) > 1:
+                weights[-1] = starting_bias(y)
+                exact = targets.dtype == torch.float64 and needs_float64(weights[-1], y.var(0))
+            x, y, count = x * root, y * root, count + len(x)
             for start in range(0, len(x), _BLOCK):
                 rows, wanted = x[start : start + _BLOCK], y[start : start + _BLOCK]
                 change, memory = self._update(rows, wanted - rows @ weights, memory)
@@ -41,8 +52,10 @@ class _Online(Readout):
         if not count:
             raise ValueError("nothing is left to fit: the data is empty, or all of it is washout")
         if not checks.is_finite(weights.to(self.weight.dtype)):
-            raise ValueError("learning diverged: lower the rate, or raise alpha or forgetting")
-        self.assign(weights[:-1].T, weights[-1]).seen = memory
+            raise checks.DivergenceError(
+                "learning diverged: lower the rate, or raise alpha or forgetting"
+            )
+        self.assign(weights[:-1].T, weights[-1], exact=exact).seen = memory
         return self
 
 
@@ -98,7 +111,8 @@ class RLS(_Online):
             return super().set_extra_state(state)
         if state.shape != (self.input_size + 1,) * 2:
             raise ValueError(f"the readout's memory does not match its {self.input_size} features")
-        self.fitted, self.seen = True, checks.finite("the readout's memory", state).double().clone()
+        super().set_extra_state(torch.tensor(True))
+        self.seen = checks.finite("the readout's memory", state).double().clone()
 
 
 @final

@@ -1,27 +1,72 @@
 """What all readouts share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 from torch.types import Device
 
-from reservoir_torch import checks
+from reservoir_torch.data.examples import Chunk, Examples
+from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.intake import Intake
+from reservoir_torch.data.sequences import Data
+from reservoir_torch.data.units import Units
 from reservoir_torch.kernels import ACTIVATIONS
-from reservoir_torch.precision import full_precision
-from reservoir_torch.readouts.accumulate import Rows, chunk_shape
-from reservoir_torch.sequences import Data, Examples
+from reservoir_torch.readouts.accumulate import chunk_shape
+from reservoir_torch.readouts.summary import Alpha, Rows
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import SETTINGS, Configured, Revision, Settings
+from reservoir_torch.support.precision import full_precision
 
 _INVERSES = {"tanh": (torch.atanh, -1, 1), "sigmoid": (torch.logit, 0, 1)}
 _MARGIN = 1e-4  # how far inside its range a target at an activation's limit is taken to be
+_OFF_CENTRE, _FAR_FROM_ZERO = 10, 64  # of a mean, in deviations
 
 
-class Readout(nn.Module, ABC):
-    """y = g(W x + c). W and c are parameters, so gradients can refine what was fitted."""
+def needs_float64(mean: Tensor, variance: Tensor) -> bool:
+    """Whether float32 would spend too many digits on the mean of a target that varies."""
+    share = variance / mean.square()
+    return bool(((share > 1e-30) & (share < _FAR_FROM_ZERO**-2)).any())
+
+
+def starting_bias(targets: Tensor) -> Tensor:
+    """For a rule that learns step by step: from zero it would take long to reach a large offset."""
+    if len(targets) < 16:
+        return targets.new_zeros(targets.shape[1])
+    variance, mean = torch.var_mean(targets, 0)
+    return mean.where(mean.square() > _OFF_CENTRE**2 * variance, 0)
+
+
+class Solutions(NamedTuple):
+    """For S models and A alphas, in float64. A model that diverged has NaN."""
+
+    weight: Tensor  # (S, A, O, F)
+    bias: Tensor  # (S, A, O)
+    chosen: list[Alpha]  # for each model, if any of the alphas was None
+    exact: bool  # whether the outputs need float64
+
+
+class Source(NamedTuple):
+    """What makes a readout's features, in a model."""
+
+    layer: nn.Module
+    units: Units
+    settings: Settings  # of the model itself
+
+
+class Readout(Configured, ABC):
+    """y = g(W x + c). W and c are parameters, so gradients can refine what was fitted.
+
+    Attributes:
+        remainder: what float32 rounds away from c, if that matters. The outputs are then float64.
+    """
 
     options: tuple[str, ...]  # its settings, beside the sizes
+    conditions: tuple[str, ...] = "intercept", "activation"  # those that its weights hold for
+    fixed = "input_size", "output_size", "groups"
 
     def __init__(
         self,
@@ -31,58 +76,100 @@ class Readout(nn.Module, ABC):
         activation: str,
         device: Device,
         dtype: torch.dtype | None,
+        groups: int = 1,
     ) -> None:
         super().__init__()
         self.input_size = checks.integer("input_size", input_size, 1)
         self.output_size = checks.integer("output_size", output_size, 1)
+        self.groups = checks.integer("groups", groups, 1)
+        if input_size % groups or output_size % groups:
+            raise ValueError(
+                f"{input_size} features and {output_size} outputs do not make {groups} equal groups"
+            )
         self.intercept = checks.flag("intercept", intercept)
-        self.activation = checks.choice("activation", activation, ACTIVATIONS)
+        self.activation = checks.choice("activation", activation, ("identity", *_INVERSES))
         self.fitted = False
         self.seen: Any = None  # what `partial_fit` goes on from
-        blank = torch.zeros(output_size, input_size, device=device, dtype=checks.float_dtype(dtype))
+        self.remainder: list[float] | None = None
+        self.source: Source | None = None
+        self._fitted_to: Settings = {}
+        self._checked: object = None
+        shape = output_size, input_size // groups
+        blank = torch.zeros(shape, device=device, dtype=checks.float_dtype(dtype))
         self.weight = nn.Parameter(blank)
         self.bias = nn.Parameter(blank.new_zeros(output_size), requires_grad=intercept)
 
     @abstractmethod
-    def learn(self, chunks: Iterable[Rows], device: torch.device, afresh: bool) -> Self:
-        """Fit to rows that are checked already."""
+    def learn(
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
+    ) -> Self:
+        """Fit to rows that are checked already, and that its `folder` has dealt out."""
 
-    def forward(self, x: Tensor) -> Tensor:
-        """(..., input_size) -> (..., output_size)."""
-        self.require_fitted()
+    def folder(self, afresh: bool, folds: int | None = None) -> Folder | None:
+        """What deals rows out to folds for `learn`, if it cross-validates."""
+        return None
+
+    @property
+    def exact_bias(self) -> Tensor:
+        """c, in float64 if there is a remainder."""
+        if self.remainder is None or self.bias.is_mps:
+            return self.bias
+        return self.bias + self.bias.new_tensor(self.remainder, dtype=torch.float64)
+
+    def forward(self, x: Tensor, *, bent: Collection[str] = ()) -> Tensor:
+        """(..., input_size) -> (..., output_size). `bent` is as for `require_fitted`."""
+        self.require_fitted(bent)
         x = checks.tensor("x", x).to(self.weight)
         if x.shape[-1:] != (self.input_size,):
             raise ValueError(f"x must have {self.input_size} features, got shape {tuple(x.shape)}")
         with full_precision(x.device):  # the weights are large, and nearly cancel
-            return ACTIVATIONS[self.activation](nn.functional.linear(x, self.weight, self.bias))
+            if self.groups > 1:
+                weight = self.weight.unflatten(0, (self.groups, -1))
+                shares = torch.einsum(
+                    "...gf,gof->...go", x.unflatten(-1, (self.groups, -1)), weight
+                )
+                y = shares.flatten(-2) + self.exact_bias
+            elif self.remainder is None:
+                y = nn.functional.linear(x, self.weight, self.bias)
+            else:
+                y = nn.functional.linear(x, self.weight) + self.exact_bias
+            return ACTIVATIONS[self.activation](y)
 
     def fit(self, x: Data, y: Data = None, *, washout: Any = 0, **options: Any) -> Self:
-        """Fit to rows or sequences, given as for `ESN.fit`, on the device that they are on."""
-        return self.learn(*self._chunks(x, y, washout, **options), afresh=True)
+        """Fit to rows or sequences, given as for `Network.fit`, on the device that they are on."""
+        folder = self.folder(afresh=True)
+        return self.learn(*self._chunks(x, y, washout, folder, **options), True, folder)
 
     def partial_fit(self, x: Data, y: Data = None, *, washout: Any = 0, **options: Any) -> Self:
         """As `fit`, but it keeps what earlier calls have taught it."""
-        return self.learn(*self._chunks(x, y, washout, **options), afresh=False)
+        folder = self.folder(afresh=False)
+        return self.learn(*self._chunks(x, y, washout, folder, **options), False, folder)
 
     def _chunks(
-        self, x: Data, y: Data, washout: Any, lengths: Any = None, weights: Data = None
+        self,
+        x: Data,
+        y: Data,
+        washout: Any,
+        folder: Folder | None,
+        lengths: Any = None,
+        weights: Data = None,
     ) -> tuple[Iterator[Rows], torch.device]:
         sizes = self.input_size, self.output_size
         if self.input_size > 1 and getattr(x, "shape", None) == sizes[:1] and y is not None:
             x, y = x[None], checks.tensor("y", y).reshape(1, -1)  # a lone row
-        batches = Examples.batches(sizes, x, y, washout, lengths=lengths, weights=weights)
-        first = next(batches, None)
-        device = first.inputs.values.device if first else self.weight.device
+        given = Examples.batches(sizes, x, y, washout, lengths=lengths, weights=weights)
+        batches = Intake(folder=folder)(given)
+        if (first := next(batches, None)) is None:
+            return iter(()), self.weight.device
+        return self.rows(chain([first], batches)), first.inputs.values.device
 
-        def chunks(examples: Examples | None) -> Iterator[Rows]:
-            while examples:
-                for *_, rows in self.check_targets(examples).chunks(
-                    *chunk_shape(device, sum(sizes))
-                ):
-                    yield self.rows(examples, rows, [examples.inputs.values[rows]])
-                examples = next(batches, None)
-
-        return chunks(first), device
+    def rows(self, batches: Iterable[Examples]) -> Iterator[Rows]:
+        """Of examples whose inputs are the features."""
+        for examples in map(self.check_targets, batches):
+            features = examples.inputs.values
+            shape = chunk_shape(features.device, self.input_size + self.output_size)
+            for chunk in examples.chunks(*shape):
+                yield self.beside(examples, chunk, [features[chunk.rows]])
 
     def check_targets(self, examples: Examples) -> Examples:
         if self.activation != "identity":
@@ -94,50 +181,128 @@ class Readout(nn.Module, ABC):
                 )
         return examples
 
-    def rows(self, examples: Examples, rows: Tensor | slice, features: list[Tensor]) -> Rows:
-        """`features` beside what the linear part should give for those rows of the examples."""
-        targets = examples.targets[rows]
-        if self.activation != "identity":
-            inverse, low, high = _INVERSES[self.activation]
-            targets = inverse(targets.clamp(low + _MARGIN, high - _MARGIN))
-        weights = examples.weights
-        return [*features, targets], None if weights is None else weights.to(targets.device)[rows]
+    def beside(self, examples: Examples, chunk: Chunk, features: list[Tensor]) -> Rows:
+        """A chunk's `features`, beside what the linear part should give for them."""
+        targets, weights = self.linear_part(examples.targets[chunk.rows]), examples.weights
+        if weights is not None:
+            weights = weights.to(targets.device)[chunk.rows]
+            targets = targets.where(weights[:, None] > 0, 0)
+        if self.groups == 1:
+            return Rows([*features, targets], weights, chunk.folds)
+        # Each group is a model of its own.
+        x = features[0] if features[0].dim() == 3 else features[0][None]
+        both = x, targets.expand(len(x), -1, -1)
+        shares = [one.unflatten(2, (self.groups, -1)).transpose(1, 2).flatten(0, 1) for one in both]
+        return Rows(shares, weights, chunk.folds)
+
+    def linear_part(self, targets: Tensor) -> Tensor:
+        if self.activation == "identity":
+            return targets
+        inverse, low, high = _INVERSES[self.activation]
+        return inverse(targets.clamp(low + _MARGIN, high - _MARGIN))
 
     @torch.no_grad()
-    def assign(self, weight: Data, bias: Data) -> Self:
-        """Use these weights (output_size, input_size) and biases (output_size,)."""
-        new = [checks.tensor("the readout", part).to(self.weight.dtype) for part in (weight, bias)]
+    def assign(self, weight: Data, bias: Data, *, exact: bool = False) -> Self:
+        """Use these weights (output_size, input_size) and biases (output_size,).
+
+        With `exact`, a float32 readout keeps all the digits of `bias`, and gives float64.
+        """
+        given = [checks.tensor("the readout", part) for part in (weight, bias)]
+        new = [part.to(self.weight.dtype) for part in given]
         for name, part in zip(("weight", "bias"), new, strict=True):
             if part.shape != (shape := tuple(getattr(self, name).shape)):
                 raise ValueError(f"the readout's {name} must be {shape}, got {tuple(part.shape)}")
             checks.finite(f"the readout's {name}, in {part.dtype},", part)
         self.weight.copy_(new[0])
         self.bias.copy_(new[1])
+        exact &= self.activation == "identity" and self.bias.dtype == torch.float32
+        self.remainder = (given[1] - new[1]).tolist() if exact else None
         self.fitted, self.seen = True, None
+        return self.keep()
+
+    def take(self, solutions: Solutions, model: int = 0, place: int = 0) -> Self:
+        """Take one of the `solutions`, which is for this readout's settings."""
+        weight, bias = solutions.weight[model, place], solutions.bias[model, place]
+        return self.assign(weight, bias, exact=solutions.exact)
+
+    def keep(self) -> Self:
+        """Go on with these weights, though settings have changed since they were fitted."""
+        self._fitted_to = self._circumstances()
         return self
 
-    def require_fitted(self) -> None:
+    def _circumstances(self) -> Settings:
+        own = self.assigned()
+        found = {name: own[name] for name in self.conditions}
+        if self.source is None:
+            return found
+        found |= self.source.settings
+        for path, module in self.source.layer.named_modules():
+            if isinstance(module, Configured):
+                prefix = f"{path}." if path else ""
+                found |= {prefix + name: value for name, value in module.assigned().items()}
+        return found
+
+    def require_fitted(self, bent: Collection[str] = ()) -> None:
+        """It must also suit today's settings, but for the noise and those that are `bent`."""
         if not self.fitted:
             raise RuntimeError("the readout has not been fitted yet: call fit first")
+        if torch.compiler.is_compiling() or self._checked is Revision.current:
+            return
+        revision = Revision.current
+        for name, value in self._circumstances().items():
+            before = self._fitted_to.get(name)
+            if value != before and name.rpartition(".")[2] not in ("noise", *bent):
+                raise RuntimeError(
+                    f"{name} is {value!r}, but the readout was fitted when it was {before!r}: "
+                    "fit again or set it back. To bend a fitted model on purpose, pass controls=, "
+                    "or call readout.keep()"
+                )
+        self.__dict__["_checked"] = None if bent else revision
 
-    def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("input_size", "output_size", *self.options)}
+    def blank(self, input_size: int, **changes: Any) -> Self:
+        """An unfitted readout with these options, but for `changes`."""
+        options = {name: value for name, value in self.settings().items() if name in self.options}
+        place: Any = {"device": self.weight.device, "dtype": self.weight.dtype}
+        return type(self)(input_size, self.output_size, **options | changes, **place)
+
+    @property
+    def adoptable(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(name for name in self.settings() if name not in self.fixed)
+
+    def adopt(self, settings: Mapping[str, Any]) -> None:
+        if (remainder := settings.get("remainder")) is not None:
+            checks.one_or_each("the readout's remainder", list(remainder), self.output_size)
+        super().adopt(settings)
+
+    def settings(self) -> Settings:
+        names = "input_size", "output_size", *self.options, "remainder"
+        return {name: getattr(self, name) for name in names}
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The readout with these `settings()` and this `state_dict()`, which are both checked."""
-        weight = tensors["weight"]
-        if weight.shape != (settings["output_size"], settings["input_size"]):
+        weight, groups = tensors["weight"], checks.integer("groups", settings.get("groups", 1), 1)
+        sizes = settings["input_size"], settings["output_size"]
+        if weight.shape != (sizes[1], sizes[0] // groups):
             raise ValueError(f"the readout's sizes do not match its weights, {tuple(weight.shape)}")
-        readout = cls(**settings, device=weight.device, dtype=weight.dtype)
+        options: Any = {name: settings[name] for name in cls.options}
+        readout = cls(*sizes, **options, device=weight.device, dtype=weight.dtype)
         readout.assign(weight, tensors["bias"]).set_extra_state(tensors["_extra_state"])
+        readout.adopt({name: settings[name] for name in readout.adoptable if name not in options})
         return readout
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        if prefix + "bias" in state and prefix + SETTINGS not in state:
+            self.remainder = None
+        super()._load_from_state_dict(state, prefix, *rest)
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor(self.fitted)
 
     def set_extra_state(self, state: Tensor) -> None:
         self.fitted, self.seen = bool(state), None
+        self.keep()
 
     def extra_repr(self) -> str:
-        return ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
+        shown = "input_size", "output_size", *self.options
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in shown)

@@ -1,22 +1,36 @@
 """The ridge readout."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self, final
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.types import Device
 
-from reservoir_torch import checks
-from reservoir_torch.readouts.accumulate import Rows, accumulate
+from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.sequences import Data
+from reservoir_torch.kernels import to_device
+from reservoir_torch.readouts.accumulate import accumulate
 from reservoir_torch.readouts.factor import Factor
-from reservoir_torch.readouts.folds import Folds
-from reservoir_torch.readouts.readout import Readout
+from reservoir_torch.readouts.folds import SMALLEST_ALPHA, CrossValidation, Folds
+from reservoir_torch.readouts.readout import Readout, Solutions, needs_float64
 from reservoir_torch.readouts.statistics import Statistics
-from reservoir_torch.readouts.summary import Alpha, Summary
-from reservoir_torch.sequences import Data
+from reservoir_torch.readouts.summary import Alpha, Rows, Summary
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Settings
+
+FOLDS = 5
+MOST_TO_FOLD = 2048  # features; with more, five folds would cost too much time and memory
 
 _SOLVERS: dict[str, type[Summary]] = {"cholesky": Statistics, "qr": Factor}
+_FLOAT32_RANGE = 1e30  # of targets, with room for the weights that make them
+
+
+def bytes_to_fit(features: int, groups: int, folded: bool) -> int:
+    """About how much memory one model's statistics, and solving them, take."""
+    copies = 3 if not folded else 6 if features // groups > MOST_TO_FOLD else 2 * FOLDS + 4
+    return 8 * copies * features**2 // groups
 
 
 @final
@@ -27,99 +41,194 @@ class Ridge(Readout):
 
     Args:
         alpha: one value or one per output. With 0, W is the least-squares solution of least norm.
+            By default each fit chooses one by cross-validation, and `alpha` then tells which.
         intercept: whether to fit c, which is not penalised.
         activation: g: "identity", "tanh" or "sigmoid".
         solver: "cholesky", from X'X; or "qr", which is slower but keeps twice the digits. That
             counts with float64 states, noise-free data and an alpha below 1e-10.
+        groups: each of so many equal shares of the outputs reads only its share of the features.
     """
 
-    options = "alpha", "intercept", "activation", "solver"
+    options = "alpha", "intercept", "activation", "solver", "groups"
+    conditions = "alpha", *Readout.conditions
 
     def __init__(
         self,
         input_size: int,
         output_size: int,
         *,
-        alpha: Alpha = 1e-6,
+        alpha: Alpha | None = None,
         intercept: bool = True,
         activation: str = "identity",
         solver: str = "cholesky",
+        groups: int = 1,
         device: Device = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__(input_size, output_size, intercept, activation, device, dtype)
-        self.alpha, self.solver = alpha, checks.choice("solver", solver, _SOLVERS)
+        super().__init__(input_size, output_size, intercept, activation, device, dtype, groups)
+        self.chosen_alpha: Alpha | None = None
+        self.alpha = alpha
+        self.solver = checks.choice("solver", solver, _SOLVERS)
 
     @property
-    def alpha(self) -> Alpha:
-        return self._alpha
+    def alpha(self) -> Alpha | None:
+        return self.chosen_alpha if self.given_alpha is None else self.given_alpha
 
     @alpha.setter
-    def alpha(self, value: Alpha) -> None:
-        self._alpha = self.checked_alpha(value)
+    def alpha(self, value: Alpha | None) -> None:
+        self.given_alpha = self.checked_alpha(value)
+        if (
+            self.fitted
+            and self.given_alpha == self.chosen_alpha
+            and self._fitted_to["alpha"] is None
+        ):
+            self._fitted_to["alpha"] = self.given_alpha  # the weights are this alpha's already
 
-    def checked_alpha(self, value: Alpha) -> Alpha:
+    def checked_alpha(self, value: Alpha | None) -> Alpha | None:
+        if value is None or self.groups > 1:
+            return value if value is None else checks.number("alpha", value, low=0)
         return checks.one_or_each("alpha", value, self.output_size, low=0)
 
+    def settings(self) -> Settings:
+        return super().settings() | {"alpha": self.given_alpha, "chosen_alpha": self.chosen_alpha}
+
+    def adopt(self, settings: Mapping[str, Any]) -> None:
+        if (chosen := settings.get("chosen_alpha")) is not None:
+            chosen = checks.one_or_each("alpha", chosen, self.output_size, low=0)
+        super().adopt({**settings, "chosen_alpha": chosen})
+
+    def folder(self, afresh: bool, folds: int | None = None) -> Folder | None:
+        """With a number of `folds`, it cross-validates even if alpha is given."""
+        if folds:
+            return Folder(np.zeros(checks.integer("folds", folds, 2, 100), np.int64), False)
+        if not afresh and self.seen:
+            earlier = self.seen.folds
+            return earlier and Folder(earlier.sizes, len(earlier.parts) == 1)
+        if self.given_alpha is not None:
+            return None
+        return Folder(np.zeros(FOLDS, np.int64), self.input_size // self.groups > MOST_TO_FOLD)
+
+    def empty(self, device: torch.device, folder: Folder | None, models: int = 1) -> Any:
+        """What rows are added to: a `Summary`, or `Folds` if `folder` deals them out."""
+        if folder is None:
+            sizes = self.input_size // self.groups, self.output_size // self.groups
+            return _SOLVERS[self.solver](*sizes, models=models * self.groups, device=device)
+        scored = 1 if folder.last_only else len(folder.sizes)
+        unscored, *parts = (self.empty(device, None, models) for _ in range(scored + 1))
+        return Folds(parts, unscored, len(folder.sizes))
+
     def gather(
-        self, chunks: Iterable[Rows], device: torch.device, models: int = 1, folds: int = 0
-    ) -> Any:
-        """The statistics of the rows: a `Summary`, or `Folds` of them."""
-
-        def empty() -> Summary:
-            sizes = self.input_size, self.output_size
-            return _SOLVERS[self.solver](*sizes, models=models, device=device)
-
-        if not folds:
-            return accumulate(chunks, empty)
-        checks.integer("folds", folds, 2, 100)
-        return accumulate(chunks, lambda: Folds([empty() for _ in range(folds)]))
+        self,
+        chunks: Iterable[Rows],
+        device: torch.device,
+        folder: Folder | None = None,
+        models: int = 1,
+    ) -> Summary:
+        """The statistics of the rows, with `folds` if `folder` has dealt them out."""
+        sums = accumulate(chunks, lambda: self.empty(device, folder, models))
+        return sums if folder is None else sums.whole(folder.dealt)
 
     def statistics(
         self, x: Data, y: Data = None, *, washout: Any = 0, folds: int = 0, **options: Any
     ) -> Any:
-        """The one pass over the data, from which `solve` and `solutions` take any alpha."""
-        return self.gather(*self._chunks(x, y, washout, **options), folds=folds)
+        """The one pass over the data, from which `solve` and `solutions` take any alpha.
 
-    def learn(self, chunks: Iterable[Rows], device: torch.device, afresh: bool) -> Self:
-        return self.absorb(self.gather(chunks, device), afresh)
+        With a number of `folds`, the result is those, for `choose`.
+        """
+        folder = self.folder(True, folds)
+        whole = self.gather(*self._chunks(x, y, washout, folder, **options), folder)
+        return whole.folds if folds else whole
 
-    def absorb(self, statistics: Summary, afresh: bool) -> Self:
-        """Solve, for what it has seen before too unless `afresh`, and remember the sum."""
-        if not afresh and self.seen:
-            statistics.merge(self.seen)
-        elif not afresh and self.fitted:
+    def learn(
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
+    ) -> Self:
+        if not afresh and self.fitted and not self.seen:
             raise RuntimeError(
                 "this readout was loaded or assigned, and has no statistics to add to"
             )
+        statistics = self.gather(chunks, device, folder)
+        return self.absorb(statistics.merge(self.seen) if self.seen and not afresh else statistics)
+
+    def absorb(self, statistics: Summary) -> Self:
+        """Solve, and remember the statistics for `partial_fit`."""
         self.solve(statistics).seen = statistics
         return self
 
     def choose(self, folds: Folds, alphas: Sequence[Alpha]) -> Self:
         """Take the alpha with the least error on held-out folds, and fit to all of them."""
-        if not (alphas := [*map(self.checked_alpha, alphas)]):
+        checked = [alpha for alpha in map(self.checked_alpha, alphas) if alpha is not None]
+        if not checked:
             raise ValueError("alphas is empty")
-        errors = folds.errors(lambda others: self.solutions(others, alphas))
-        self.alpha = alphas[int(errors.argmin())]
-        return self.absorb(folds.without(None), afresh=True)
+        whole = self._checked_statistics(folds.without(None))
+        if not (validation := CrossValidation(folds, whole, self.intercept)):
+            raise ValueError("there is too little data after the washout to cross-validate")
+        self.alpha = checked[validation.best_among(checked)]
+        return self.absorb(whole)
 
-    def solutions(self, statistics: Summary, alphas: Sequence[Alpha]) -> tuple[Tensor, Tensor]:
-        """Weights (A, output_size, input_size) and biases (A, output_size), in float64."""
-        if (len(statistics.mean), statistics.features, statistics.outputs) != (
-            1,
-            self.input_size,
-            self.output_size,
-        ):
+    def _checked_statistics(self, statistics: Summary) -> Summary:
+        models = len(statistics.mean)
+        sizes = models * statistics.features, models * statistics.outputs
+        if (models, *sizes) != (self.groups, self.input_size, self.output_size):
             raise ValueError(
                 f"these statistics are of {statistics.features} features and {statistics.outputs} "
                 f"outputs, but the readout has {self.input_size} and {self.output_size}"
             )
-        if not statistics.finite():
+        if not statistics.finite().all():
             raise checks.DivergenceError
-        weight, bias = statistics.solve([*map(self.checked_alpha, alphas)], self.intercept)
-        return weight[0], bias[0]
+        return statistics
+
+    def solve_all(self, statistics: Summary, alphas: Sequence[Alpha | None]) -> Solutions:
+        """For every model of `statistics`. An alpha of None is chosen for each."""
+        given = [alpha for alpha in alphas if alpha is not None]
+        chosen = self._best_alphas(statistics) if len(given) < len(alphas) else np.zeros(0)
+        distinct, places = np.unique(chosen, return_inverse=True)
+        weight, bias = statistics.solve([*given, *distinct.tolist()], self.intercept)
+        if len(chosen):
+            columns = [len(given) + places if a is None else given.index(a) for a in alphas]
+            table = to_device(np.stack(np.broadcast_arrays(*columns), 1), weight.device)
+            models = torch.arange(len(weight), device=weight.device)[:, None]
+            weight, bias = weight[models, table], bias[models, table]
+        weight, bias = (
+            part.unflatten(0, (-1, self.groups)).transpose(1, 2).flatten(2, 3)
+            for part in (weight, bias)
+        )
+        share = self.output_size // self.groups
+        each: list[Alpha] = [
+            tuple(row.repeat(share).tolist()) if np.ptp(row) else float(row[0])
+            for row in chosen.reshape(-1, self.groups)
+        ]
+        return Solutions(weight, bias, each, self._needs_float64(statistics))
+
+    def _best_alphas(self, statistics: Summary) -> np.ndarray:
+        folds = statistics.folds
+        if folds and (validation := CrossValidation(folds, statistics, self.intercept)):
+            return validation.best()
+        last = SMALLEST_ALPHA if self.chosen_alpha is None else np.median(self.chosen_alpha)
+        return np.full(len(statistics.mean), last)
+
+    def _needs_float64(self, statistics: Summary) -> bool:
+        if self.weight.dtype == torch.float64 or not statistics.double_targets:
+            return False
+        mean, variance = statistics.target_moments()
+        size = (mean.square() + variance).sqrt()
+        if bool(((size > _FLOAT32_RANGE) | ((size > 0) & (size < 1 / _FLOAT32_RANGE))).any()):
+            raise ValueError("targets beyond 1e-30 to 1e30 need a model of dtype=torch.float64")
+        return self.intercept and self.activation == "identity" and needs_float64(mean, variance)
+
+    def solutions(self, statistics: Summary, alphas: Sequence[Alpha]) -> tuple[Tensor, Tensor]:
+        """Weights (A, output_size, input_size) and biases (A, output_size), in float64."""
+        checked = [*map(self.checked_alpha, alphas)]
+        solved = self.solve_all(self._checked_statistics(statistics), checked)
+        return solved.weight[0], solved.bias[0]
 
     def solve(self, statistics: Summary) -> Self:
         """Take the weights that fit `statistics` at this readout's alpha."""
-        weight, bias = self.solutions(statistics, [self.alpha])
-        return self.assign(weight[0], bias[0])
+        self.take(self.solve_all(self._checked_statistics(statistics), [self.given_alpha]))
+        if self.source and statistics.scale:
+            self.source.units.scale = statistics.scale
+        return self
+
+    def take(self, solutions: Solutions, model: int = 0, place: int = 0) -> Self:
+        super().take(solutions, model, place)
+        self.chosen_alpha = solutions.chosen[model] if self.given_alpha is None else None
+        return self

@@ -46,9 +46,14 @@ class Statistics(Summary):
             gram, cross = gram.where(finite, 0), cross.where(finite, 0)
         return solve(gram, cross, alphas)
 
-    def _scatter(self, weight: Tensor) -> Tensor:
-        gram = self.gram[0].tril() + self.gram[0].tril(-1).T
-        return ((weight @ gram - 2 * self.cross[0]) * weight).sum((1, 2))
+    def _residuals(self, weight: Tensor) -> Tensor:
+        lower, diagonal = self.gram.tril(-1), self.gram.diagonal(dim1=1, dim2=2)[:, None, None]
+        below = (weight.flatten(1, 2) @ lower).view_as(weight)
+        terms = (2 * (below - self.cross[:, None]) + diagonal * weight) * weight
+        return terms.sum(3) + self.scatter[:, None]
+
+    def trace(self) -> Tensor:
+        return self.gram.diagonal(dim1=1, dim2=2).sum(1)
 
     def finite(self) -> Tensor:
-        return (self.gram.diagonal(dim1=1, dim2=2).sum(1) + self.cross.sum((1, 2))).isfinite()
+        return (self.trace() + self.cross.sum((1, 2))).isfinite()

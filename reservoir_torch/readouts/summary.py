@@ -2,25 +2,41 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import deepcopy
-from typing import Self
+from copy import copy
+from typing import TYPE_CHECKING, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, distributed
 from torch.types import Device
 
-from reservoir_torch import checks
+from reservoir_torch.support import checks
+
+if TYPE_CHECKING:
+    from reservoir_torch.data.scale import Scale
+    from reservoir_torch.readouts.folds import Folds
 
 MAX_FEATURES = 50_000  # a Gram matrix of 20 GB
 
 Alpha = float | Sequence[float]
 
 
+class Rows(NamedTuple):
+    columns: Sequence[Tensor]  # blocks ([models,] R, width) that make up [X, Y]
+    weights: Tensor | None  # (R,)
+    folds: np.ndarray | None = None  # (R,)
+
+
 class Summary(ABC):
     """The total weight and the means of features X and targets Y, and their spread, in float64.
 
     It is a plain object, so that neither `.float()` nor a distributed wrapper can touch it.
-    Tensors have a leading axis of `models`: a sweep gathers many at once, on the same targets.
+    Tensors have a leading axis of `models`: a sweep gathers many at once, on the same rows.
+
+    Attributes:
+        scatter: (models, outputs), the targets' summed squares about their mean.
+        folds: the same data in parts, if alpha is to be chosen from it.
+        scale: the units that the model heard the data in.
     """
 
     def __init__(self, features: int, outputs: int, *, models: int = 1, device: Device = None):
@@ -31,6 +47,10 @@ class Summary(ABC):
         self.count = torch.zeros((), dtype=torch.float64, device=home)
         self.mean = self.count.new_zeros(models, features + outputs)
         self.spread = [self.count.new_zeros(models, *shape) for shape in self._shapes()]
+        self.scatter = self.count.new_zeros(models, outputs)
+        self.double_targets = False
+        self.folds: Folds | None = None
+        self.scale: Scale | None = None
 
     @abstractmethod
     def _shapes(self) -> list[tuple[int, int]]: ...
@@ -50,16 +70,31 @@ class Summary(ABC):
         """Weights (S, A, O, F)."""
 
     @abstractmethod
-    def _scatter(self, weight: Tensor) -> Tensor:
-        """(A,) the first model's squared errors about their mean, less any constant."""
+    def _residuals(self, weight: Tensor) -> Tensor:
+        """(S, A, O) the squared errors of weights (S, A, O, F), about their mean."""
+
+    @abstractmethod
+    def trace(self) -> Tensor:
+        """(S,) the features' summed squares about their mean."""
 
     @abstractmethod
     def finite(self) -> Tensor:
         """(models,) False where the features held infinity or NaN."""
 
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self.spread)
+
+    def copy(self) -> Self:
+        """Without its folds."""
+        other = copy(self)
+        other.mean, other.scatter, other.folds = self.mean.clone(), self.scatter.clone(), None
+        other.spread = [part.clone() for part in self.spread]
+        return other
+
     def update(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> Self:
         """Add rows `x` (R, features) and `y` (R, outputs), each counted `weights` (R,) times."""
-        x, y = checks.finite("x", checks.tensor("x", x)), checks.finite("y", checks.tensor("y", y))
+        x, y = checks.finite("x", checks.tensor("x", x)), checks.tensor("y", y)
         if x.dim() != 2 or x.shape[1] != self.features or y.shape != (len(x), self.outputs):
             raise ValueError(
                 f"x and y must have shapes (rows, {self.features}) and (rows, {self.outputs}), "
@@ -69,8 +104,13 @@ class Summary(ABC):
             weights = checks.finite("weights", checks.tensor("weights", weights))
             if weights.shape != (len(x),) or bool((weights < 0).any()):
                 raise ValueError(f"weights must be {len(x)} numbers, none of them negative")
-        self.add([x, y], weights)
+            y = y.where(weights.to(y.device)[:, None] > 0, 0)
+        self.add([x, checks.finite("y", y)], weights)
+        self.folds = None
         return self
+
+    def add_rows(self, rows: Rows) -> None:
+        self.add(rows.columns, rows.weights)
 
     @torch.no_grad()
     def add(self, columns: Sequence[Tensor], weights: Tensor | None) -> None:
@@ -91,6 +131,11 @@ class Summary(ABC):
             mean = weights @ body / total.clamp(min=1e-300)
             body.sub_(mean[:, None]).mul_(weights.sqrt()[:, None])
         rows[:, count] = self._move_mean(total, mean)
+        self._spread_by(rows)
+        self.double_targets |= columns[-1].dtype == torch.float64
+
+    def _spread_by(self, rows: Tensor) -> None:
+        self.scatter += rows[..., self.features :].square().sum(1)
         self._take(rows)
 
     def merge(self, other: Self) -> Self:
@@ -100,24 +145,36 @@ class Summary(ABC):
             self.outputs,
         ):
             raise ValueError("statistics of different sizes or solvers cannot be merged")
-        count, mean, *spread = (
-            part.to(self.mean) for part in (other.count, other.mean, *other.spread)
+        if self.scale and other.scale and self.scale != other.scale:
+            raise ValueError(
+                "these statistics are of models that measured different units: "
+                "give both the same normalise=rt.Scale.of(typical_rows)"
+            )
+        if self.folds and other.folds:
+            self.folds.merge(other.folds)
+        elif self.folds or other.folds:
+            self.folds = None
+        count, mean, scatter, *spread = (
+            part.to(self.mean) for part in (other.count, other.mean, other.scatter, *other.spread)
         )
         self._join(spread)
-        self._take(self._move_mean(count, mean)[:, None])
+        self.scatter += scatter
+        self._spread_by(self._move_mean(count, mean)[:, None])
+        self.double_targets |= other.double_targets
+        self.scale = self.scale or other.scale
         return self
 
     def all_reduced(self) -> Self:
         """What all the processes of `torch.distributed` have seen together. Each must call it."""
-        whole = deepcopy(self)
-        totals = torch.cat([self.count[None], self.count * self.mean.flatten()])
+        whole, doubles = self.copy(), torch.full_like(self.count, self.double_targets)
+        totals = torch.cat([doubles[None], self.count[None], self.count * self.mean.flatten()])
         distributed.all_reduce(totals)
-        whole.count, whole.mean = (
-            totals[0],
-            totals[1:].view_as(self.mean) / totals[0].clamp(min=1e-300),
-        )
-        whole._take((self.count.sqrt() * (self.mean - whole.mean))[:, None])
+        whole.double_targets, whole.count = bool(totals[0]), totals[1]
+        whole.mean = totals[2:].view_as(self.mean) / whole.count.clamp(min=1e-300)
+        whole._spread_by((self.count.sqrt() * (self.mean - whole.mean))[:, None])
         whole._join_ranks()
+        distributed.all_reduce(whole.scatter)
+        whole.folds = self.folds and self.folds.all_reduced()
         return whole
 
     def _move_mean(self, count: Tensor, mean: Tensor) -> Tensor:
@@ -143,8 +200,11 @@ class Summary(ABC):
         return weight, bias if intercept else torch.zeros_like(bias)
 
     def errors(self, weight: Tensor, bias: Tensor) -> Tensor:
-        """(A,) the squared errors of readouts (A, O, F) and (A, O), less a constant of the data."""
-        x_mean, y_mean = self.mean[0].split([self.features, self.outputs])
-        return self._scatter(weight) + self.count * (weight @ x_mean + bias - y_mean).square().sum(
-            1
-        )
+        """(S, A, O) the summed squared errors of readouts (S, A, O, F) and (S, A, O)."""
+        x_mean, y_mean = self.mean[:, None].split([self.features, self.outputs], 2)
+        mean_error = (weight @ x_mean[..., None])[..., 0] + bias - y_mean
+        return self._residuals(weight) + self.count * mean_error.square()
+
+    def target_moments(self) -> tuple[Tensor, Tensor]:
+        """The mean and the variance of the targets, each (S, O)."""
+        return self.mean[:, self.features :], self.scatter / self.count

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from reservoir_torch import checks
-from reservoir_torch.sweeps.sweep import MAX_SETTINGS
+from reservoir_torch.support import checks
+from reservoir_torch.sweeps.grid import MAX_SETTINGS
 
 
 @dataclass(frozen=True)

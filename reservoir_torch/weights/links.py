@@ -59,3 +59,10 @@ def from_diagonals(values: np.ndarray, offsets: np.ndarray) -> sparse.csr_array:
     columns = (np.arange(size)[:, None] + offsets) % size
     starts = np.arange(size + 1) * count
     return sparse.csr_array((values.T.ravel(), columns.ravel(), starts), shape=(size, size))
+
+
+def rotation_diagonals(matrix: Tensor) -> Tensor:
+    """An orthogonal (N, N) as `kernels.Weights.rotation` has it."""
+    units = torch.arange(len(matrix), device=matrix.device)
+    diagonals = matrix[units, (units + units[:, None] - 1) % len(matrix)]
+    return diagonals if diagonals[1:].any() else diagonals[:1].clone()

@@ -30,10 +30,18 @@ def _growth_rate(matrix: sparse.csr_array) -> float:
     unit = float(abs(matrix.data).max())
     links, index, row_starts = (tensor[None] for tensor in Links.pack(matrix / unit))
     ones = torch.ones(1, size, dtype=torch.float32, device="cpu")
-    linear = kernels.ACTIVATION_CODES["identity"]
     weights = kernels.Weights(
-        links.float(), index, row_starts, 0 * ones[None], ones[:, :1], ones, 0, linear
+        links=links.float(),
+        indices=index,
+        row_starts=row_starts,
+        drive=0 * ones[None],
+        gains=ones[:, :1],
+        leaks=ones,
+        rotation=ones[None, :0],
+        input_size=0,
+        activation=kernels.ACTIVATION_CODES["identity"],
     )
+    program = kernels.Program.of(weights)
     controls = ones.new_ones(1, 6)
     controls[0, kernels.CONTROLS.index("noise")] = 0
     vector = torch.from_numpy(np.random.default_rng(0).standard_normal((1, size), np.float32))
@@ -44,7 +52,7 @@ def _growth_rate(matrix: sparse.csr_array) -> float:
     while len(heights) <= _MOST_LOOKS:
         controls[0, 0], skip = 1 / rate, min(steps, _STRIDE) - 1
         lanes, out = kernels.make_lanes([steps], skip=skip), ones.new_empty(steps - skip, size)
-        kernels.advance(weights, lanes, ones.new_empty(steps, 0), controls, vector, out)
+        kernels.advance(program, lanes, ones.new_empty(steps, 0), controls, vector, out)
         norms = abs(out.numpy()[::_STRIDE]).max(1).tolist()
         if not all(0 < norm < math.inf for norm in norms):
             return _dense_radius(matrix)

@@ -43,7 +43,7 @@ def find_device(name: str) -> torch.device:
 
 
 def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -> rt.ESN:
-    """An unfitted ESN, from any of the arguments of `Reservoir` and `ESN`."""
+    """An unfitted ESN, from any arguments of `Reservoir` and `ESN`. Tasks scale their own data."""
     rest = dict(settings)
     checks.within("size", rest.get("size", 1), 1, _LARGEST)
     readout = {name: rest.pop(name) for name in _READOUT if name in rest}
@@ -51,7 +51,7 @@ def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}")
     # A placeholder of one unit, so that `replace` checks the names and draws the weights.
     blank = rt.Reservoir(inputs, 1, seed=0, device=find_device(device), dtype=_DTYPES[dtype])
-    return rt.ESN(blank, outputs, **readout).replace(**rest)
+    return rt.ESN(blank, outputs, normalise=False, **readout).replace(**rest)
 
 
 def reservoir(inputs: int, settings: Mapping[str, Any], device: str) -> rt.Reservoir:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -15,37 +15,14 @@ TASK = "mapping"
 LAYERS = "input", "reservoir", "feedback", "bias", "output", "output_bias"
 
 
-class Scale(NamedTuple):
-    """The network sees (value - centre) / half."""
-
-    centre: Array
-    half: Array
-
-    @classmethod
-    def of(cls, rows: Array) -> Self:
-        low, high = rows.min(0), rows.max(0)
-        half = np.where(high > low, (high - low) / 2, abs(low).clip(1))
-        return cls((low + high) / 2, half)
-
-    @classmethod
-    def none(cls, width: int) -> Self:
-        return cls(np.zeros(width), np.ones(width))
-
-    def inward(self, rows: Array) -> Array:
-        return (rows - self.centre) / self.half
-
-    def outward(self, rows: Array) -> Array:
-        return rows * self.half + self.centre
-
-
 @dataclass(frozen=True)
 class Mapper:
     """It never changes: methods return another, so one that is playing can be left alone."""
 
     esn: rt.ESN
     settings: Mapping[str, Any]
-    inputs: Scale
-    outputs: Scale
+    inputs: rt.Scale
+    outputs: rt.Scale
     playing: Mapping[str, Any] = field(default_factory=dict)  # the live instrument's options
 
     @classmethod
@@ -60,7 +37,7 @@ class Mapper:
         esn.readout.assign(
             weight * (rng.random(shape) < settings["output_density"]), weight[:, 0] * 0
         )
-        return cls(esn, settings, Scale.none(inputs), Scale.none(outputs))
+        return cls(esn, settings, rt.Scale.none(inputs), rt.Scale.none(outputs))
 
     @property
     def widths(self) -> tuple[int, int]:
@@ -85,17 +62,16 @@ class Mapper:
         return replace(self, esn=esn)
 
     def save(self, path: models.PathLike) -> None:
-        scales = {name: np.array(getattr(self, name)).tolist() for name in ("inputs", "outputs")}
+        scales = {name: getattr(self, name).tolist() for name in ("inputs", "outputs")}
         about = {"settings": self.settings, "playing": self.playing, **scales}
         models.save(self.esn, path, TASK, about)
 
     @classmethod
     def load(cls, path: models.PathLike) -> Self:
         with models.opened(path, TASK) as (esn, about):
-            scales = [np.array(about[name], float) for name in ("inputs", "outputs")]
+            inputs, outputs = (rt.Scale(*about[name]) for name in ("inputs", "outputs"))
             settings, playing = table.checked(about["settings"]), dict(about["playing"])
-            mapper = cls(esn.double(), settings, Scale(*scales[0]), Scale(*scales[1]), playing)
-            for scale, width in zip(scales, mapper.widths, strict=True):
-                if scale.shape != (2, width) or not (np.isfinite(scale).all() and scale[1].all()):
-                    raise ValueError("the ranges do not match the network")
+            mapper = cls(esn.double(), settings, inputs, outputs, playing)
+            if (len(inputs), len(outputs)) != mapper.widths:
+                raise ValueError("the ranges do not match the network")
             return mapper

@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 import reservoir_torch as rt
 from tasks.common import checks, networks, trainers
 from tasks.mapping import settings as table
-from tasks.mapping.mapper import Mapper, Scale
+from tasks.mapping.mapper import Mapper
 
 _SETTLING = 200  # steps for which a lone pair is held
 
@@ -31,19 +31,23 @@ def _checked(take: Take) -> Take:
     return Take(inputs, targets)
 
 
-def scales(takes: Sequence[Take], settings: Mapping[str, Any]) -> tuple[Scale, Scale]:
+def scales(takes: Sequence[Take], settings: Mapping[str, Any]) -> tuple[rt.Scale, rt.Scale]:
     if len({(take.inputs.shape[1], take.targets.shape[1]) for take in takes}) != 1:
         raise ValueError("there must be some takes, all with the same inputs and targets")
     inputs, targets = (np.concatenate(parts) for parts in zip(*takes, strict=True))
     for name, rows in (("inputs", inputs), ("targets", targets)):
         checks.within(f"the number of {name}", rows.shape[1], 1, table.MAX_CHANNELS)
     if not settings["normalise"]:
-        return Scale.none(inputs.shape[1]), Scale.none(targets.shape[1])
+        return rt.Scale.none(inputs.shape[1]), rt.Scale.none(targets.shape[1])
     bounded = settings["output_activation"] != "identity"
-    return Scale.of(inputs), Scale.none(targets.shape[1]) if bounded else Scale.of(targets)
+    return rt.Scale.spanning(inputs), rt.Scale.none(
+        targets.shape[1]
+    ) if bounded else rt.Scale.spanning(targets)
 
 
-def lessons(takes: Sequence[Take], inputs: Scale, outputs: Scale, washout: int) -> dict[str, Any]:
+def lessons(
+    takes: Sequence[Take], inputs: rt.Scale, outputs: rt.Scale, washout: int
+) -> dict[str, Any]:
     """The arguments of `ESN.fit`. A short take's first row is held, so that none of it is lost."""
     found: dict[str, Any] = {"u": [], "y": [], "washout": []}
     for take in takes:
@@ -65,7 +69,7 @@ def train(
     """
     settings, takes = table.checked(given), [*map(_checked, takes)]
     inputs, outputs = scales(takes, settings)
-    widths = len(inputs.half), len(outputs.half)
+    widths = len(inputs), len(outputs)
     network = table.network(settings, widths[1])
     if like and like.widths == widths and table.same_reservoir(like.settings, settings):
         esn = like.esn.around(like.esn.reservoir, network["alpha"])

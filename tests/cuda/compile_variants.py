@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import torch
 import triton
-from kernel_cases import make_call, make_retreat
+from kernel_cases import COMPOSITIONS, make_call, make_retreat
 from triton.backends.compiler import GPUTarget
 
 from reservoir_torch.kernels import cuda
@@ -32,6 +32,9 @@ def variants():
         yield {"size": size, "dtype": dtype, "topology": "erdos_renyi", "loop": "softmax"}
     yield {"size": 200, "activation": "sigmoid", "inputs": 0, "loop": "values"}
     yield {"size": 200, "activation": "identity", "recurrent_density": 0.005, "outputs": 2}
+    for dtype, loop in product(DTYPES, [None, "power"]):  # one kernel serves all compositions
+        yield {"size": 20, "dtype": dtype, "compose": COMPOSITIONS["mixture"], "loop": loop}
+    yield {"size": 20, "compose": COMPOSITIONS["local"], "loop": "values", "shocked": True}
 
 
 def needs(kernel):
@@ -66,6 +69,9 @@ def main(capability):
         if "loop" not in variant or variant["loop"] == "softmax":
             size, dtype, topology = (variant.get(key) for key in ("size", "dtype", "topology"))
             cuda.retreat(*make_retreat(size, dtype, (2,), topology=topology or "diagonals"))
+        if "shocked" in variant:
+            cuda.retreat(*make_retreat(20, lengths=(2,), rotation="orthogonal"))
+            cuda.retreat(*make_retreat(20, lengths=(2,), activation="relu"))
         while compiled:
             print(json.dumps({"variant": str(variant), **needs(compiled.pop())}), flush=True)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).parent
-KERNELS = {"whole_lane", "wide_step", "wide_close", "backward_lane"}
+KERNELS = {"whole_lane", "wide_step", "wide_close", "staged_lane", "backward_lane"}
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from kernel_cases import TOLERANCE, compare, compare_retreat
+from kernel_cases import COMPOSITIONS, TOLERANCE, compare, compare_retreat
 
 
 @pytest.fixture
@@ -44,6 +44,7 @@ def test_closed_loop(check, size, dtype, topology, loop):
         {"activation": "identity", "recurrent_density": 0.4},
         {"recurrent_density": 0.01, "inputs": 0, "loop": "values"},
         {"recurrent_range": (0, 0)},
+        {"activation": "relu", "loop": "values", "shocked": True},
         {"inputs": 19, "outputs": 21, "loop": "power"},
     ],
 )
@@ -59,6 +60,21 @@ def test_a_launch_for_each_step(check, narrow_blocks, dtype, topology, loop):
     assert check(150, dtype, loop, topology=topology).unique().numel() > 2
 
 
+@pytest.mark.parametrize(
+    ("name", "size", "dtype", "loop", "options"),
+    [
+        ("deep", 300, torch.float32, None, {"activation": "relu"}),
+        ("hidden", 33, torch.float64, "values", {"shocked": True, "activation": "sigmoid"}),
+        ("mixture", 70, torch.float64, "power", {"topology": "erdos_renyi"}),
+        ("es2n", 12, torch.float32, "softmax", {}),
+        ("ring", 33, torch.float64, None, {}),
+        ("local", 9, torch.float32, "values", {}),
+    ],
+)
+def test_compositions(check, name, size, dtype, loop, options):
+    assert check(size, dtype, loop, compose=COMPOSITIONS[name], **options).unique().numel() > 2
+
+
 def test_a_reservoir_too_large_for_one_block(check):
     assert check(4097, lengths=(3,)).std() > 0.01
 
@@ -70,6 +86,9 @@ def test_a_reservoir_too_large_for_one_block(check):
         (33, torch.float64, {"topology": "erdos_renyi", "activation": "sigmoid"}),
         (317, torch.float32, {"topology": "erdos_renyi", "activation": "identity"}),
         (1025, torch.float64, {}),
+        (40, torch.float64, {"activation": "relu"}),
+        (12, torch.float64, {"rotation": "orthogonal"}),
+        (40, torch.float32, {"rotation": "ring"}),
     ],
 )
 def test_the_backward_loop(cuda, device, size, dtype, options):

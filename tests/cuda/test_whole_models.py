@@ -9,10 +9,12 @@ from kernel_cases import compare
 from oracles import assert_near, randn
 
 import reservoir_torch as rt
+from reservoir_torch.data.examples import Examples
+from reservoir_torch.data.intake import Intake
+from reservoir_torch.engine.predictor import Predictor, Readouts
+from reservoir_torch.engine.runner import Runner
 from reservoir_torch.kernels import op
 from reservoir_torch.readouts import algebra
-from reservoir_torch.sequences import Examples
-from reservoir_torch.stack import Stack
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -29,7 +31,9 @@ def on_triton(cuda, device, monkeypatch):
                 patch.setattr(algebra, "_add_by_blas", algebra._add_by_blocks)
                 patch.setattr(algebra, "_factorise_by_lapack", algebra._factorise_by_torch)
                 patch.setattr(algebra, "_extend_by_lapack", algebra._extend_by_torch)
-                patch.setattr(rt.threads, "available", lambda: 1)  # the interpreter needs it
+                patch.setattr(
+                    rt.support.threads, "available", lambda: 1
+                )  # the interpreter needs it
             yield copy.deepcopy(module).to(device)
 
     return moved
@@ -67,18 +71,24 @@ def test_a_batched_sweep(on_triton, data):
     assert_near([row["score"] for row in rows], [row["score"] for row in expected], 1e-6)
 
 
-def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch):
+@pytest.mark.parametrize("deep", [False, True])
+def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch, deep):
     """Tensors on the meta device have no values, so asking for one raises."""
-    esn, launches = network(), []
+    model, launches = network(), []
+    if deep:
+        layer = rt.Deep(rt.Reservoir(2, 70, seed=0), rt.Reservoir(70, 70, seed=1))
+        model = rt.Network(layer.double(), 3, input_to_readout=True)
     monkeypatch.setattr(rt.kernels, "advance", lambda *a: launches.append(1) or (a[4], a[4][:, :0]))
-    monkeypatch.setattr(rt.stack, "chunk_shape", lambda *_: (64, 16))
+    monkeypatch.setattr(rt.engine.runner, "chunk_shape", lambda *_: (64, 16))
     examples = Examples.pack((2, 3), randn(3, 99, 2), randn(3, 99, 3), washout=5, weights=[1, 2, 3])
-    stack = Stack([esn.reservoir.replace(seed=seed).to("meta") for seed in range(2)])
-    statistics = stack.statistics(esn.readout, [examples])
-    weight = torch.empty(2, 3, 142, device="meta")
-    inputs = examples.inputs
-    out, _ = stack.run((weight, weight[..., 0], "identity"), inputs, stack.free_running(inputs))
-    assert statistics.gram.is_meta and out.is_meta and len(launches) > 4
+    runner = Runner([model.replace(seed=seed).layer.to("meta") for seed in range(2)])
+    folder = model.readout.folder(afresh=True)
+    heard = Intake(model.units, runner.like, folder)([examples])
+    statistics = model.gather(heard, folder, runner)
+    weight = torch.empty(2, 3, 142, device="meta", dtype=torch.float64)
+    readouts = Readouts(weight, weight[..., 0], "identity", 1)
+    run = Predictor(runner, readouts, model.units).run(examples.inputs)
+    assert statistics.gram.is_meta and run.finite().is_meta and len(launches) > 4
 
 
 @needs_gpu

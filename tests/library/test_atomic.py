@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import reservoir_torch as rt
-from reservoir_torch import atomic
+from reservoir_torch.support import atomic
 
 
 @pytest.fixture(params=["unnamed", "named"])

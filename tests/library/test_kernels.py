@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from kernel_cases import TOLERANCE, compare
+from kernel_cases import COMPOSITIONS, TOLERANCE, compare
 from oracles import assert_near, randn
 
 import reservoir_torch as rt
@@ -26,9 +26,20 @@ def test_closed_loop(size, topology, loop, dtype):
     assert len(compare(cpu, size, dtype, loop, topology=topology).unique()) > 2
 
 
+@pytest.mark.parametrize("loop", [None, "values", "power"])
+@pytest.mark.parametrize("name", COMPOSITIONS)
+@pytest.mark.parametrize(
+    ("size", "dtype", "topology"),
+    [(5, torch.float32, "diagonals"), (70, torch.float64, "erdos_renyi")],
+)
+def test_compositions(size, dtype, topology, name, loop):
+    options = {"compose": COMPOSITIONS[name], "topology": topology, "shocked": loop == "values"}
+    assert len(compare(cpu, size, dtype, loop, **options).unique()) > 2
+
+
 @given(
     size=st.integers(1, 130),
-    activation=st.sampled_from(["tanh", "sigmoid", "identity"]),
+    activation=st.sampled_from(["tanh", "sigmoid", "identity", "relu"]),
     loop=st.sampled_from([None, "values", "power", "softmax"]),
     lengths=st.lists(st.integers(0, 12), min_size=1, max_size=4),
     seed=st.integers(0, 2**40),
@@ -60,5 +71,5 @@ def test_threads_do_not_change_the_result():
 
 @pytest.mark.parametrize("loop", [None, "values", "power"])
 def test_a_run_in_stretches_equals_the_reference(loop, monkeypatch):
-    monkeypatch.setattr(cpu, "_WORK_AT_ONCE", 4000)
+    monkeypatch.setattr(cpu.launch, "_WORK_AT_ONCE", 4000)
     assert compare(cpu, 33, torch.float64, loop).unique().numel() > 2

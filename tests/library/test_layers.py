@@ -30,7 +30,7 @@ LAYERS = {
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_network_is_ridge_regression_on_each_sequences_own_features(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("reservoir_torch.network.chunk_shape", lambda *_: (40, 16))
+    monkeypatch.setattr("reservoir_torch.engine.runner.chunk_shape", lambda *_: (40, 16))
     layer, lengths = LAYERS[name], (50, 3, 9, 70, 8)
     u, y = ([randn(n, 2, seed=n + side, **DOUBLE) for n in lengths] for side in (0, 100))
     network = rt.Network(layer, 2, alpha=0.1).fit(u, y, washout=4)

@@ -176,7 +176,7 @@ def test_unbounded_states_are_an_error():
         ("size", 2.5),
         ("size", 10**9),
         ("input_scaling", [1, 2, 3]),
-        ("activation", "relu"),
+        ("activation", "swish"),
         ("topology", "custom"),
         ("recurrent_range", (1, 0)),
         ("input_density", 2),

@@ -96,8 +96,8 @@ def test_sampled_free_runs_with_a_score_of_ones_own():
 
 
 def test_alphas_share_one_pass(monkeypatch):
-    passes, original = [], rt.stack.Stack.statistics
-    monkeypatch.setattr(rt.stack.Stack, "statistics", lambda *a: passes.append(1) or original(*a))
+    passes, original = [], rt.Network.gather
+    monkeypatch.setattr(rt.Network, "gather", lambda *a: passes.append(1) or original(*a))
     run(rt.ESN(rt.Reservoir(2, 20, seed=0), 1), {"alpha": [1, 2, 3], "leak_rate": [0.5, 1]})
     assert len(passes) == 2
 

@@ -46,7 +46,7 @@ def test_rows_equal_single_runs_and_the_best_is_saved(bass, monkeypatch):
 
 def test_settings_share_their_config_and_their_pass(bass, monkeypatch):
     composed = counted(monkeypatch, ConfigLoaderImpl, "load_sweep_config")
-    passes = counted(monkeypatch, rt.stack.Stack, "chunks")
+    passes = counted(monkeypatch, rt.engine.runner.Runner, "rows")
     run = bass("-m", "model.alpha=range(1,6)", "sampler.power=1,4", "+model.noise=0,0.01")
     assert (len(run.table()), len(composed), len(passes)) == (20, 1, 2 + 1)
 

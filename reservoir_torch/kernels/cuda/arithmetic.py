@@ -8,7 +8,7 @@ from reservoir_torch.kernels import layout as at
 
 _GOLDEN, _MIX_A, _MIX_B = map(constexpr, (at.GOLDEN, at.MIX_A, at.MIX_B))
 _NOISE_MEAN, _TANH, _SIGMOID = map(constexpr, (at.NOISE_MEAN, at.TANH, at.SIGMOID))
-_NOISE_SCALE = constexpr(at.NOISE_SCALE)
+_NOISE_SCALE, _RELU = map(constexpr, (at.NOISE_SCALE, at.RELU))
 
 
 @triton.jit
@@ -45,9 +45,12 @@ def _tanh(x: tensor) -> tensor:
 
 
 @triton.jit
-def activate(x: tensor, activation: constexpr) -> tensor:
+def activate(x: tensor, activation: tensor) -> tensor:
+    """A constant `activation` leaves no branch in the code."""
     if activation == _TANH:
         x = _tanh(x)
     elif activation == _SIGMOID:
         x = 0.5 * _tanh(0.5 * x) + 0.5
+    elif activation == _RELU:
+        x = tl.where(x < 0, 0, x)
     return x

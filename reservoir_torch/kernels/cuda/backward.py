@@ -17,7 +17,7 @@ from reservoir_torch.kernels.layout import Weights, to_device
 
 LARGEST_BLOCK = 1024
 
-_TANH, _SIGMOID = constexpr(at.TANH), constexpr(at.SIGMOID)
+_TANH, _SIGMOID, _RELU = map(constexpr, (at.TANH, at.SIGMOID, at.RELU))
 
 
 class Run(NamedTuple):
@@ -25,12 +25,15 @@ class Run(NamedTuple):
     indices: Tensor
     row_starts: Tensor
     leaks: Tensor
+    rotation: Tensor
     lengths: Tensor
     rates: Tensor
     first: Tensor
     states: Tensor
+    rotated: Tensor
     grads: Tensor
     carry: Tensor
+    kept: Tensor  # what passes from step to step beside the links, before any rotation
     deltas: Tensor
     dots: Tensor
     links_each: int
@@ -41,6 +44,8 @@ class Plan(NamedTuple):
     block: int
     diagonal: bool
     activation: int
+    turns: int
+    rounding: float
 
 
 @triton.jit(do_not_specialize=["size", "steps"])
@@ -48,6 +53,7 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
     """A program takes a lane of any size, a block at a time. Barriers order its own writes."""
     lane = tl.program_id(0).to(tl.int64)
     carry, t = run.carry + lane * size, tl.load(run.lengths + lane) - 1
+    kept = run.kept + lane * size
     while t >= 0:
         row = lane * steps + t
         radius, leak = tl.load(run.rates + 2 * row), tl.load(run.rates + 2 * row + 1)
@@ -62,14 +68,18 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
             real = units < size
             own = tl.load(carry + units, real, 0) + tl.load(run.grads + row * size + units, real, 0)
             before, leaks = tl.load(old + units, real, 0), tl.load(run.leaks + units, real, 1)
+            if plan.turns:
+                before = tl.load(run.rotated + row * size + units, real, 0)
             moved = (tl.load(new + units, real, 0) - before) / leak
             h, delta = before + moved / leaks, own * leak * leaks
             along += tl.sum(own * moved)
-            tl.store(carry + units, own - delta, real)
+            tl.store(kept + units, own - delta, real)
             if plan.activation == _TANH:
                 delta *= tl.maximum(1 - h * h, 0)
             elif plan.activation == _SIGMOID:
                 delta *= tl.maximum(h - h * h, 0)
+            elif plan.activation == _RELU:
+                delta = tl.where(h * leak * leaks > plan.rounding * tl.abs(before), delta, 0)
             tl.store(deltas + units, delta, real)
             start += plan.block
         tl.store(run.dots + 2 * row + 1, along)
@@ -78,10 +88,16 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
         along, start = leak * 0, size * 0
         while start < size:
             units = start + tl.arange(0, plan.block)
-            before, kept = (
-                tl.load(old + units, units < size, 0),
-                tl.load(carry + units, units < size, 0),
-            )
+            real = units < size
+            before = tl.load(old + units, real, 0)
+            if plan.turns:
+                own, turn = tl.zeros_like(before), lane * 0
+                while turn < plan.turns:
+                    share = tl.load(run.rotation + turn * size + units, real, 0)
+                    own += share * tl.load(kept + (units + size + 1 - turn) % size, real, 0)
+                    turn += 1
+            else:
+                own = tl.load(kept + units, real, 0)
             spans = step.link_spans(run, plan, size, lane * 0, units)
             product, link = tl.zeros_like(before), tl.full((), 0, tl.int32)
             while link < spans[2]:
@@ -89,7 +105,7 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
                 product += by_unit(weights * tl.load(deltas + sources), before)
                 link += 4
             along += tl.sum(product * before)
-            tl.store(carry + units, kept + radius * product, units < size)
+            tl.store(carry + units, own + radius * product, real)
             start += plan.block
         tl.store(run.dots + 2 * row, along)
         tl.debug_barrier()
@@ -102,17 +118,40 @@ def retreat(
     rates: Tensor,
     first: Tensor,
     states: Tensor,
+    rotated: Tensor,
     grads: Tensor,
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     count, steps, size = states.shape
     deltas, dots, carry = torch.zeros_like(states), torch.zeros_like(rates), last.clone()
-    arrays = [part.contiguous() for part in (*weights[:3], weights.leaks)]
-    arrays += [to_device(lengths, states.device), rates, first, states, grads, carry, deltas, dots]
-    run = Run._make([*arrays, weights.links.shape[1], weights.indices.shape[1]])
+    run = Run(
+        links=weights.links.contiguous(),
+        indices=weights.indices.contiguous(),
+        row_starts=weights.row_starts.contiguous(),
+        leaks=weights.leaks.contiguous(),
+        rotation=weights.rotation.contiguous(),
+        lengths=to_device(lengths, states.device),
+        rates=rates,
+        first=first,
+        states=states,
+        rotated=rotated,
+        grads=grads,
+        carry=carry,
+        kept=torch.empty_like(carry),
+        deltas=deltas,
+        dots=dots,
+        links_each=weights.links.shape[1],
+        indices_each=weights.indices.shape[1],
+    )
     # A thread for each unit at least: threads that shared one would race on its carry.
     block = min(max(triton.next_power_of_2(size), 32), LARGEST_BLOCK)
-    plan = Plan(block, not weights.row_starts.shape[1], weights.activation)
+    plan = Plan(
+        block=block,
+        diagonal=not weights.row_starts.shape[1],
+        activation=weights.activation,
+        turns=weights.rotation.shape[1],
+        rounding=at.rounding(states.dtype),
+    )
     if count and steps:
         with torch.cuda.device(states.device) if states.is_cuda else nullcontext():
             backward_lane[count,](

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from reservoir_torch.kernels import layout as at
-from reservoir_torch.kernels.cuda import loops
-from reservoir_torch.kernels.cuda.plan import Plan, make_plan
+from reservoir_torch.kernels.cuda import loops, staged
+from reservoir_torch.kernels.cuda.plan import Plan, make_plan, staged_plan
 from reservoir_torch.kernels.layout import Loop, Weights, to_device
+from reservoir_torch.kernels.packing import pack
+from reservoir_torch.kernels.stages import Program, Recur
 
 GRAPH_STEPS = 64
 
@@ -36,14 +38,39 @@ class Run(NamedTuple):
 class Closing(NamedTuple):
     weight: Tensor
     bias: Tensor
+    rescale: Tensor
     heads: Tensor
     sharpness: Tensor
     embeddings: Tensor
     shares: Tensor
 
 
+class Staged(NamedTuple):
+    table: Tensor
+    reals: Tensor
+    integers: Tensor
+    lanes: Tensor
+    inputs: Tensor
+    controls: Tensor
+    state: Tensor
+    work: Tensor
+    out: Tensor
+
+
+class Sizes(NamedTuple):
+    stages: int
+    features: int
+    reals: int  # of one model
+    integers: int
+    controls: int
+    state: int
+    work: int
+    seen: int  # features that each output reads
+    group: int  # outputs that read the same ones
+
+
 def advance(
-    weights: Weights,
+    program: Program,
     lanes: np.ndarray,
     inputs: Tensor,
     controls: Tensor,
@@ -52,29 +79,89 @@ def advance(
     loop: Loop | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Run the lanes; `layout` describes the arguments."""
+    if not lanes[:, at.LENGTH].any():
+        return state.clone(), (loop.fed if loop else state[:, :0]).clone()
+    arguments = lanes, inputs.contiguous(), controls.contiguous(), state, out, loop
+    first, *others = program.stages
+    with torch.cuda.device(state.device) if state.is_cuda else nullcontext():
+        if others or not isinstance(first, Recur) or first.weights.rotation.shape[1]:
+            return _staged(program, *arguments)
+        return _lone(first.weights, *arguments)
+
+
+def _closing(loop: Loop | None, lanes: int, shares: int) -> Closing | None:
+    if loop is None:
+        return None
+    tensors = {name: getattr(loop, name).contiguous() for name in Closing._fields[:-1]}
+    return Closing(**tensors, shares=loop.bias.new_empty(lanes, shares, loop.bias.shape[1]))
+
+
+def _staged(
+    program: Program,
+    lanes: np.ndarray,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    out: Tensor,
+    loop: Loop | None,
+) -> tuple[Tensor, Tensor]:
+    packed, plan = pack(program, state, on_host=False), staged_plan(program, inputs.shape[1], loop)
+    work = state.new_zeros(len(lanes), packed.workspace)
+    fed = work[:, program.features + plan.given : program.features + program.channels]
+    if loop:
+        fed.copy_(loop.fed)
+    last = state.clone(memory_format=torch.contiguous_format)
+    table = to_device(lanes, state.device)
+    run = Staged(
+        packed.table, packed.reals, packed.integers, table, inputs, controls, last, work, out
+    )
+    sizes = Sizes(
+        stages=len(program.stages),
+        features=program.features,
+        reals=packed.reals.shape[1],
+        integers=packed.integers.shape[1],
+        controls=controls.shape[1],
+        state=program.state_size,
+        work=packed.workspace,
+        seen=loop.weight.shape[2] if loop else 0,
+        group=plan.outputs // loop.groups if loop else 0,
+    )
+    closing = _closing(loop, len(lanes), 1)
+    staged.staged_lane[len(lanes),](run, closing, sizes, plan, **plan.options)
+    return last, fed.clone()
+
+
+def _lone(
+    weights: Weights,
+    lanes: np.ndarray,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    out: Tensor,
+    loop: Loop | None,
+) -> tuple[Tensor, Tensor]:
     plan = make_plan(weights, inputs.shape[1], state.dtype, loop)
     count, size = state.shape
     blocks = -(-size // plan.block)
-    fed = (loop.fed if loop else state[:, :0]).clone(memory_format=torch.contiguous_format)
-    states = torch.stack([state] * (1 + plan.wide), 1).contiguous()
-    table = to_device(lanes, state.device)
-    arrays = [tensor.contiguous() for tensor in (*weights[:6], table, inputs, controls)]
-    run = Run._make([*arrays, states, fed, out, weights.links.shape[1], weights.indices.shape[1]])
-    closing = None
-    if loop:
-        parts = loop.weight, loop.bias, loop.heads, loop.sharpness, loop.embeddings
-        shares = state.new_empty(count, blocks + 1, plan.outputs)
-        closing = Closing._make([*(part.contiguous() for part in parts), shares])
-
-    if steps := int(lanes[:, at.LENGTH].max(initial=0)):
-        with torch.cuda.device(state.device) if state.is_cuda else nullcontext():
-            if plan.wide:
-                _step_by_step(run, closing, plan, blocks, steps)
-            else:
-                loops.whole_lane[count,](run, closing, size, plan, **plan.options)
-    if plan.wide:
-        return states[:, 0].where(table[:, at.LENGTH, None] % 2 == 0, states[:, 1]), fed
-    return states[:, 0], fed
+    tensors = {name: part.contiguous() for name, part in weights.tensors.items()}
+    del tensors["rotation"]
+    run = Run(
+        **tensors,
+        lanes=to_device(lanes, state.device),
+        inputs=inputs,
+        controls=controls,
+        state=torch.stack([state] * (1 + plan.wide), 1).contiguous(),
+        fed=(loop.fed if loop else state[:, :0]).clone(memory_format=torch.contiguous_format),
+        out=out,
+        links_each=weights.links.shape[1],
+        indices_each=weights.indices.shape[1],
+    )
+    closing = _closing(loop, count, blocks + 1)
+    if not plan.wide:
+        loops.whole_lane[count,](run, closing, size, plan, **plan.options)
+        return run.state[:, 0], run.fed
+    _step_by_step(run, closing, plan, blocks, int(lanes[:, at.LENGTH].max()))
+    return run.state[:, 0].where(run.lanes[:, at.LENGTH, None] % 2 == 0, run.state[:, 1]), run.fed
 
 
 def _step_by_step(run: Run, closing: Closing | None, plan: Plan, blocks: int, steps: int) -> None:

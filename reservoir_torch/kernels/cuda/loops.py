@@ -73,7 +73,8 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
             readout.share_of_units(loop, plan, size, model, units, x, shares)
             readout.share_of_inputs(loop, plan, size, model, place, shares + plan.outputs)
             tl.debug_barrier()  # the shares are written, and the fed values read
-            readout.close(run, loop, plan, shares, 2, fed, key, tl.where(t < skip, -1, target + t))
+            to = tl.where(t < skip, -1, target + t)
+            readout.close(run, loop, plan, model, shares, 2, fed, key, to)
             tl.debug_barrier()  # and the other way round
         else:
             tl.store(run.out + (target + t) * size + units, x, units < tl.where(t < skip, 0, size))
@@ -139,4 +140,4 @@ def wide_close(
         fed = run.fed + lane * (plan.channels - plan.given)
         key = mix(step.sequence_key(run, lane), column(run, lane, STEP) + t)
         to = tl.where(kept < 0, -1, column(run, lane, TARGET) + kept)
-        readout.close(run, loop, plan, shares, count, fed, key, to)
+        readout.close(run, loop, plan, column(run, lane, MODEL), shares, count, fed, key, to)

@@ -6,25 +6,27 @@ import torch
 from triton import next_power_of_2
 
 from reservoir_torch.kernels.layout import Loop, Weights
+from reservoir_torch.kernels.stages import Program
 
 ON_CHIP_BYTES = 16_384  # the largest state that one block holds
 WIDE_BLOCK = 128
+STAGED_BLOCK = 256
 
 
 class Plan(NamedTuple):
     block: int  # units to a program
     wide: bool  # whether a lane takes several programs, and a launch for each step
     warps: int
-    diagonal: bool
-    first_links: int  # two tiles of each unit's links are loaded once, before the first step
-    second_links: int
-    more_links: bool  # whether any are left to load at each step
-    tile: int  # rows of weights that are loaded at a time
-    activation: int
-    inputs: int
-    given: int
-    channels: int
-    channel_tile: int
+    diagonal: bool = False
+    first_links: int = 0  # two tiles of each unit's links are loaded once, before the first step
+    second_links: int = 0
+    more_links: bool = False  # whether any are left to load at each step
+    tile: int = 1  # rows of weights that are loaded at a time
+    activation: int = 0
+    inputs: int = 0
+    given: int = 0
+    channels: int = 0
+    channel_tile: int = 1
     outputs: int = 0
     output_tile: int = 1
     output_block: int = 1
@@ -32,6 +34,7 @@ class Plan(NamedTuple):
     fed_block: int = 1
     heads: int = 0
     output_activation: int = 0
+    shocked: bool = False
 
     @property
     def options(self) -> dict[str, int]:
@@ -62,15 +65,26 @@ def make_plan(weights: Weights, given: int, dtype: torch.dtype, loop: Loop | Non
         *(block, wide, warps, diagonal, first, second, more, tile, weights.activation),
         *(weights.input_size, given, channels, channel_tile),
     )
+    return with_loop(plan, loop, size)
+
+
+def staged_plan(program: Program, given: int, loop: Loop | None) -> Plan:
+    """Its kernel reads the stages from a table, so one serves for every composition."""
+    plan = Plan(STAGED_BLOCK, False, STAGED_BLOCK // 32, tile=8, given=given)
+    return with_loop(plan._replace(channels=program.channels), loop) if loop else plan
+
+
+def with_loop(plan: Plan, loop: Loop | None, size: int | None = None) -> Plan:
     if loop is None:
         return plan
     outputs, features = loop.weight.shape[1:]
     return plan._replace(
         outputs=outputs,
-        output_tile=min(next_power_of_2(outputs), tile),
+        output_tile=min(next_power_of_2(outputs), plan.tile),
         output_block=next_power_of_2(outputs),
-        direct=features - size,
-        fed_block=next_power_of_2(max(channels - given, 1)),
+        direct=0 if size is None else features - size,
+        fed_block=next_power_of_2(max(plan.channels - plan.given, 1)),
         heads=len(loop.heads),
         output_activation=loop.activation,
+        shocked=loop.shocked,
     )

@@ -71,10 +71,22 @@ def _draw(
 
 
 @triton.jit
+def _feed(
+    fed: tensor, values: tensor, factors: tensor, width: tensor, channels: tensor, real: tensor
+) -> None:
+    factor, shift = (
+        tl.load(factors + channels, real, 0),
+        tl.load(factors + width + channels, real, 0),
+    )
+    tl.store(fed + channels, values * factor + shift, real)
+
+
+@triton.jit
 def close(
     run: tl.tuple,
     loop: tl.tuple,
     plan: constexpr,
+    model: tensor,
     shares: tensor,
     count: tensor,
     fed: tensor,
@@ -90,12 +102,15 @@ def close(
         share += 1
     y = activate(y, plan.output_activation)
 
+    factors = loop.rescale + 2 * model * width
     if plan.heads == 0:
-        tl.store(
-            run.out + to * plan.outputs + outputs, y, outputs < tl.where(to < 0, 0, plan.outputs)
-        )
+        row, wanted = run.out + to * plan.outputs, outputs < tl.where(to < 0, 0, plan.outputs)
+        if plan.shocked:
+            y += tl.load(row + outputs, wanted, 0)
+            tl.debug_barrier()  # threads that hold the same output must all have read it
+        tl.store(row + outputs, y, wanted)
         for copy in range(0, plan.channels - plan.given, plan.outputs):
-            tl.store(fed + copy + outputs, y, outputs < plan.outputs)
+            _feed(fed, y, factors, width, copy + outputs, outputs < plan.outputs)
     else:
         channels = tl.arange(0, plan.fed_block)
         total = tl.zeros_like(channels).to(y.dtype)
@@ -113,4 +128,4 @@ def close(
             tl.store(run.out + to * plan.heads + head, tl.where(playing, token, -1), to >= 0)
             playing &= token != tl.load(loop.heads + 3 * head + 2)
             start += size
-        tl.store(fed + channels, total, channels < width)
+        _feed(fed, total, factors, width, channels, channels < width)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 import reservoir_torch as rt
@@ -35,7 +34,7 @@ class Folds:
         )
         targets, self.readout = (
             torch.eye(self.sizes[1])[truth],
-            rt.Ridge(*self.sizes, device=self.device),
+            rt.Ridge(*self.sizes, alpha=0, device=self.device),
         )
         masks = (folds == fold for fold in (*self.numbers, _HELPERS))
         batches = ({"u": rows[m], "y": targets[m], "weights": weights[m]} for m in masks if m.any())
@@ -55,13 +54,5 @@ class Folds:
 
 def calibrate(scores: Tensor, truth: np.ndarray) -> float:
     """The softmax sharpness under which the held-out labels are likeliest."""
-    # As in Platt's scaling, so that a few sounds with no error do not give certainty.
-    doubt, weights = 1 / (len(truth) + 2), torch.from_numpy(balancing_weights(truth))
-
-    def loss(power: float) -> float:
-        losses = torch.nn.functional.cross_entropy(
-            10**power * scores, torch.from_numpy(truth), reduction="none", label_smoothing=doubt
-        )
-        return float(losses @ weights)
-
-    return float(10 ** minimize_scalar(loss, bounds=(-2, 4), method="bounded").x)
+    weights = balancing_weights(truth)
+    return rt.softmax_sharpness(scores, torch.from_numpy(truth), torch.from_numpy(weights))

@@ -47,7 +47,7 @@ def statistics(
             advance(1)
 
     device = reservoir.drive.device
-    readout = rt.Ridge(len(delays) * reservoir.size, len(labels), device=device)
+    readout = rt.Ridge(len(delays) * reservoir.size, len(labels), alpha=0, device=device)
     with console.progress("learning", len(takes)) as advance:
         return trainers.statistics(readout, batches())
 

@@ -50,7 +50,7 @@ def _linear(mapper: Mapper, takes: Sequence[Take]) -> Mapper:
     """The best straight line from the inputs of the moment."""
     reservoir = networks.no_reservoir(mapper.widths[0], mapper.esn.reservoir.drive.device).double()
     lessons = training.lessons(takes, mapper.inputs, mapper.outputs, mapper.settings["washout"])
-    return replace(mapper, esn=rt.ESN(reservoir, mapper.widths[1]).fit(**lessons))
+    return replace(mapper, esn=rt.ESN(reservoir, mapper.widths[1], alpha=1e-6).fit(**lessons))
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Study:
             first = settings[places[0]]
             scales = training.scales(sets.train, first)
             train, valid = (training.lessons(some, *scales, first["washout"]) for some in sets[:2])
-            inputs, outputs = (len(scale.half) for scale in scales)
+            inputs, outputs = (len(scale) for scale in scales)
             grid = [table.network(settings[place], outputs) for place in places]
             options = {"train": train, "valid": valid, "progress": progress}
             found = networks.sweep(inputs, outputs, grid, configs[0]["device"], **options)

@@ -1,0 +1,1 @@
+"""Users' data: its forms, its units and its folds."""

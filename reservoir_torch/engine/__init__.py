@@ -1,0 +1,1 @@
+"""Running any layer with any readout: the runner, streams and samplers."""

@@ -1,0 +1,228 @@
+"""The two ways to take layers along lanes: as compiled stages, or by calling them."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, final
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reservoir_torch import kernels
+from reservoir_torch.kernels import Loop, Program, op, reference, to_device
+from reservoir_torch.kernels import layout as at
+from reservoir_torch.layers.layer import Layer, State, map_tensors
+from reservoir_torch.layers.lowering import Lowering, NoStages, Slot, Slots
+from reservoir_torch.readouts.accumulate import chunk_shape
+from reservoir_torch.support import checks
+
+Controls = Mapping[str, Any] | None
+
+
+def _lowered(layer: Layer) -> tuple[Lowering, Slots]:
+    lowering = Lowering(layer.size, layer.input_size + layer.feedback_size)
+    return lowering, layer.lower(lowering, layer.size, 0)
+
+
+def shape_of(layer: Layer) -> Hashable:
+    """Layers can run together if this is equal."""
+    try:
+        return _lowered(layer)[0].program().shape
+    except NoStages:
+        return layer.size
+
+
+def executor_for(layers: Sequence[Layer]) -> "Compiled | Eager":
+    try:
+        return Compiled(layers)
+    except NoStages:
+        return Eager(layers)
+
+
+@final
+class Compiled:
+    """Its state is one tensor (lanes, state size)."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        lowered = [_lowered(layer) for layer in layers]
+        self.like = layers[0].like
+        self.slots = lowered[0][1]
+        self.reservoirs = [lowering.reservoirs for lowering, _ in lowered]
+        self.program = Program.stacked([lowering.program() for lowering, _ in lowered])
+        self.seeds = np.array([own[0].seed if own else 0 for own in self.reservoirs])
+
+    def controls(self, given: Controls = None, batch: int = 1, steps: int = 1) -> Tensor:
+        """(models, width); or with `given` ones, for one model, (B or 1, T or 1, width)."""
+        first = self.reservoirs[0]
+        if not first:
+            if given:
+                raise ValueError("controls are for reservoirs, and this layer has none")
+            return self.like.new_zeros(len(self.reservoirs), 0)
+        if given:
+            parts = [reservoir.kernel_controls(given, batch, steps).detach() for reservoir in first]
+            op.check_controls(parts[0])
+            return torch.cat(parts, 2)
+        rows = [reservoir.controls for own in self.reservoirs for reservoir in own]
+        return (torch.cat(rows) if rows[1:] else rows[0]).detach().view(len(self.reservoirs), -1)
+
+    def advance(
+        self,
+        lanes: np.ndarray,
+        inputs: Tensor,
+        state: Tensor | None,
+        out: Tensor,
+        loop: Loop | None = None,
+        given: Controls = None,
+    ) -> tuple[Tensor, Tensor]:
+        if given:
+            controls = self.controls(given, len(lanes), len(inputs) // max(len(lanes), 1))
+            batch, steps = controls.shape[:2]
+            lanes[:, at.CONTROL] = np.arange(len(lanes)) * steps * (batch > 1)
+            lanes[:, at.CONTROL_STRIDE] = steps > 1
+            controls = controls.flatten(0, 1)
+        else:
+            controls = self.controls()
+        if state is None:
+            state = self.like.new_zeros(len(lanes), self.program.state_size)
+        return kernels.advance(self.program, lanes, inputs, controls, state, out, loop)
+
+    def flat(self, state: State, batch: int, batched: bool) -> Tensor:
+        """From a state as the layer's `forward` has it."""
+        flat = self.like.new_zeros(batch, self.program.state_size)
+
+        def fill(slots: Slots, part: State) -> None:
+            if isinstance(slots, Slot) and part is not None:
+                values, shape = checks.tensor("the state", part).detach(), (batch, *slots.shape)
+                if values.shape != (shape := shape if batched else slots.shape):
+                    raise ValueError(
+                        f"the state must have shape {shape}, got {tuple(values.shape)}"
+                    )
+                _view(flat, slots).copy_(values)
+            elif part is not None:
+                if not isinstance(part, tuple | list) or len(part) != len(slots):
+                    raise ValueError(
+                        f"the state must be a tuple of {len(slots)}, as a call gave it"
+                    )
+                for pair in zip(slots, part, strict=True):
+                    fill(*pair)
+
+        fill(self.slots, state)
+        return checks.finite("the state", flat)
+
+    def nested(self, flat: Tensor, batched: bool = True) -> State:
+        def take(slots: Slots) -> State:
+            if isinstance(slots, Slot):
+                return _view(flat, slots) if batched else _view(flat, slots)[0]
+            return tuple(map(take, slots))
+
+        return take(self.slots)
+
+
+def _view(flat: Tensor, slot: Slot) -> Tensor:
+    end = slot.start + int(np.prod(slot.shape))
+    return flat[:, slot.start : end].view(len(flat), *slot.shape)
+
+
+@final
+class Eager:
+    """For layers of users, and for those that run backwards. Its state is a list, by model.
+
+    Every model must have the same lanes.
+    """
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.layers = layers
+        self.like = layers[0].like
+        self.seeds = np.array([getattr(layer, "seed", 0) for layer in layers])
+
+    def flat(self, state: State, batch: int, batched: bool) -> list[State]:
+        return [state if batched else map_tensors(lambda part: part[None], state)]
+
+    def nested(self, flat: list[State], batched: bool = True) -> State:
+        return flat[0] if batched else map_tensors(lambda part: part[0], flat[0])
+
+    def advance(
+        self,
+        lanes: np.ndarray,
+        inputs: Tensor,
+        state: list[State] | None,
+        out: Tensor,
+        loop: Loop | None = None,
+        given: Controls = None,
+    ) -> tuple[list[State], Tensor]:
+        if given:
+            raise ValueError("with this layer, controls go to the model's forward alone")
+        states = list(state or [None] * len(self.layers))
+        shares = np.split(lanes, len(self.layers))
+        if loop and (loop.fed.shape[1] or len(loop.heads)):
+            if not self.layers[0].causal:
+                raise ValueError("a closed loop needs a causal layer")
+            step = self._stepper(shares, states)
+            return states, reference.follow(step, lanes, inputs, out, loop)
+        for model, own in enumerate(shares):
+            states[model] = self._open_loop(model, own, inputs, states[model], out, loop)
+        return states, inputs.new_zeros(len(lanes), 0)
+
+    def _call(
+        self, model: int, lanes: np.ndarray, first: int, u: Tensor, state: State
+    ) -> tuple[Tensor, State]:
+        layer, steps = self.layers[model], u.shape[1]
+        lengths = (lanes[:, at.LENGTH] - first).clip(0, steps)
+        step = lanes[:, at.STEP] + first
+        position = {
+            "step": step if np.ptp(step) else int(step[0]),
+            "sequence_ids": lanes[:, at.SEQUENCE],
+        }
+        ragged = None if (lengths == steps).all() else torch.from_numpy(lengths)
+        try:
+            result = layer.run(u, state, ragged, position)
+        except checks.DivergenceError:  # so that one model of a sweep fails alone
+            return u.new_full((*u.shape[:2], layer.size), torch.nan), state
+        shape = (*u.shape[:2], layer.size)
+        if not isinstance(result, tuple) or getattr(result[0], "shape", None) != shape:
+            raise ValueError(f"a {type(layer).__name__} must return (features {shape}, state)")
+        return result[0].to(u.dtype), result[1]
+
+    def _stepper(self, shares: list[np.ndarray], states: list[State]) -> reference.Step:
+        def step(channels: Tensor, now: reference.Moment) -> Tensor:
+            features = []
+            for model, u in enumerate(channels.nan_to_num(0, 0, 0).chunk(len(shares))):
+                x, states[model] = self._call(
+                    model, shares[model], now.t, u[:, None], states[model]
+                )
+                features.append(x[:, 0])
+            return torch.cat(features)
+
+        return step
+
+    def _open_loop(
+        self,
+        model: int,
+        lanes: np.ndarray,
+        inputs: Tensor,
+        state: State,
+        out: Tensor,
+        loop: Loop | None,
+    ) -> State:
+        """In pieces of time, or if the layer needs whole sequences, of the batch."""
+        layer, longest = self.layers[model], int(lanes[:, at.LENGTH].max(initial=0))
+        rows = chunk_shape(inputs.device, layer.size)[0]
+        count = max(rows // max(longest, 1), 1)
+        if not layer.causal and state is None and len(lanes) > count:
+            for start in range(0, len(lanes), count):
+                self._open_loop(model, lanes[start : start + count], inputs, None, out, loop)
+            return None
+        stretch = max(rows // max(len(lanes), 1), 16) if layer.causal else max(longest, 1)
+        for first in range(0, longest, stretch):
+            time = np.arange(first, min(first + stretch, longest))
+            real = time < lanes[:, at.LENGTH, None]
+            sources = np.where(real, lanes[:, at.SOURCE, None] + time, lanes[:, at.SOURCE].min())
+            u = inputs[to_device(sources, inputs.device)]
+            if not real.all():
+                u = u.where(to_device(real[..., None], u.device), 0)
+            x, state = self._call(model, lanes, first, u, state)
+            if loop:
+                x = reference.read_out(loop, model, x, u)
+            kept = np.flatnonzero(real & (time >= lanes[:, at.SKIP, None]))
+            targets = (lanes[:, at.TARGET, None] - lanes[:, at.SKIP, None] + time).ravel()[kept]
+            out[to_device(targets, out.device)] = x.flatten(0, 1)[to_device(kept, x.device)]
+        return state

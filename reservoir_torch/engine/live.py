@@ -1,0 +1,113 @@
+"""A stream's single steps on a CPU, with nothing checked or packed again."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, final
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reservoir_torch.data.sequences import Sequences
+from reservoir_torch.engine.executors import Compiled, Controls
+from reservoir_torch.engine.predictor import Position, Predictor
+from reservoir_torch.kernels import CONTROLS
+from reservoir_torch.kernels.cpu.repeating import Stepper
+
+_PLACES = {name: place for place, name in enumerate(CONTROLS)}
+_RANGES = dict.fromkeys(CONTROLS, (-1e30, 1e30)) | {
+    "spectral_radius": (0, 1e30),
+    "leak_rate": (1e-30, 1),
+    "noise": (0, 1e30),
+}
+
+
+def can_go_live(predictor: Predictor) -> bool:
+    executor = predictor.runner.executor
+    if not isinstance(executor, Compiled) or not executor.like.is_cpu:
+        return False
+    learning = any(reservoir.learned for reservoir in executor.reservoirs[0])
+    return not learning and not predictor.units.differences
+
+
+@final
+class Live:
+    """Takes steps like the one just taken: `inputs`, which were given in `shape`, or not at all.
+
+    Whatever is unlike that, or wrong, it leaves to the stream by returning None.
+    """
+
+    def __init__(
+        self,
+        predictor: Predictor,
+        position: Position,
+        inputs: Sequences,
+        shape: tuple[int, ...] | None,
+        result: Tensor,
+        sequence_ids: Any,
+    ) -> None:
+        executor, given = predictor.runner.executor, inputs.values.shape[1]
+        assert isinstance(executor, Compiled)
+        lane, loop = (
+            predictor.lanes(inputs, position, sequence_ids),
+            predictor.loop(given, position, 1),
+        )
+        self._stepper = Stepper(executor.program, lane, executor.controls(), position.state, loop)
+        self._start = position
+        self._shape = shape
+        self._inputs = self._stepper.inputs.reshape(shape or (given,))
+        self._outs = [out.reshape(result.shape) for out in self._stepper.outs]
+        self._sampled = predictor.sampler is not None
+        scale = predictor.units.scale
+        self._scale = scale[:given] if scale and predictor.units.rescales else None
+        readouts = predictor.readouts
+        self._bias = readouts.bias[0].numpy() if readouts.is_exact else None
+        self._controls = self._stepper.controls.reshape(-1, len(CONTROLS))
+        self._unbent = self._controls.copy()
+        self._bent = False
+
+    def __call__(self, inputs: Any, controls: Controls) -> Tensor | None:
+        if type(inputs) is Tensor:
+            try:
+                inputs = inputs.numpy()
+            except (RuntimeError, TypeError):  # with a gradient, on a device, or in bfloat16
+                return None
+        if type(inputs) is np.ndarray:
+            if inputs.shape != self._shape or inputs.dtype.kind not in "fiub":
+                return None
+            if self._scale is not None:
+                inputs = (inputs - self._scale.centre) / self._scale.spread
+            self._inputs[...] = inputs
+        elif inputs is not None or self._shape is not None:
+            return None
+        if (controls or self._bent) and not self._bend(controls or {}):
+            return None
+        if not self._stepper():
+            return None
+        out = self._outs[self._stepper.elapsed & 1]
+        return torch.from_numpy(out.copy() if self._bias is None else out + self._bias)
+
+    def _bend(self, controls: Mapping[str, Any]) -> bool:
+        self._controls[...] = self._unbent
+        self._bent = bool(controls)
+        for name, value in controls.items():
+            if isinstance(value, np.ndarray) and value.size == 1 and value.ndim < 3:
+                value = value.item()
+            low, high = _RANGES.get(name, (math.nan, math.nan))
+            if not (isinstance(value, float | int) and low <= value <= high and len(self._unbent)):
+                return False
+            self._controls[:, _PLACES[name]] = value
+        return True
+
+    @property
+    def position(self) -> Position:
+        if not (elapsed := self._stepper.elapsed):
+            return self._start
+        state, fed, out = self._stepper.carried()
+        out = out if self._bias is None else out + self._bias
+        return self._start._replace(
+            state=torch.from_numpy(state),
+            step=self._start.step + elapsed,
+            fed=torch.from_numpy(fed),
+            output=None if self._sampled else torch.from_numpy(out[None]),
+        )

@@ -1,0 +1,348 @@
+"""Layers with their readouts, from inputs in a user's units to outputs in a user's units."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self, final
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reservoir_torch import kernels
+from reservoir_torch.data.examples import Examples
+from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.units import Units
+from reservoir_torch.engine.executors import Controls
+from reservoir_torch.engine.runner import Runner
+from reservoir_torch.engine.sampler import Sampler
+from reservoir_torch.engine.wiring import Wiring
+from reservoir_torch.layers.layer import map_tensors
+from reservoir_torch.readouts import Readout
+from reservoir_torch.support import checks
+from reservoir_torch.support.precision import full_precision
+
+
+class Readouts(NamedTuple):
+    """One for each of S models."""
+
+    weight: Tensor  # (S, O, F)
+    bias: Tensor  # (S, O); if it has more digits than the weights, the outputs have them too
+    activation: str
+    groups: int
+
+    @classmethod
+    def of(cls, readouts: Sequence[Readout], like: Tensor) -> Self:
+        """A lone readout's share its memory, and so follow an optimiser."""
+        first = readouts[0]
+        weights = [one.weight.detach().to(like) for one in readouts]
+        biases = [one.exact_bias.detach().to(like.device) for one in readouts]
+        exact = any(one.remainder for one in readouts)
+        weight, bias = (torch.stack(p) if p[1:] else p[0][None] for p in (weights, biases))
+        return cls(weight, bias if exact else bias.to(like), first.activation, first.groups)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.bias.dtype != self.weight.dtype
+
+
+class Position(NamedTuple):
+    """Where S models stand in B sequences."""
+
+    batch: int | None = None
+    state: Any = None  # as the executor has it
+    step: Any = 0  # one number, or one for each sequence
+    fed: Tensor | None = None  # (S * B, E) for the next step, as the layer hears it
+    output: Tensor | None = None  # (S or 1, B, O), the last one
+    level: Tensor | None = None  # (S or 1, B, O), the last of the inputs that are differenced
+
+
+START = Position()
+
+
+class Run(NamedTuple):
+    out: Tensor  # (S, rows, O) outputs, or (S, rows, H) tokens
+    position: Position
+
+    def _parts(self) -> list[Tensor]:
+        parts = self.out, self.position.state, self.position.fed
+        return [part for part in parts if isinstance(part, Tensor) and part.is_floating_point()]
+
+    def finite(self) -> Tensor:
+        """(S,) whether each model stayed finite."""
+        count = len(self.out)
+        sound = (part.isfinite().reshape(count, part.numel() // count) for part in self._parts())
+        return torch.stack([part.all(1) for part in sound]).all(0)
+
+    def checked(self) -> Self:
+        if not all(map(checks.is_finite, self._parts())):
+            raise checks.DivergenceError
+        return self
+
+
+@final
+class Predictor:
+    """
+    Args:
+        seed: for sampling and noise; each model's first reservoir's by default.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        readouts: Readouts,
+        units: Units,
+        sampler: Sampler | None = None,
+        seed: int | None = None,
+    ) -> None:
+        if sampler is not None and units.differences:
+            raise ValueError("a model of differences takes no sampler")
+        if sampler is not None:
+            readouts = readouts._replace(bias=readouts.bias.to(readouts.weight))
+        self.runner = runner
+        self.readouts = readouts
+        self.units = units
+        self.sampler = sampler
+        self.outputs = readouts.bias.shape[1]
+        self._seed = {} if seed is None else {"seed": checks.integer("seed", seed)}
+        self._wired: dict[int, tuple[Wiring, Tensor]] = {}
+
+    def _wiring(self, given: int) -> tuple[Wiring, Tensor]:
+        """Beside it, `Loop.rescale`."""
+        if given not in self._wired:
+            wiring = Wiring.between(self.runner.layer, self.outputs, given, self.sampler)
+            bias, width = self.readouts.bias, len(wiring.start)
+            rescale = np.zeros((len(bias), 2, width))
+            rescale[:, 0] = 1
+            if self.readouts.is_exact:
+                rescale[:, 1] = np.tile(bias.numpy(force=True), width // self.outputs)
+            if self.units.scale and self.units.rescales:
+                rescale[:, 0] /= self.units.scale.spread[given:]
+                rescale[:, 1] = self.units.scale.inward(rescale[:, 1], given)
+            rounded = rescale.astype(f"f{self.runner.like.itemsize}")
+            self._wired[given] = wiring, kernels.to_device(rounded, bias.device)
+        return self._wired[given]
+
+    def loop(self, given: int, position: Position, batch: int) -> kernels.Loop:
+        wiring, rescale = self._wiring(given)
+        weight, bias, activation, groups = self.readouts
+        return kernels.Loop(
+            weight=weight,
+            bias=torch.zeros_like(bias, dtype=weight.dtype) if self.readouts.is_exact else bias,
+            rescale=rescale,
+            fed=self._fed(wiring, given, position, batch),
+            heads=wiring.heads,
+            sharpness=wiring.sharpness,
+            embeddings=wiring.embeddings,
+            activation=kernels.ACTIVATION_CODES[activation],
+            groups=groups,
+        )
+
+    def _fed(self, wiring: Wiring, given: int, position: Position, batch: int) -> Tensor:
+        like, count, width = self.runner.like, self.runner.count, len(wiring.start)
+        if not width:
+            return like.new_zeros(count * batch, 0)
+        if position.fed is not None and position.fed.shape[1] == width:
+            return position.fed.to(like)
+        if (output := position.output) is not None:
+            known = output if position.level is None else output - position.level.to(output.device)
+            fed = self.units.inward(wiring.feed(known), like, given)
+            return fed.expand(count, -1, -1).flatten(0, 1)
+        if position.fed is not None:
+            raise ValueError("the number of input channels changed; reset the stream first")
+        if self.units.differences:
+            raise ValueError("a model of differences needs a prefix to go on from")
+        start = wiring.start
+        if self.units.rescales and start.any():  # with no token yet, it starts at the centre
+            start = self.units.inward(start, like, given)
+        return start.expand(count * batch, -1)
+
+    def lanes(self, inputs: Sequences, position: Position, sequence_ids: Any) -> np.ndarray:
+        batch = len(inputs.lengths)
+        if position.batch not in (None, batch):
+            raise ValueError(f"this stream runs {position.batch} sequence(s), but got {batch}")
+        return self.runner.lanes(
+            inputs.lengths,
+            len(inputs.values),
+            source=inputs.starts,
+            target=inputs.starts,
+            step=position.step,
+            **self._numbers(sequence_ids, batch),
+        )
+
+    def _numbers(self, sequence_ids: Any, batch: int) -> dict[str, Any]:
+        """The columns of lanes that key their noise and draws."""
+        if sequence_ids is None:
+            return {"sequence": np.arange(batch), **self._seed}
+        return {"sequence": checks.per_sequence("sequence_ids", sequence_ids, batch), **self._seed}
+
+    def run(
+        self,
+        inputs: Sequences,
+        position: Position = START,
+        *,
+        sequence_ids: Any = None,
+        controls: Controls = None,
+        shocks: Tensor | None = None,
+    ) -> Run:
+        """`inputs` drive the first channels, and the loop feeds the others.
+
+        `shocks` (S, rows, O) are added to the outputs before they are fed back.
+        """
+        units, given = self.units, inputs.values.shape[1]
+        if given > units.inputs:
+            raise ValueError(f"the input has {given} channels, but the model takes {units.inputs}")
+        values = inputs.values
+        if units.differences and given == units.inputs:
+            values = units.changes(inputs, None if position.level is None else position.level[0])
+        heard = inputs.holding(units.inward(values, self.runner.like))
+        run = self.run_heard(heard, position, sequence_ids, controls, shocks)
+        return self._integrated(run, inputs, position) if units.differences else run
+
+    def run_heard(
+        self,
+        heard: Sequences,
+        position: Position = START,
+        sequence_ids: Any = None,
+        controls: Controls = None,
+        shocks: Tensor | None = None,
+    ) -> Run:
+        """As `run`, on channels as the layer hears them. Differences stay differences."""
+        count, (rows, given) = self.runner.count, heard.values.shape
+        lanes, batch = self.lanes(heard, position, sequence_ids), len(heard.lengths)
+        loop = self.loop(given, position, batch)
+        out = loop.blank(count * rows)
+        if shocks is not None:
+            loop, out = loop._replace(shocked=True), out.copy_(shocks.flatten(0, 1))
+        state = position.state
+        state = state.to(self.runner.like) if isinstance(state, Tensor) else state
+        with torch.no_grad(), full_precision(out.device):
+            state, fed = self.runner.executor.advance(
+                lanes, heard.values, state, out, loop, controls
+            )
+        out = out.view(count, rows, out.shape[1])
+        if self.readouts.is_exact:
+            out = heard.zero_padding(out + self.readouts.bias[:, None])
+        output = None if self.sampler else position.output
+        if not self.sampler and heard.lengths.any():
+            output = heard.last(out, output)
+        fed_next = fed if heard.lengths.any() else position.fed
+        return Run(out, Position(batch, state, _later(position.step, heard), fed_next, output))
+
+    def _integrated(self, run: Run, inputs: Sequences, before: Position) -> Run:
+        """Outputs that are changes, as levels."""
+        changes, device = run.out, run.out.device
+        if inputs.values.shape[1] == self.units.inputs:
+            levels = self.units.levels(inputs.values).to(device).expand_as(changes)
+        else:
+            assert before.output is not None
+            sums = changes.to(torch.promote_types(changes.dtype, before.output.dtype))
+            sums = sums.cumsum(1) - sums
+            owners = np.repeat(np.arange(len(inputs.starts)), inputs.spans)
+            firsts = kernels.to_device(inputs.starts[owners], device)
+            starts = before.output.to(device)[:, kernels.to_device(owners, device)]
+            levels = starts + (sums - sums[:, firsts])
+        out = inputs.zero_padding(levels + changes)
+        if not inputs.lengths.any():
+            return Run(out, run.position._replace(level=before.level))
+        output, level = inputs.last(out, before.output), inputs.last(levels, before.level)
+        return Run(out, run.position._replace(output=output, level=level))
+
+    def after(self, heard: Sequences, output: Tensor, level: Tensor, ids: Any = None) -> Position:
+        """After all the channels `heard`, whose last true `output` and input `level` are (B, O)."""
+        batch = len(heard.lengths)
+        state = self.runner.settle(heard, **self._numbers(ids, batch))
+        known = level[None] if self.units.differences else None
+        return Position(batch, state, _later(0, heard), None, output[None], known)
+
+    def primed(self, prefix: Data, sequence_ids: Any = None) -> tuple[Position, bool]:
+        """After a known past, as `Stream.prime` takes it; and whether that had a batch axis."""
+        paired, units, like = isinstance(prefix, tuple), self.units, self.runner.like
+        if paired and len(prefix) != 2:
+            raise ValueError(f"a prefix is one tensor or a pair (u, y), got {len(prefix)} items")
+        y = Sequences.pack("the prefix", prefix[1] if paired else prefix, self.outputs)
+        if not y.lengths.all():
+            raise ValueError("the prefix is empty; pass None to start from the zero state")
+        if paired:
+            u = Sequences.pack("the prefix's input", prefix[0], units.inputs)
+            if u.lengths.tolist() != y.lengths.tolist():
+                raise ValueError(f"the prefix's u has {u.describe()}, but its y {y.describe()}")
+            examples = Examples(u, self._fed_back(y.values), np.zeros_like(u.lengths))
+            heard, level = units.teacher_forced(examples, like).inputs, u.last(u.values)
+        else:
+            # The signal's last step is what the first output is made from.
+            fed = self._wiring(0)[0].feed(units.changes(y) if units.differences else y.values)
+            heard = Sequences(units.inward(fed, like), y.starts, y.lengths - 1, None)
+            level = heard.last(y.values, y.last(y.values))
+        position = self.after(heard, y.last(y.values), units.levels(level), sequence_ids)
+        return position, y.is_batched
+
+    def inputs(self, u: Data, lengths: Any, all_of_them: bool = False) -> Sequences:
+        """`u` may leave the last channels to the loop, if the outputs can fill them."""
+        fillable = self.sampler is not None or self.outputs <= self.units.inputs
+        # The width also tells whether a nested list holds steps or sequences.
+        known = all_of_them or not fillable or (self.units.inputs == 1 and isinstance(u, list))
+        return Sequences.pack("the input", u, self.units.inputs if known else None, lengths)
+
+    def begun(
+        self, prefix: Data, steps: Any, inputs: Any, lengths: Any
+    ) -> tuple[Position, Sequences]:
+        """The arguments of `Network.generate`, for `run`."""
+        if not self.runner.layer.causal:
+            raise ValueError("generating needs a causal layer")
+        position, batched = START, True
+        if prefix is not None and (inputs is None or isinstance(prefix, tuple)):
+            position, batched = self.primed(prefix)
+        elif prefix is not None:
+            position = self.run(self.inputs(prefix, None)).checked().position
+        return position, driving(inputs, steps, lengths, position.batch or 1, batched)
+
+    def repeated(self, position: Position, times: int) -> Position:
+        """With each model's whole batch so many times over."""
+        if position.batch is None:
+            return position
+
+        def lanes(part: Tensor) -> Tensor:
+            return (
+                part.unflatten(0, (self.runner.count, 1, -1))
+                .repeat_interleave(times, 1)
+                .flatten(0, 2)
+            )
+
+        def tiled(part: Tensor) -> Tensor:
+            return torch.cat([part] * times)
+
+        state = position.state
+        return Position(
+            batch=position.batch * times,
+            state=lanes(state) if isinstance(state, Tensor) else list(map_tensors(tiled, state)),
+            step=np.tile(position.step, times) if np.ndim(position.step) else position.step,
+            fed=map_tensors(lanes, position.fed),
+            output=map_tensors(lambda part: part.repeat(1, times, 1), position.output),
+            level=map_tensors(lambda part: part.repeat(1, times, 1), position.level),
+        )
+
+    def _fed_back(self, y: Tensor) -> Tensor:
+        """What the feedback channels get of the outputs `y`."""
+        width, table = self.units.feedback, self.sampler and self.sampler.embeddings
+        if table is not None and width and width != y.shape[1]:
+            return (y @ table.to(y))[:, -width:]
+        if width not in (0, y.shape[1]):
+            raise ValueError(f"{y.shape[1]} outputs cannot feed {width} feedback channels")
+        return y
+
+
+def _later(step: Any, inputs: Sequences) -> Any:
+    lengths = inputs.lengths
+    alike = len(lengths) == 1 or (len(lengths) and not np.ptp(lengths))
+    return step + (int(lengths[0]) if alike else lengths)
+
+
+def driving(inputs: Any, steps: Any, lengths: Any, batch: int, batched: bool) -> Sequences:
+    """The arguments of a stream's call; `batch` and `batched` are for when there are no inputs."""
+    if inputs is None:
+        steps = checks.integer("steps", steps)
+        inputs = torch.empty((batch, steps, 0) if batched else (steps, 0), device="cpu")
+    elif steps is not None:
+        inputs = checks.tensor("the input", inputs)
+        available = inputs.shape[-2] if inputs.dim() > 1 else 0
+        inputs = inputs[..., : checks.integer("steps", steps, 0, available), :]
+    return Sequences.pack("the input", checks.tensor("the input", inputs), None, lengths)

@@ -1,0 +1,6 @@
+"""The recurrence in numba: SIMD within a step, threads across lanes."""
+
+from reservoir_torch.kernels.cpu.backward import retreat
+from reservoir_torch.kernels.cpu.launch import advance
+
+__all__ = ["advance", "retreat"]

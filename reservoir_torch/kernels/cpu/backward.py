@@ -1,0 +1,118 @@
+"""The time loop of the backward pass in numba; `gradients` describes it."""
+
+from typing import Any
+
+import torch
+from numpy import ndarray as Array
+from torch import Tensor
+
+from reservoir_torch.kernels import layout as at
+from reservoir_torch.kernels.cpu.parts import (
+    array,
+    blank,
+    copy,
+    gather,
+    kernel,
+    pack,
+    scratch,
+    share,
+)
+from reservoir_torch.kernels.cpu.simd import WIDTH, clip, load, store, total, where_positive, zeros
+from reservoir_torch.kernels.layout import Weights
+
+
+@kernel()
+def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: Any) -> None:
+    links, index, row_starts, unit_leaks, rotation, activation, rounding = weights
+    rates, first, states, rotated, grads, carried, deltas, dots = arrays
+    steps, size = states.shape[1:]
+    diagonals, padded = 0 if len(row_starts) else len(index), -(-size // WIDTH) * WIDTH
+    panels, delta = scratch(diagonals * padded, states), scratch(2 * padded, states)
+    leaks, inverses = scratch(padded, states), scratch(padded, states)
+    new, old, grad = scratch(padded, states), scratch(padded, states), scratch(padded, states)
+    carry, product = scratch(padded, states), scratch(padded, states)
+    turns = len(rotation)
+    turn_panels, kept = scratch(turns * padded, states), scratch(2 * padded + WIDTH, states)
+    turned = scratch(padded, states)
+    pack(panels, diagonals, 0, links, 0, diagonals, size)
+    pack(turn_panels, turns, 0, rotation, 0, turns, size)
+    for unit in range(size):
+        leaks[unit], inverses[unit] = unit_leaks[unit], 1 / unit_leaks[unit]
+
+    for lane in range(first_lane, end_lane):
+        copy(carry, 0, carried, lane * size, size)
+        if lengths[lane]:
+            copy(old, 0, states, (lane * steps + lengths[lane] - 1) * size, size)
+        for t in range(lengths[lane] - 1, -1, -1):
+            row, radius, leak = (lane * steps + t) * size, rates[lane, t, 0], rates[lane, t, 1]
+            new, old = old, new
+            if t:
+                copy(old, 0, states, row - size, size)
+            else:
+                copy(old, 0, first, lane * size, size)
+            copy(grad, 0, grads, row, size)
+            if turns:
+                copy(turned, 0, rotated, row, size)
+
+            along = zeros(carry)
+            for unit in range(padded - WIDTH, -1, -WIDTH):  # as in the forward pass
+                own = load(carry, unit) + load(grad, unit)
+                before = load(turned, unit) if turns else load(old, unit)
+                moved = (load(new, unit) - before) * (1 / leak)
+                h, rate = before + moved * load(inverses, unit), leak * load(leaks, unit)
+                value = own * rate
+                if activation == at.TANH:
+                    h = clip(h, 1.0)
+                    value = value * (1.0 - h * h)
+                elif activation == at.SIGMOID:
+                    h = clip(h - 0.5, 0.5)
+                    value = value * (0.25 - h * h)
+                elif activation == at.RELU:
+                    magnitude = 2.0 * where_positive(before, before) - before
+                    value = where_positive(h * rate - rounding * magnitude, value)
+                along += own * moved
+                store(carry, unit, own - rate * own)
+                if turns:
+                    store(kept, unit, load(carry, unit))
+                    store(kept, size + unit, load(carry, unit))
+                store(delta, unit, value)
+                store(delta, size + unit, value)
+            copy(deltas, row, delta, 0, size)
+            dots[lane, t, 1] = total(along)
+
+            if len(row_starts):
+                gather(product, delta, links, index, row_starts)
+            along = zeros(carry)
+            for unit in range(0, padded, WIDTH):
+                value = load(product, unit)
+                for d in range(diagonals):
+                    value += load(panels, unit * diagonals + d * WIDTH) * load(
+                        delta, unit + index[d]
+                    )
+                along += value * load(old, unit)
+                own = zeros(carry) if turns else load(carry, unit)
+                for d in range(turns):
+                    offset = size + 1 - d if d > 1 else (1 - d) % size
+                    own += load(turn_panels, unit * turns + d * WIDTH) * load(kept, unit + offset)
+                store(carry, unit, own + radius * value)
+            dots[lane, t, 0] = total(along)
+        copy(carried, lane * size, carry, 0, size)
+
+
+def retreat(
+    weights: Weights,
+    lengths: Array,
+    rates: Tensor,
+    first: Tensor,
+    states: Tensor,
+    rotated: Tensor,
+    grads: Tensor,
+    last: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    deltas = blank(states, states.shape, zeroed=bool((lengths < states.shape[1]).any()))
+    dots, carried = torch.zeros_like(rates), last.clone()
+    tensors = weights.links, weights.indices, weights.row_starts, weights.leaks, weights.rotation
+    own = (*(array(part[0]) for part in tensors), weights.activation, at.rounding(states.dtype))
+    arrays = tuple(map(array, (rates, first, states, rotated, grads, carried, deltas, dots)))
+    share(lambda *span: _run(*span, own, lengths, arrays), lengths, weights.links.shape[1])
+    return deltas, dots, carried

@@ -1,0 +1,117 @@
+"""From the arguments of `layout` to calls of the compiled loop."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from torch import Tensor
+
+from reservoir_torch.kernels import layout as at
+from reservoir_torch.kernels.cpu.loop import run_lanes
+from reservoir_torch.kernels.cpu.parts import array, share
+from reservoir_torch.kernels.layout import Loop
+from reservoir_torch.kernels.packing import PANEL, Packed, aligned_zeros, pack, padded
+from reservoir_torch.kernels.stages import Program
+from reservoir_torch.support import threads
+
+_WORK_AT_ONCE = 2**29  # multiply-adds: half a second at worst
+_STEP_WORK = 200  # what a step costs beside its products
+
+
+class Call(NamedTuple):
+    """The arguments of `run_lanes` that follow the lanes, and that threads share."""
+
+    table: Array
+    reals: Array
+    integers: Array
+    features: int
+    channels: int
+    inputs: Array
+    controls: Array
+    state: Array  # each lane's state, and then what is fed to it
+    last: Array  # the same after the last step
+    loop: tuple[Any, ...] | None
+
+
+def prepare(
+    program: Program, inputs: Tensor, controls: Tensor, state: Tensor, loop: Loop | None
+) -> tuple[Packed, Call]:
+    packed = pack(program, state, on_host=True)
+    carried, closing = array(state).copy(), None
+    if loop:
+        carried = np.concatenate([carried, array(loop.fed)], 1)
+        tables = loop.weight, loop.bias, loop.rescale, loop.heads, loop.sharpness, loop.embeddings
+        closing = (*map(array, tables), loop.activation, loop.groups, int(loop.shocked))
+    return packed, Call(
+        packed.table,
+        packed.reals,
+        packed.integers,
+        program.features,
+        program.channels,
+        array(inputs),
+        array(controls),
+        carried,
+        carried,
+        closing,
+    )
+
+
+def workspace(packed: Packed, loop: Loop | None) -> tuple[Array, Array]:
+    """What one thread needs: values, which end in three rows of `widest`, and `widest` places."""
+    outputs = padded(loop.bias.shape[1]) if loop else 0
+    count = packed.workspace + outputs + PANEL + 3 * packed.widest
+    return aligned_zeros((count,), packed.reals.dtype), np.empty(packed.widest, np.int64)
+
+
+def results(out: Array, real: np.dtype) -> tuple[Array, Array]:
+    """`out` as either the values or the tokens."""
+    if out.dtype == real:
+        return out, np.empty((0, 0), np.int64)
+    return np.empty((0, 0), real), out
+
+
+def _stretches(lanes: Array, work: int) -> Iterator[Array]:
+    """The lanes a stretch of time after another: only between two is Ctrl-C noticed."""
+    lengths, done = lanes[:, at.LENGTH], 0
+    if (longest := max(lengths.tolist(), default=0)) * len(lanes) * work <= _WORK_AT_ONCE:
+        yield lanes
+        return
+    while done < longest:
+        steps = max(_WORK_AT_ONCE // work // int((lengths > done).sum()), 1)
+        part, skips = lanes.copy(), lanes[:, at.SKIP] - done
+        part[:, at.LENGTH], part[:, at.SKIP] = (lengths - done).clip(0, steps), skips.clip(0)
+        part[:, [at.SOURCE, at.STEP]] += done
+        part[:, at.TARGET] -= skips.clip(max=0)
+        part[:, at.CONTROL] += done * lanes[:, at.CONTROL_STRIDE]
+        done += steps
+        yield part
+
+
+def advance(
+    program: Program,
+    lanes: Array,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    out: Tensor,
+    loop: Loop | None = None,
+    lesson: tuple[Any, ...] | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Run the lanes; `layout` describes the arguments, and `learning` the `lesson`."""
+    packed, call = prepare(program, inputs, controls, state, loop)
+    work = _STEP_WORK + packed.work
+    if loop:
+        outputs, features = loop.weight.shape[1:]
+        work += outputs * features + (0 if lesson is None else 4 * features**2)
+    written = results(out.numpy(), packed.reals.dtype)
+    for part in _stretches(lanes, work):
+
+        def run(first: int, end: int, part: Array = part) -> None:
+            run_lanes(0, *written, first, end, part, *workspace(packed, loop), *call, lesson)
+
+        threads.stop_if_abandoned()
+        share(run, part[:, at.LENGTH], work)
+    last, fed = call.last[:, : program.state_size], call.last[:, program.state_size :]
+    return torch.from_numpy(np.ascontiguousarray(last)), torch.from_numpy(fed)

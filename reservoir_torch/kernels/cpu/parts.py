@@ -1,0 +1,94 @@
+"""What the forward and backward loops on a CPU share."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numba import uint32, uint64
+from numpy import ndarray as Array
+from torch import Tensor
+
+from reservoir_torch.kernels.cpu.simd import WIDTH, load, store
+from reservoir_torch.support import threads
+from reservoir_torch.support.compiling import compiled
+
+_LARGE = 2**20  # values; NumPy asks for huge pages from 4 MiB on
+# Multiply-adds below which waking a thread costs more than it saves.
+_WORK_PER_THREAD = 2_000_000
+
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
+_INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_allocating = numba.njit(**_INTERNAL)
+# Helpers only borrow arrays; counting references to them would cost as much as a small step.
+inlined = numba.njit(**_INTERNAL, forceinline=True, _nrt=False)
+kernel = partial(compiled, built_from=Path(__file__).parents[1], nogil=True, **_OPTIONS)
+
+
+@_allocating
+def scratch(count: int, like: Array) -> Array:
+    """Zeros that start on a cache line, with room for a vector to overhang the end."""
+    memory = np.zeros(count + 2 * WIDTH, like.dtype)
+    return memory[(64 - np.int64(memory.ctypes.data) % 64) // like.itemsize :]
+
+
+@inlined
+def copy(target: Array, to: int, source: Array, start: int, count: int) -> None:
+    whole = count - count % WIDTH
+    for i in range(0, whole, WIDTH):
+        store(target, to + i, load(source, start + i))
+    if count >= WIDTH:
+        store(target, to + count - WIDTH, load(source, start + count - WIDTH))
+    else:
+        for i in range(count):
+            target.flat[to + i] = source.flat[start + i]
+
+
+@inlined
+def pack(
+    panels: Array, height: int, first: int, source: Array, start: int, rows: int, size: int
+) -> None:
+    """Lay rows of `size` weights into panels of WIDTH units, in the order a step reads them."""
+    for unit in range(0, size, WIDTH):
+        for row in range(rows):
+            to = unit * height + (first + row) * WIDTH
+            copy(panels, to, source, start + row * size + unit, min(WIDTH, size - unit))
+
+
+@inlined
+def gather(product: Array, x: Array, links: Array, columns: Array, starts: Array) -> None:
+    """The product of compressed rows and `x`."""
+    # Unsigned indices spare the test for negative ones.
+    for unit in range(len(starts) - 1):
+        value = x.dtype.type(0)
+        for link in range(uint64(starts[unit]), uint64(starts[unit + 1])):
+            value += links[link] * x[uint32(columns[link])]
+        product[unit] = value
+
+
+def array(tensor: Tensor) -> Array:
+    return np.ascontiguousarray((tensor.detach() if tensor.requires_grad else tensor).numpy())
+
+
+def blank(like: Tensor, shape: Sequence[int], zeroed: bool) -> Tensor:
+    if like.is_cpu and math.prod(shape) >= _LARGE:
+        # NumPy asks for huge pages. Faulting in small ones takes longer than the recurrence.
+        return torch.from_numpy((np.zeros if zeroed else np.empty)(shape, f"f{like.itemsize}"))
+    return like.new_zeros(shape) if zeroed else like.new_empty(shape)
+
+
+def share(run: Callable[[int, int], None], lengths: Array, work: int) -> None:
+    """Calls `run(first, end)` on spans of the lanes, each of whose steps takes `work`."""
+    shares = min(len(lengths), threads.available())
+    if shares > 1:
+        steps = lengths.cumsum()
+        shares = min(shares, int(steps[-1]) * work // _WORK_PER_THREAD)
+    if shares <= 1:
+        return run(0, len(lengths))
+    cuts = np.searchsorted(steps - lengths / 2, np.arange(1, shares) * steps[-1] / shares).tolist()
+    list(threads.imap(lambda span: run(*span), pairwise([0, *cuts, len(lengths)]), shares))

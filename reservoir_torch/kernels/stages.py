@@ -1,0 +1,118 @@
+"""A step of any built-in layer, as stages that read and write spans of one buffer.
+
+The buffer holds the features, then the channels (inputs and feedback), then whatever is hidden.
+`source` and `target` are places in it, and `state` is a place in a lane's state.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from reservoir_torch.kernels.layout import Weights
+
+
+class Recur(NamedTuple):
+    """A reservoir."""
+
+    source: int
+    target: int
+    state: int
+    weights: Weights
+    seeds: np.ndarray  # (S,), added to a lane's seed for the noise
+    control: int  # where its six begin in a row of the controls
+
+
+class Delay(NamedTuple):
+    """`width` values now, and as they were `stride` steps ago, and so on: `delays` in all."""
+
+    source: int
+    target: int
+    state: int  # of the last `kept` steps' values, the oldest first
+    width: int
+    delays: int
+    stride: int
+
+    @property
+    def kept(self) -> int:
+        return (self.delays - 1) * self.stride
+
+
+class Products(NamedTuple):
+    """For each column of `terms`, the product of the values that it lists. One row is a gather."""
+
+    source: int
+    target: int
+    terms: Tensor  # (order, count), counted from `source`
+
+
+class Square(NamedTuple):
+    source: int
+    target: int
+    width: int
+
+
+Stage = Recur | Delay | Products | Square
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    stages: tuple[Stage, ...]
+    features: int
+    channels: int
+    length: int  # of the buffer
+    state_size: int
+    models: int = 1
+    derived: dict[str, Any] = field(default_factory=dict)  # a back end's own form of it
+
+    @classmethod
+    def of(cls, weights: Weights) -> Self:
+        """A lone reservoir."""
+        size = weights.size
+        stage = Recur(size, 0, 0, weights, np.zeros(len(weights.leaks), np.int64), 0)
+        return cls(
+            (stage,), size, weights.channels, size + weights.channels, size, len(stage.seeds)
+        )
+
+    @property
+    def shape(self) -> Hashable:
+        """Programs can be stacked if this is equal."""
+        return tuple(map(_shape, self.stages)), self.features, self.channels
+
+    @classmethod
+    def stacked(cls, programs: Sequence[Self]) -> Self:
+        """Programs of one model each, as one of them all."""
+        first = programs[0]
+        if len(programs) == 1:
+            return first
+        alike = zip(*(program.stages for program in programs), strict=True)
+        shared: dict[int, Weights] = {}
+        stages = tuple(_stacked(some, shared) for some in alike)
+        return replace(first, stages=stages, models=len(programs), derived={})
+
+
+def _shape(stage: Stage) -> Hashable:
+    if isinstance(stage, Products):
+        return stage.source, stage.target, stage.terms.numpy(force=True).tobytes()
+    if not isinstance(stage, Recur):
+        return stage
+    weights = stage.weights
+    forms = weights.diagonals, weights.row_starts.shape, weights.drive.shape, weights.rotation.shape
+    return stage.source, stage.target, forms, weights.input_size, weights.activation
+
+
+def _stacked(stages: Sequence[Any], shared: dict[int, Weights]) -> Stage:
+    """Stages that had the same weights still do, through `shared`."""
+    first = stages[0]
+    if not isinstance(first, Recur):
+        return first
+    if (key := id(first.weights)) not in shared:
+        tensors: Any = {
+            name: pad_sequence([getattr(one.weights, name)[0] for one in stages], batch_first=True)
+            for name in first.weights.tensors
+        }
+        shared[key] = first.weights._replace(**tensors)
+    return first._replace(weights=shared[key], seeds=np.concatenate([one.seeds for one in stages]))

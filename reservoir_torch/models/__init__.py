@@ -1,0 +1,1 @@
+"""What users fit: networks, ensembles and classifiers."""

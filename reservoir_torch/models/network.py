@@ -1,0 +1,395 @@
+"""Any layer with any readout."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from reservoir_torch.data.examples import Examples
+from reservoir_torch.data.folding import TRANSIENT, Folder
+from reservoir_torch.data.intake import Intake
+from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.units import Normalise, Units
+from reservoir_torch.engine.executors import Controls
+from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts
+from reservoir_torch.engine.runner import Runner
+from reservoir_torch.engine.sampler import Sampler
+from reservoir_torch.engine.stream import Stream
+from reservoir_torch.layers import Reservoir
+from reservoir_torch.layers.changes import replaced
+from reservoir_torch.layers.compose import Part, as_layer
+from reservoir_torch.layers.layer import (
+    Layer,
+    State,
+    check_shape,
+    map_tensors,
+    running,
+    takes_packed,
+)
+from reservoir_torch.models.model import Model, units_for
+from reservoir_torch.readouts import Readout, Ridge
+from reservoir_torch.readouts.summary import Alpha, Summary
+from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Settings
+
+OWN_SETTINGS = "input_to_readout", "differences", "normalise"
+
+
+class Network(Model):
+    """y[t] = readout(features[t]).
+
+    Args:
+        readout: a `Ridge`, `RLS` or `LMS`; or the number of outputs, for a `Ridge` of `options`.
+        input_to_readout: let the readout see [features[t], u[t]].
+        normalise: by default each fit standardises the channels that are not of order one, unless
+            the layer is of your own matrices. Or True, False, or the `Scale` to use.
+        differences: learn the change from step to step. The last inputs must be the series whose
+            next values are the targets. It is given, and forecast, as it is.
+    """
+
+    fixed = *Model.fixed, "input_to_readout"
+    layer_name = "layer"  # in a state dict
+
+    def __init__(
+        self,
+        layer: Part,
+        readout: Readout | int,
+        *,
+        input_to_readout: bool = False,
+        normalise: Normalise = None,
+        differences: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        layer = as_layer(layer)
+        self.input_to_readout = checks.flag("input_to_readout", input_to_readout)
+        like, features = layer.like, layer.size + (layer.input_size if input_to_readout else 0)
+        if not isinstance(readout, Readout):
+            options = {"groups": layer.groups, "device": like.device, "dtype": like.dtype} | options
+            readout = Ridge(features, readout, **options)
+        elif options or readout.input_size != features:
+            raise ValueError(f"the readout must take {features} features, and have its own options")
+        elif (readout.weight.device, readout.weight.dtype) != (like.device, like.dtype):
+            readout.to(like.device, like.dtype)
+        if input_to_readout and readout.groups > 1:
+            raise ValueError("a readout in groups takes no input_to_readout")
+        differenced = readout.output_size if checks.flag("differences", differences) else 0
+        plain = not layer.feedback_size and readout.activation == "identity"
+        if differenced and (differenced > layer.input_size or not plain):
+            raise ValueError(
+                "differences need the series among the inputs, "
+                "and neither feedback nor an output activation"
+            )
+        self.units = units_for(layer, normalise, differenced)
+        self.sequences_seen = 0  # by the last pass and those that it went on from
+        self.add_module(self.layer_name, layer)
+        self.readout = readout
+
+    @property
+    def differences(self) -> bool:
+        return bool(self.units.differences)
+
+    @property
+    def alpha(self) -> Alpha | None:
+        """The readout's: as given, or as the last fit chose it."""
+        return self._ridge().alpha
+
+    @alpha.setter
+    def alpha(self, value: Alpha | None) -> None:
+        self._ridge().alpha = value
+
+    def _ridge(self) -> Ridge:
+        if not isinstance(self.readout, Ridge):
+            raise ValueError("statistics and alphas are for a Ridge readout")
+        return self.readout
+
+    def fit(
+        self,
+        u: Data,
+        y: Data = None,
+        *,
+        washout: Any = 0,
+        lengths: Any = None,
+        weights: Data = None,
+        feedback: Data = None,
+        alphas: Sequence[Alpha] | None = None,
+        folds: int = 5,
+    ) -> Self:
+        """Fit the readout in one pass. Every sequence starts from the zero state.
+
+        Args:
+            u, y: (B, T, channels), (T, channels), or lists of (T_i, channels). Without `y`, `u`
+                is an iterable of batches: (u, y), (u, y, lengths), or dicts of these arguments.
+                A step at which `y` is masked is left out.
+            washout: steps to ignore at the start of each sequence; one value or one each.
+            lengths: (B,) for a padded batch.
+            weights: one for each step, or one for each sequence. At weight 0, `y` may be NaN.
+            feedback: what to force on the feedback channels, if not the previous step's `y`.
+            alphas: to choose the readout's from, by cross-validation over `folds`.
+        """
+        options = {"lengths": lengths, "weights": weights, "feedback": feedback, "washout": washout}
+        batches = self.batches(u, y, **options)
+        chooses = alphas is not None or (folds != 5 and self._ridge().given_alpha is None)
+        count = checks.integer("folds", folds, 2, 100) if chooses else None
+        intake = self.intake(self.units.afresh(), self.readout.folder(True, count))
+        if alphas is None:
+            self.learn(intake(batches), intake.folder)
+        else:
+            gathered = self.gather(intake(batches), intake.folder).folds
+            assert gathered is not None
+            self._ridge().choose(gathered, alphas)
+        return self._took(intake)
+
+    def partial_fit(self, u: Data, y: Data = None, **options: Any) -> Self:
+        """As `fit`, on further sequences: the readout keeps what it has learned, in those units."""
+        if self.readout.fitted:
+            self.readout.require_fitted(bent=["alpha"])
+        intake = self.intake(self._kept_units(), self.readout.folder(False), self.sequences_seen)
+        self.learn(intake(self.batches(u, y, **options)), intake.folder, afresh=False)
+        return self._took(intake)
+
+    def statistics(
+        self, u: Data, y: Data = None, *, folds: int = 0, first_sequence: int = 0, **options: Any
+    ) -> Any:
+        """The pass that `fit` makes, for `readout.solve` or `readout.solutions`.
+
+        Later passes keep the units of the first. Give them a `first_sequence`, or they will meet
+        the same noise again. With a number of `folds`, the result is those, for `readout.choose`.
+        """
+        intake = self.intake(self._kept_units(), self._ridge().folder(True, folds), first_sequence)
+        whole = self.gather(intake(self.batches(u, y, **options)), intake.folder)
+        whole.scale = self._took(intake).units.scale
+        return whole.folds if folds else whole
+
+    def batches(self, u: Data, y: Data, **options: Any) -> Iterable[Examples]:
+        return Examples.batches((self.input_size, self.readout.output_size), u, y, **options)
+
+    def intake(self, units: Units, folder: Folder | None, first_sequence: int = 0) -> Intake:
+        if folder:
+            folder.transient = TRANSIENT
+        return Intake(units, self.layer.like, folder, first_sequence)
+
+    def _kept_units(self) -> Units:
+        units = copy(self.units)
+        if self.readout.fitted and units.scale is None:
+            units.scale = self.scale
+        return units
+
+    def _took(self, intake: Intake) -> Self:
+        assert intake.units is not None
+        self.units.scale = intake.units.scale
+        self.sequences_seen = intake.sequences
+        return self
+
+    def learn(self, heard: Iterable[Examples], folder: Folder | None, afresh: bool = True) -> None:
+        """Fit the readout to what an `intake` gives."""
+        in_order = not isinstance(self.readout, Ridge)
+        rows = Runner([self.layer]).rows(self.readout, heard, in_order)
+        self.readout.learn(rows, self.readout.weight.device, afresh, folder)
+
+    def gather(
+        self, heard: Iterable[Examples], folder: Folder | None, runner: Runner | None = None
+    ) -> Summary:
+        """The statistics of what an `intake` gives: for this layer, or those of a `runner`."""
+        ridge, runner = self._ridge(), runner or Runner([self.layer])
+        return ridge.gather(runner.rows(ridge, heard), runner.like.device, folder, runner.count)
+
+    def _predictor(
+        self, sampler: Sampler | None = None, seed: int | None = None, bent: Controls = None
+    ) -> Predictor:
+        self.readout.require_fitted(bent or ())
+        runner = Runner([self.layer])
+        return Predictor(
+            runner, Readouts.of([self.readout], runner.like), self.units, sampler, seed
+        )
+
+    def _resumed(
+        self,
+        predictor: Predictor,
+        inputs: Sequences,
+        state: State,
+        step: Any,
+        bent: Controls = None,
+    ) -> Position:
+        """The position of a `state` that `forward` or `predict` gave."""
+        batch = len(inputs.lengths)
+        steps = checks.per_sequence("step", 0 if step is None else step, batch)
+        if state is None:
+            return START if step is None else Position(step=steps)
+        if self.differences:
+            raise ValueError("a state does not tell the last level of differences: use stream()")
+        for _, part in self.layer.walk():
+            if isinstance(part, Reservoir):
+                part.check_noise_position(state, step, bent)
+        flat = predictor.runner.executor.flat(state, batch, inputs.is_batched)
+        if not self.layer.feedback_size:
+            return Position(batch, flat, steps)
+        if self.input_to_readout:
+            raise ValueError(
+                "with feedback and input_to_readout, the state does not tell the last output: "
+                "use stream() to go on from an earlier call"
+            )
+        # The zero state is the start, where the feedback is at its centre.
+        assert isinstance(flat, Tensor)
+        centre = flat.new_tensor(self.scale.centre[self.input_size :])
+        output = self.readout(flat, bent=bent or ()).detach()
+        return Position(
+            batch, flat, steps, None, output.where(flat.any(1, keepdim=True), centre)[None]
+        )
+
+    @takes_packed
+    def forward(
+        self, u: Tensor, state: State = None, lengths: Any = None, **position: Any
+    ) -> tuple[Tensor, State]:
+        """Returns the outputs (B, T, O), zero past each length, and the layer's last state.
+
+        The arguments are `Reservoir.forward`'s. A reservoir with feedback is fed this network's
+        own outputs, and no gradient flows through that loop.
+        """
+        controls, u = position.get("controls"), checks.tensor("the input", u)
+        self.readout.require_fitted(controls or ())
+        check_shape("the input", u, self.input_size)
+        traced = torch.is_grad_enabled() or torch.compiler.is_compiling() or torch.jit.is_tracing()
+        if self.layer.feedback_size or (isinstance(self.layer, Reservoir) and not traced):
+            return self._fused_forward(u, state, lengths, **position)
+        if self.differences and state is not None:
+            raise ValueError("a state does not tell the last level of differences: use stream()")
+        heard = self.units.heard(u).to(self.readout.weight)
+        if heard.dim() == 3 or state is not None:
+            x, last = self.layer.run(heard, state, lengths, position)
+        else:
+            x, last = self.layer.run(heard[None], None, lengths, position)
+            x, last = x[0], map_tensors(lambda part: part[0], last)
+        if self.input_to_readout:
+            heard = heard if lengths is None else heard.where(running(u, lengths), 0)
+            x = torch.cat([x, heard], -1)
+        y = self.readout(x, bent=controls or ())
+        y = y + self.units.levels(u).to(y.device) if self.differences else y
+        return y if lengths is None else y.where(running(y, lengths), 0), last
+
+    def _fused_forward(
+        self,
+        u: Tensor,
+        state: State,
+        lengths: Any,
+        *,
+        controls: Controls = None,
+        step: Any = None,
+        sequence_ids: Any = None,
+        seed: int | None = None,
+    ) -> tuple[Tensor, State]:
+        inputs = Sequences.pack("the input", u, self.input_size, lengths)
+        predictor = self._predictor(seed=seed, bent=controls)
+        start = self._resumed(predictor, inputs, state, step, controls)
+        run = predictor.run(inputs, start, sequence_ids=sequence_ids, controls=controls).checked()
+        last = predictor.runner.executor.nested(run.position.state, inputs.is_batched)
+        return inputs.unpack(run.out[0]), last
+
+    def predict(
+        self,
+        u: Data,
+        *,
+        lengths: Any = None,
+        teacher: Data = None,
+        sampler: Sampler | None = None,
+        seed: int | None = None,
+        state: State = None,
+        step: Any = None,
+        return_state: bool = False,
+    ) -> Any:
+        """Outputs for `u`, in the same form, lists included. No features or gradients are kept.
+
+        Args:
+            teacher: feedback to force, as in `fit`. Otherwise the loop is closed, as in `generate`
+                with these inputs.
+            sampler: with one, the result is tokens.
+            state, step: where to go on from, as for `forward`.
+            return_state: give the outputs and the last state.
+        """
+        predictor = self._predictor(sampler, seed)
+        inputs = predictor.inputs(u, lengths, all_of_them=teacher is not None)
+        start = self._resumed(predictor, inputs, state, step)
+        if teacher is None or not self.layer.feedback_size:
+            run = predictor.run(inputs, start)
+        else:
+            targets = inputs.beside("the teacher", teacher, self.readout.output_size)
+            known = None if start.output is None else start.output[0]
+            feedback = None if known is None else inputs.delayed(targets, known)
+            examples = Examples(inputs, targets, 0 * inputs.lengths, feedback=feedback)
+            heard = self.units.teacher_forced(examples, predictor.runner.like).inputs
+            run = predictor.run_heard(heard, start)
+        y = inputs.unpack(run.checked().out[0])
+        if not return_state:
+            return y
+        return y, predictor.runner.executor.nested(run.position.state, inputs.is_batched)
+
+    def generate(
+        self,
+        prefix: Any,
+        steps: int | None = None,
+        *,
+        inputs: Tensor | None = None,
+        lengths: Any = None,
+        sampler: Sampler | None = None,
+        seed: int | None = None,
+        controls: Controls = None,
+    ) -> Tensor:
+        """Run in a closed loop: outputs (B, steps, O), or with a sampler tokens (B, steps, heads).
+
+        Args:
+            prefix: the past to continue, or None. It is the signal itself, (B, P, O), and the
+                first output is then the step after its last; or a pair (u, y) as given to `fit`.
+                Beside `inputs`, a lone tensor is earlier inputs.
+            inputs: (B, T, K) to drive the first K input channels. Each output feeds the other
+                inputs and the feedback channels at the next step.
+            lengths: (B,) steps to run in each sequence.
+            seed: for sampling and noise; the first reservoir's by default.
+            controls: as for `Reservoir.forward`.
+        """
+        predictor = self._predictor(sampler, seed, controls)
+        position, given = predictor.begun(prefix, steps, inputs, lengths)
+        return given.unpack(predictor.run(given, position, controls=controls).checked().out[0])
+
+    def stream(self, *, sampler: Sampler | None = None, seed: int | None = None) -> Stream:
+        """`generate`, resumable: the result is called with one piece of input after another."""
+        return Stream(self.layer, self.readout, self.units, sampler, seed)
+
+    def replace(self, **changes: Any) -> Self:
+        """An unfitted model like this one, but for settings of its own, its readout or its layer.
+
+        A name such as "leak_rate" sets every reservoir, and one such as "1.leak_rate" sets one.
+        """
+        names = *OWN_SETTINGS, *self.readout.options
+        own = {name: changes.pop(name) for name in names if name in changes}
+        other = self.around(replaced(self.layer, changes), **own)
+        other.units.scale = other.units.afresh().scale
+        return other
+
+    def around(self, layer: Layer, alpha: Any = ..., **changes: Any) -> Self:
+        """An unfitted model with this one's units and kind of readout, but for `changes`."""
+        own: Any = {name: changes.pop(name, getattr(self, name)) for name in OWN_SETTINGS}
+        features = layer.size + (layer.input_size if own["input_to_readout"] is True else 0)
+        changes |= {} if alpha is ... else {"alpha": alpha}
+        other = type(self).__new__(type(self))
+        Network.__init__(other, layer, self.readout.blank(features, **changes), **own)
+        same = ("inputs", "feedback", "differences", "measures")
+        if all(getattr(other.units, name) == getattr(self.units, name) for name in same):
+            other.units.scale = other.units.scale or (
+                self.units.scale if own["normalise"] else None
+            )
+        return other
+
+    def assigned(self) -> Settings:
+        own = {"input_to_readout": self.input_to_readout, "differences": self.differences}
+        return own | super().assigned()
+
+    @classmethod
+    def assemble(
+        cls, layer: Layer, readout: Readout, *, units: Mapping[str, Any], **settings: Any
+    ) -> Self:
+        model = cls.__new__(cls)
+        Network.__init__(model, layer, checks.instance("the readout", readout, Readout), **settings)  # type: ignore[type-abstract]
+        model.units.adopt(units)
+        return model

@@ -1,0 +1,1 @@
+"""What every room needs: checks, threads, compiling, settings and safe writing."""

@@ -1,0 +1,127 @@
+"""A batch of networks: a pass over the training data, all its solves, and their scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from reservoir_torch.data.examples import Examples
+from reservoir_torch.engine.predictor import Predictor, Readouts
+from reservoir_torch.engine.runner import Runner
+from reservoir_torch.layers import Layer
+from reservoir_torch.models.network import Network
+from reservoir_torch.readouts import Ridge
+from reservoir_torch.readouts.accumulate import chunk_shape
+from reservoir_torch.readouts.readout import Solutions
+from reservoir_torch.readouts.ridge import bytes_to_fit
+from reservoir_torch.readouts.summary import Alpha
+from reservoir_torch.support.checks import DivergenceError
+from reservoir_torch.sweeps.ranking import Row
+from reservoir_torch.sweeps.trial import Measure, Score, Variant, measured, row_of
+from reservoir_torch.sweeps.validation import Validation
+
+
+@dataclass(frozen=True)
+class Regression:
+    model: Network  # with the units of the training data
+    train: list[Examples]  # as its layer hears them, and in folds if any alpha is to be chosen
+    valid: Validation
+    score: Score
+    measure: Measure | None
+
+    def bytes_for(self, layer: Layer, variants: Sequence[Variant]) -> int:
+        inputs, outputs = self.valid.examples.inputs, self.model.readout.output_size
+        features, device = layer.size + layer.input_size, layer.like.device
+        rows = chunk_shape(device, features + outputs)[0] if device.type == "cpu" else 0
+        folded = any(variant.alpha is None for variant in variants)
+        return (
+            bytes_to_fit(features, self.model.readout.groups, folded)
+            + 12 * rows * (features + outputs)
+            + 8 * len(variants) * outputs * (3 * features + len(inputs.values))
+            + 32 * len(inputs.lengths) * features
+        )
+
+    def _blank(self, layer: Layer, alpha: Alpha | None) -> Network:
+        if isinstance(self.model.readout, Ridge):
+            return self.model.around(layer, alpha)
+        return self.model.around(layer)
+
+    def fit(self, layer: Layer, variant: Variant) -> Network:
+        model = self._blank(layer, variant.alpha)
+        model.learn(self.train, model.readout.folder(afresh=True))
+        return model
+
+    def _solve(
+        self, runner: Runner, layers: Sequence[Layer], alphas: list[Alpha | None]
+    ) -> Solutions:
+        model = self._blank(layers[0], None if None in alphas else alphas[0])
+        if isinstance(ridge := model.readout, Ridge):
+            whole = model.gather(self.train, ridge.folder(afresh=True), runner)
+            return ridge.solve_all(whole, alphas)
+        # A rule that learns row by row has nothing to share.
+        weights, biases, exact = [], [], False
+        for layer in layers:
+            try:
+                readout = self.fit(layer, Variant(None, None)).readout
+                weight, bias = readout.weight.detach(), readout.exact_bias.detach()
+                exact |= readout.remainder is not None
+            except DivergenceError:
+                readout = self._blank(layer, None).readout
+                weight, bias = readout.weight.detach() * torch.nan, readout.bias.detach()
+            weights.append(weight)
+            biases.append(bias)
+        return Solutions(torch.stack(weights)[:, None], torch.stack(biases)[:, None], [], exact)
+
+    def run(self, layers: Sequence[Layer], variants: Sequence[Variant]) -> list[Row]:
+        runner = Runner(layers)
+        alphas = list(dict.fromkeys(variant.alpha for variant in variants))
+        places = [alphas.index(variant.alpha) for variant in variants]
+        solved, like = self._solve(runner, layers, alphas), runner.like
+        weight = solved.weight.to(like.dtype).to(like.device)
+        bias = (solved.bias if solved.exact else solved.bias.to(like.dtype)).to(like.device)
+        sound = (weight.isfinite().all(3) & bias.isfinite()).all(2)
+        weight, bias = weight.nan_to_num(0, 0, 0), bias.nan_to_num(0, 0, 0)
+        outputs, finite = zip(*self._predict(runner, weight, bias, places, variants), strict=True)
+        usable = torch.stack([sound[:, p] & ok for p, ok in zip(places, finite, strict=True)])
+        rows = [*map(row_of, self.valid.scores(self.score, outputs, usable))]
+
+        cells = product(zip(places, variants, strict=True), enumerate(layers))
+        for cell, ((place, variant), (number, layer)) in enumerate(cells):
+            if rows[cell]["status"] != "ok":
+                continue
+            if variant.alpha is None and solved.chosen:
+                rows[cell]["chosen_alpha"] = solved.chosen[number]
+            if self.measure:
+                model = self._blank(layer, variant.alpha)
+                model.readout.take(solved, number, place)
+                rows[cell] = measured(rows[cell], self.measure, model, variant.sampler)
+        return rows
+
+    def _predict(
+        self,
+        runner: Runner,
+        weight: Tensor,
+        bias: Tensor,
+        places: list[int],
+        variants: Sequence[Variant],
+    ) -> list[tuple[Tensor, Tensor]]:
+        """For each variant, the outputs (S, rows, width) and whether they stayed finite (S,)."""
+        inputs, units, readout = self.valid.examples.inputs, self.model.units, self.model.readout
+        kind = readout.activation, readout.groups
+        open_loop = inputs.values.shape[1] == units.inputs + units.feedback
+        plain = readout.groups == 1 and not units.differences and self.valid.pasts is None
+        if open_loop and plain and not any(variant.sampler for variant in variants):
+            # Nothing is fed back, so the readouts of all alphas can share the states.
+            joined = Readouts(weight.flatten(1, 2), bias.flatten(1, 2), *kind)
+            run = Predictor(runner, joined, units).run(inputs)
+            parts, finite = run.out.split(bias.shape[2], 2), run.finite()
+            return [(parts[place], finite) for place in places]
+        predictors = [
+            Predictor(runner, Readouts(weight[:, place], bias[:, place], *kind), units, v.sampler)
+            for place, v in zip(places, variants, strict=True)
+        ]
+        start = self.valid.start(predictors[0])
+        runs = [predictor.run(inputs, start) for predictor in predictors]
+        return [(run.out, run.finite()) for run in runs]

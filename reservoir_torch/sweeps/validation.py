@@ -1,0 +1,128 @@
+"""What a sweep's models are scored on: the steps of the validation data, or free runs within it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from reservoir_torch.analysis.metrics import nrmse, nrmse_against
+from reservoir_torch.data.examples import Examples
+from reservoir_torch.data.sequences import Sequences
+from reservoir_torch.data.units import Units
+from reservoir_torch.engine.predictor import START, Position, Predictor
+from reservoir_torch.sweeps.trial import Score
+
+
+class Pasts(NamedTuple):
+    """The arguments of `Predictor.after`, for each origin of a free run."""
+
+    heard: Sequences
+    output: Tensor
+    level: Tensor
+
+
+@dataclass(frozen=True)
+class Validation:
+    examples: Examples
+    pasts: Pasts | None = None
+
+    @classmethod
+    def of_steps(cls, valid: Examples, units: Units, like: Tensor) -> Self:
+        values = valid.inputs.values
+        if not (units.rescales or units.differences):
+            values = units.inward(values, like)  # once, and not for each batch
+        return cls(replace(valid, inputs=valid.inputs.holding(values)).beside(like))
+
+    @classmethod
+    def of_free_runs(
+        cls, valid: Examples, units: Units, like: Tensor, horizon: int, origins: int
+    ) -> Self:
+        inputs, outputs = valid.inputs, valid.targets.shape[1]
+        if inputs.values.shape[1] != units.inputs:
+            raise ValueError(f"with a horizon, the validation data needs all {units.inputs} inputs")
+        is_series = _is_series(valid)
+        if not is_series and not units.feedback:
+            raise ValueError(
+                "a horizon needs a loop to close: targets that are the next values of the last "
+                "inputs, or a reservoir with feedback"
+            )
+        sequences, steps = _origins(valid, horizon, origins)
+        firsts = inputs.starts[sequences] + steps
+        rows = torch.from_numpy((firsts[:, None] + np.arange(horizon)).ravel())
+        given = inputs.values[rows, : units.inputs - outputs * is_series]
+        count = len(firsts)
+        runs = Sequences(
+            given, np.arange(count) * horizon, np.full(count, horizon), (count, horizon)
+        )
+        weights = None if valid.weights is None else valid.weights[rows]
+        examples = Examples(runs, valid.targets[rows], np.zeros(count, np.int64), weights)
+
+        channels = units.teacher_forced(valid, like).inputs.values
+        heard = Sequences(channels, inputs.starts[sequences], steps, None)
+        output = inputs.values[firsts, -outputs:] if is_series else valid.targets[firsts - 1]
+        return cls(
+            examples.beside(like), Pasts(heard, output, units.levels(inputs.values[firsts - 1]))
+        )
+
+    def start(self, predictor: Predictor) -> Position:
+        return START if self.pasts is None else predictor.after(*self.pasts)
+
+    def scores(self, score: Score, outputs: Sequence[Tensor], usable: Tensor) -> list[Any]:
+        """For each of `outputs` (S, rows, width) and each model; NaN where it is not `usable`."""
+        examples = self.examples
+        if score is nrmse and not examples.targets.is_mps:
+            kept = examples.scored_rows()
+            if not all(out.is_floating_point() for out in outputs):
+                raise ValueError("NRMSE cannot score sampled tokens: pass score=")
+            weights = None if examples.weights is None else examples.weights[kept]
+            error_of = nrmse_against(examples.targets[kept], weights)
+            errors = torch.stack([error_of(out[:, kept]) for out in outputs])
+            return errors.where(usable, torch.nan).flatten().tolist()
+        target = self._shown(examples.targets)
+        return [
+            score(self._shown(prediction), target) if sound else math.nan
+            for out, verdicts in zip(outputs, usable.tolist(), strict=True)
+            for prediction, sound in zip(out, verdicts, strict=True)
+        ]
+
+    def _shown(self, rows: Tensor) -> Any:
+        """In the form of the data, without washout or steps of weight 0."""
+        inputs, washout, weights = (
+            self.examples.inputs,
+            self.examples.washout,
+            self.examples.weights,
+        )
+        if weights is None or bool((inputs.unpadded(weights) > 0).all()):
+            return inputs.after(washout, rows)
+        spans = zip(inputs.starts + washout, inputs.starts + inputs.lengths, strict=True)
+        kept = [rows[start:end][weights[start:end] > 0] for start, end in spans]
+        return kept if inputs.is_batched else kept[0]
+
+
+def _is_series(valid: Examples) -> bool:
+    """Whether each target is the next value of one of the last inputs."""
+    inputs, outputs = valid.inputs, valid.targets.shape[1]
+    if outputs > inputs.values.shape[1]:
+        return False
+    rows = np.flatnonzero(inputs.steps() > 0)
+    heard = inputs.values[rows, -outputs:].cpu().double()
+    gaps = (heard - valid.targets[rows - 1].cpu()).square().nanmean(0)
+    return bool((gaps <= 1e-13 * heard.square().mean(0)).all())  # float32's rounding
+
+
+def _origins(valid: Examples, horizon: int, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sequence and the step at which each free run begins, spread evenly over all there are."""
+    firsts = np.maximum(valid.washout, 1)
+    room = (valid.inputs.lengths - horizon - firsts + 1).clip(0)
+    if not room.any():
+        raise ValueError(
+            f"a washout of {firsts.min()} and a horizon of {horizon} do not fit in the validation "
+            f"data, whose longest sequence has {valid.inputs.lengths.max()} steps"
+        )
+    places = np.unique(np.linspace(room.sum() - 1, 0, count).round().astype(np.int64))
+    sequences = room.cumsum().searchsorted(places, "right")
+    return sequences, firsts[sequences] + places - (room.cumsum() - room)[sequences]
