@@ -10,7 +10,7 @@ from tasks.bass.song import FINGERED_BASS, Song
 _PARTS = [
     midi.Part(0, 0, 29, "Guitar"),
     midi.Part(1, 1, FINGERED_BASS, "Bass"),
-    midi.Part(2, 9, 0, "Drums"),
+    midi.Part(2, midi.DRUM_CHANNEL, 0, "Drums", midi.Sound.DRUMS),
 ]
 _KICK, _SNARE, _HI_HAT = 36, 38, 42
 

@@ -1,17 +1,26 @@
 """MIDI files: their notes, and changes that leave every other event as it was."""
 
+from tasks.midi.keyboard import Keyboard
+from tasks.midi.keyswitches import LOWEST_PITCH
 from tasks.midi.notes import Notes, make_notes, moved, steps_of
-from tasks.midi.reading import DRUM_CHANNEL, SUFFIXES, MidiFile, Part, find_files, read
+from tasks.midi.parts import DRUM_CHANNEL, Part, Sound, folded
+from tasks.midi.playback import NO_PART
+from tasks.midi.reading import SUFFIXES, MidiFile, find_files, read
 from tasks.midi.writing import compose, tidied, with_part
 
 __all__ = [
     "DRUM_CHANNEL",
+    "LOWEST_PITCH",
+    "NO_PART",
     "SUFFIXES",
+    "Keyboard",
     "MidiFile",
     "Notes",
     "Part",
+    "Sound",
     "compose",
     "find_files",
+    "folded",
     "make_notes",
     "moved",
     "read",

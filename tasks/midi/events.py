@@ -10,7 +10,7 @@ import numba
 import numpy as np
 from numpy import ndarray as Array
 
-NOTE_OFF, NOTE_ON, CONTROLLER, PROGRAM, PRESSURE = 0x80, 0x90, 0xB0, 0xC0, 0xD0
+NOTE_OFF, NOTE_ON, CONTROLLER, PROGRAM, PRESSURE, BEND = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xE0
 SYSEX, ESCAPE, META = 0xF0, 0xF7, 0xFF
 NAME, PORT, END_OF_TRACK, TEMPO, METRE = 0x03, 0x21, 0x2F, 0x51, 0x58
 
@@ -79,3 +79,8 @@ def track_chunk(events: Events, data: bytes) -> bytes:
     bodies = np.frombuffer(data, np.uint8)[places]
     content = np.insert(bodies, np.repeat(offsets, used.sum(1)), heads[used]).tobytes()
     return b"MTrk" + len(content).to_bytes(4) + content
+
+
+def payload(counted: bytes) -> bytes:
+    """What follows the length in a meta or system-exclusive event."""
+    return counted[next(n for n, byte in enumerate(counted, 1) if byte < 0x80) :]

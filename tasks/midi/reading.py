@@ -1,44 +1,30 @@
 """From a Standard MIDI File to its parts and notes."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from tasks.midi import events as kind
+from tasks.midi.controls import controls_of
 from tasks.midi.events import Events
-from tasks.midi.notes import Notes, make_notes
+from tasks.midi.keys import keys_of
+from tasks.midi.notes import Notes
+from tasks.midi.parts import Part, decoded
+from tasks.midi.playback import NO_PART, playback
 
 MAX_BYTES = 2**26
 MAX_STEPS = 4_000_000  # sixteenths: 140 hours at 120 beats a minute
-DRUM_CHANNEL = 9
-SUFFIXES = (".mid", ".midi", ".kar")
-
-_UNCLOSED_LENGTH = 4
-
-
-class Part(NamedTuple):
-    """The notes of one track on one channel with one program. All count from 0."""
-
-    track: int
-    channel: int
-    program: int
-    name: str
-
-    @property
-    def is_drums(self) -> bool:
-        return self.channel == DRUM_CHANNEL
+SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
 
 
 @dataclass(frozen=True)
 class MidiFile:
     parts: list[Part]
-    notes: Notes
+    notes: Notes  # as they sound; keyswitches belong to NO_PART
     metres: Array  # rows of the start and the length of a bar, in sixteenths, and its beat
     tempos: Array  # rows of the start and the seconds a sixteenth
     resolution: int  # ticks a quarter note
@@ -47,7 +33,15 @@ class MidiFile:
     tracks: Array  # for each event
     ports: Array  # for each track
     spans: list[tuple[int, int]]  # for each track, where its events lie in the content
-    owners: Array  # for each event, the part whose note it starts or ends, or -1
+    owners: Array  # for each event, the part whose note it starts or ends, or NO_PART
+    controls: Array  # the messages that change how a channel sounds
+
+    def notes_of(self, parts: Sequence[int]) -> Notes:
+        return self.notes[np.isin(self.notes["part"], parts)]
+
+    def keys_of(self, part: int) -> set[int]:
+        """The keys that a part's notes are written on, before any bend."""
+        return {self.content[start] for start in self.events.start[self.owners == part]}
 
     def bars_at(self, times: Array) -> tuple[Array, Array, Array]:
         """How far into its bar each time is, that bar's length, and its beat's."""
@@ -92,15 +86,14 @@ def read(source: Path | bytes) -> MidiFile:
 
     def meta(which: int, least: int) -> Iterator[tuple[int, float, bytes]]:
         for i in np.flatnonzero((events.status == kind.META) & (data[events.start] == which)):
-            body = content[events.start[i] + 1 : events.end[i]]
-            body = body[next(n for n, byte in enumerate(body, 1) if byte < 0x80) :]
+            body = kind.payload(content[events.start[i] + 1 : events.end[i]])
             if len(body) >= least:
                 yield tracks[i], events.tick[i] * 4 / resolution, body
 
     ports = np.zeros(len(tables), int)
     for track, _, body in meta(kind.PORT, 1):
         ports[track] = body[0]
-    names = {track: body for track, _, body in reversed(list(meta(kind.NAME, 1)))}
+    names = {track: decoded(body) for track, _, body in reversed(list(meta(kind.NAME, 1)))}
     metres = {0.0: (16.0, 4.0)} | {
         time: (body[0] * 16 / 2 ** body[1], 16 / 2 ** body[1])
         for _, time, body in meta(kind.METRE, 2)
@@ -112,12 +105,14 @@ def read(source: Path | bytes) -> MidiFile:
         if any(body[:3])
     }
 
-    notes, identities, owners = _notes(data, events, tracks, ports, resolution)
-    if notes["start"].max(initial=0) > MAX_STEPS:
+    keys, presses = keys_of(data, events, tracks, resolution)
+    if keys.start.max(initial=0) * 4 / resolution > MAX_STEPS:
         raise ValueError(f"the music is longer than {MAX_STEPS:,} sixteenths")
+    controls = controls_of(data, events, tracks)
+    played = playback(keys, controls, ports, names, resolution)
     return MidiFile(
-        parts=[Part(*who, names.get(who[0], b"").decode("latin-1").strip()) for who in identities],
-        notes=notes,
+        parts=played.parts,
+        notes=played.notes,
         metres=np.array([(time, *metres[time]) for time in sorted(metres)]),
         tempos=np.array(sorted(tempos.items())),
         resolution=resolution,
@@ -126,7 +121,8 @@ def read(source: Path | bytes) -> MidiFile:
         tracks=tracks,
         ports=ports,
         spans=spans,
-        owners=owners,
+        owners=np.append(played.owners, NO_PART)[presses],
+        controls=controls,
     )
 
 
@@ -153,55 +149,3 @@ def _layout(content: bytes) -> tuple[int, list[tuple[int, int]]]:
     if not spans:
         raise ValueError("it has no tracks")
     return resolution, spans
-
-
-def _notes(
-    data: Array, events: Events, tracks: Array, ports: Array, resolution: int
-) -> tuple[Notes, list[tuple[int, int, int]], Array]:
-    """The notes, each part's track, channel and program, and each event's part."""
-    lines = tracks * 16 + (events.status & 0x0F)
-    places = np.flatnonzero(events.status & 0xE0 == kind.NOTE_OFF)
-    pitch = data[events.start[places]].clip(0, 127)
-    order = np.argsort(lines[places] * 128 + pitch, kind="stable")
-    places, pitch = places[order], pitch[order]
-    key, tick = lines[places] * 128 + pitch, events.tick[places]
-    velocity = data[events.start[places] + 1].clip(0, 127)
-    struck = (events.status[places] >= kind.NOTE_ON) & (velocity > 0)
-    ons = np.flatnonzero(struck)
-
-    # A note lasts until the next event of its key, unless that is a late end of the note before.
-    def same_key(offset: int) -> Array:
-        return np.pad(key, 2, constant_values=-1)[ons + offset + 2] == key[ons]
-
-    padded = np.pad(tick, (0, 2))
-    late = same_key(-1) & struck[ons - 1] & same_key(2) & (padded[ons + 1] == tick[ons])
-    start = tick[ons] * 4 / resolution
-    end = np.where(same_key(1), padded[ons + 1 + late] * 4 / resolution, start + _UNCLOSED_LENGTH)
-
-    programs = _programs(data, events, lines, ports, places[ons])
-    found, part = np.unique(lines[places[ons]] * 128 + programs, return_inverse=True)
-    owners, latest = np.full(len(tracks), -1), struck.cumsum() - 1
-    if len(ons):
-        owners[places] = np.where(key[ons[latest]] == key, part[latest], -1)
-    identities = [(code >> 11, code >> 7 & 15, code & 127) for code in found.tolist()]
-    return make_notes(start, end, pitch[ons], velocity[ons], part), identities, owners
-
-
-def _programs(data: Array, events: Events, lines: Array, ports: Array, notes: Array) -> Array:
-    """The program of each of the events `notes`, which come grouped by track and channel.
-
-    A track that sets none for a channel has whichever the other tracks set.
-    """
-    changes = np.flatnonzero(events.status & 0xF0 == kind.PROGRAM)
-    changes = changes[np.argsort(events.tick[changes], kind="stable")]
-    wires = ports[lines[changes] >> 4] * 16 + lines[changes] % 16
-    programs = np.zeros(len(notes), int)
-    edges = np.flatnonzero(np.diff(lines[notes], prepend=-1, append=-1))
-    for first, last in pairwise(edges):
-        line = lines[notes[first]]
-        own = changes[lines[changes] == line]
-        known = own if len(own) else changes[wires == ports[line >> 4] * 16 + line % 16]
-        if len(known):
-            latest = events.tick[known].searchsorted(events.tick[notes[first:last]], "right") - 1
-            programs[first:last] = data[events.start[known[latest.clip(0)]]].clip(0, 127)
-    return programs

@@ -7,9 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from tasks.midi import events as kind
+from tasks.midi.controls import EVERY_CHANNEL, Control
 from tasks.midi.events import Events, track_chunk
 from tasks.midi.notes import Notes
-from tasks.midi.reading import DRUM_CHANNEL, MidiFile, Part
+from tasks.midi.parts import DRUM_CHANNEL, Part
+from tasks.midi.reading import MidiFile
 
 _RESOLUTION = 480
 
@@ -32,29 +34,36 @@ def with_part(
     """`file` with a new last track of `notes`, and none of the notes of the parts `without`."""
     kept = ~np.isin(file.owners, list(without))
     events, tracks = file.events.select(kept), file.tracks[kept]
-    chunks = _kept(file, kept, file.content)
+    chunks = _kept(file, kept)
 
     # Even a channel without notes is taken if it has, say, the old part's pitch bends.
     port = int(file.ports[tracks[events.status < kind.SYSEX]].min(initial=127)) % 127
     voiced = (events.status < kind.SYSEX) & (file.ports[tracks] == port)
     weights = np.where(events.status[voiced] < 0xA0, len(voiced), 1)
     load = np.bincount(events.status[voiced] & 0x0F, weights, minlength=16).astype(float)
+    # GS and XG messages can make a kit of a channel, transpose it or deafen it.
+    addressed = file.controls[file.events.status[file.controls["event"]] == kind.SYSEX]["channel"]
+    load[addressed[addressed != EVERY_CHANNEL]] += len(file.tracks) ** 2
     load[DRUM_CHANNEL] = np.inf
     channel = int(load.argmin())
     if load[channel]:
         port = min(set(range(257)) - set(file.ports.tolist())) % 256
     setup = [_meta(kind.PORT, bytes([port]))] if port else []
-    # A reset message early in the song would undo a program set at its very start.
-    again = round(notes["start"][0] * file.resolution / 4) if len(notes) else 0
-    setup += [(again, kind.PROGRAM | channel, bytes([program]))] * bool(again)
+    # A reset message undoes the program, so that is set again for the first note after it.
+    starts = np.rint(notes["start"] * file.resolution / 4).astype(int)
+    resets = file.controls["tick"][file.controls["control"] == Control.RESET]
+    firsts = starts.searchsorted(np.append(0, resets))
+    again = sorted(set(starts[firsts[firsts < len(starts)]].tolist()) - {0})
+    setup += [(tick, kind.PROGRAM | channel, bytes([program])) for tick in again]
     part = Part(len(chunks), channel, program, name)
     return _file([*chunks, _track(part, notes, file.resolution, setup)], file.resolution)
 
 
-def tidied(file: MidiFile) -> bytes:
+def tidied(file: MidiFile, port: int | None = None) -> bytes:
     """`file` for strict readers: tempos and metres in a first track, and no byte out of range.
 
-    Of the other events it keeps those on a channel, and track names.
+    Of the other events it keeps track names, and those on a channel (of `port`, if that is given).
+    Drums, and only drums, are on channel 10.
     """
     events, data = file.events, np.frombuffer(file.content, np.uint8).copy()
     voiced = events.status < kind.SYSEX
@@ -63,6 +72,7 @@ def tidied(file: MidiFile) -> bytes:
     named = (events.status == kind.META) & np.isin(
         data[events.start], [kind.NAME, kind.END_OF_TRACK]
     )
+    content = data.tobytes()
     ticks = file.resolution / 4
     conductor = [
         _meta(kind.TEMPO, round(seconds * 4e6).to_bytes(3), round(time * ticks))
@@ -75,21 +85,41 @@ def tidied(file: MidiFile) -> bytes:
         )
         for time, bar, beat in file.metres.tolist()
     ]
-    chunks = _kept(file, voiced | named, data.tobytes())
+    if port is not None:
+        voiced &= file.ports[file.tracks] == port
+    general = events._replace(status=_general_midi_statuses(file))
+    kept = voiced | named
+    chunks = [track_chunk(general.select(own[kept[own]]), content) for own in _tracks(file)]
     return _file([_chunk(conductor), *chunks], file.resolution)
 
 
-def _kept(file: MidiFile, which: np.ndarray, content: bytes) -> list[bytes]:
+def _general_midi_statuses(file: MidiFile) -> np.ndarray:
+    status = file.events.status
+    voiced = status < kind.SYSEX
+    channel = status & 0x0F
+    used = np.bincount(channel[voiced], minlength=16).astype(float)
+    used[DRUM_CHANNEL] = np.inf
+    pitched = [p.track for p in file.parts if p.channel == DRUM_CHANNEL and not p.is_drums]
+    channel[(channel == DRUM_CHANNEL) & np.isin(file.tracks, pitched)] = used.argmin()
+    drums = [number for number, part in enumerate(file.parts) if part.is_drums]
+    channel[np.isin(file.owners, drums)] = DRUM_CHANNEL
+    return np.where(voiced, status & 0xF0 | channel, status)
+
+
+def _tracks(file: MidiFile) -> list[np.ndarray]:
+    """The numbers of each track's events."""
+    edges = file.tracks.searchsorted(range(len(file.spans) + 1))
+    return [np.arange(first, last) for first, last in pairwise(edges)]
+
+
+def _kept(file: MidiFile, which: np.ndarray) -> list[bytes]:
     """Each track with those of its events; one that keeps them all is copied."""
-    chunks, edges = [], file.tracks.searchsorted(range(len(file.spans) + 1))
-    for (start, end), (first, last) in zip(file.spans, pairwise(edges), strict=True):
-        if which[first:last].all():
-            chunks.append(content[start - 8 : end])
-        else:
-            chunks.append(
-                track_chunk(file.events.select(first + which[first:last].nonzero()[0]), content)
-            )
-    return chunks
+    return [
+        file.content[start - 8 : end]
+        if which[own].all()
+        else track_chunk(file.events.select(own[which[own]]), file.content)
+        for (start, end), own in zip(file.spans, _tracks(file), strict=True)
+    ]
 
 
 def _meta(which: int, body: bytes, tick: int = 0) -> Message:
@@ -100,7 +130,7 @@ def _track(part: Part, notes: Notes, resolution: int, setup: Sequence[Message]) 
     starts = np.rint(notes["start"] * resolution / 4).astype(int)
     ends = np.maximum(np.rint(notes["end"] * resolution / 4).astype(int), starts + 1)
     keys = list(map(bytes, np.column_stack([notes["pitch"], notes["velocity"]]).tolist()))
-    messages = [_meta(kind.NAME, part.name.encode("latin-1", "replace")), *setup]
+    messages = [_meta(kind.NAME, part.name.encode(errors="replace")), *setup]
     messages.append((0, kind.PROGRAM | part.channel, bytes([part.program])))
     for ticks, status in ((ends, kind.NOTE_OFF), (starts, kind.NOTE_ON)):
         messages += zip(ticks.tolist(), [status | part.channel] * len(keys), keys, strict=True)

@@ -29,7 +29,8 @@ def test_notes_parts_metres_and_tempos():
     ]
     file = midi.read(make_file(conductor, played + note(1, 3, 40, 2) + note(20, 1, 41, 2)))
     assert rows(file.notes) == [(1, 4, 40), (20, 21, 41)]
-    assert [file.parts[n] for n in file.notes["part"]] == [(1, 2, 33, "Low"), (1, 2, 5, "Low")]
+    expected = [midi.Part(1, 2, number, "Low") for number in (33, 5)]
+    assert [file.parts[n] for n in file.notes["part"]] == expected
     assert np.array(file.bars_at(np.array([7, 21]))).T.tolist() == [[7, 16, 4], [1, 12, 2]]
     assert file.tempo_at(np.array([3, 4])).tolist() == [0.125, 0.25]
 

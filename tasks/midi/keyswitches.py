@@ -1,0 +1,38 @@
+"""Notes that choose a sampler's articulation, and make no sound."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy import ndarray as Array
+
+LOWEST_PITCH = 21  # of a piano
+
+_INAUDIBLE = 12  # 16 Hz
+_BASS_GUITAR = 28
+_CELLO = 36
+_HIGH_PROGRAMS = {40, 41, 56, 59, 64, 65, 66, 68, 69, 71, *range(72, 80)}  # violin to ocarina
+_BLIP = 2  # sixteenths
+
+
+def keyswitches(pitch: Array, length: Array, program: int) -> Array:
+    """Which notes of a part lie under what it can play, apart from its other notes."""
+    used = np.flatnonzero(np.bincount(pitch)).tolist()
+    if used[-1] < LOWEST_PITCH:
+        return np.ones(len(pitch), bool)
+    found = pitch < _INAUDIBLE
+    for top, above in pairwise(used):
+        gap = above - top
+        if top >= _CELLO or gap <= 5:
+            continue
+        under = pitch <= top
+        is_rare = under.mean() <= 1 / 3
+        if top < LOWEST_PITCH:
+            is_switch = gap > 12 or is_rare  # a synth bass may well be doubled down there
+        elif program in _HIGH_PROGRAMS:
+            is_switch = gap > 12 and under.mean() <= 1 / 2
+        else:
+            is_far = top < _BASS_GUITAR and gap > 19
+            is_switch = is_far and is_rare and np.median(length[under]) <= _BLIP
+        if is_switch:
+            found |= under
+    return found

@@ -1,0 +1,92 @@
+"""A part of a song, and what its name says."""
+
+import re
+import unicodedata
+from enum import IntEnum
+from typing import NamedTuple
+
+DRUM_CHANNEL = 9
+
+_ENCODINGS = ["utf_8", "latin_1", "cp932"]  # the last is Shift-JIS as Windows writes it
+_KIT = re.compile(
+    r"drum(s|set|kit|loop)?|kit|perc(s|ussions?|usion|ussao|ussioni)?|schlagzeug|batteri[ae]"
+    r"|bateria|toms|cymbals?|shakers?|tambourine|congas?|bongos?|cowbell"
+)
+_JAPANESE_KIT = ("ドラム", "パーカッション")
+_KIT_PIECES = {
+    re.compile(r"kicks?|bassdrum|bd"): (36, 35),
+    re.compile(r"snares?|claps?"): (38, 37, 39, 40),
+    re.compile(r"hihats?|hats?|hh"): (42, 44, 46),
+    re.compile(r"crash"): (49, 52, 55, 57),
+    re.compile(r"ride"): (51, 53, 59),
+    re.compile(r"tom"): (45, 41, 43, 47, 48, 50),
+}
+_PITCHED = re.compile(
+    r"steel|tuned|chromatic|melod\w*|organ|piano|keys|guitar|strings|pad|lead|vocals?|bass(line)?"
+)
+
+
+class Sound(IntEnum):
+    PITCHED = 0
+    DRUMS = 1
+    EFFECTS = 2
+
+
+class Part(NamedTuple):
+    """The notes of one track on one channel with one program. All count from 0."""
+
+    track: int
+    channel: int
+    program: int
+    name: str
+    sound: Sound = Sound.PITCHED
+
+    @property
+    def is_drums(self) -> bool:
+        return self.sound == Sound.DRUMS
+
+    def in_general_midi(self) -> "Part":
+        """On channel 10 if it is drums, and only then."""
+        pitched = 15 if self.channel == DRUM_CHANNEL else self.channel
+        return self._replace(channel=DRUM_CHANNEL if self.is_drums else pitched)
+
+
+def decoded(name: bytes) -> str:
+    """A track's name. MIDI files do not say which encoding it is in."""
+    name = name.strip(b"\0")
+    if name.isascii():
+        return name.decode().strip()
+    from charset_normalizer import from_bytes  # slow to import, and few files need it
+
+    # One word is too little to judge by, so it is repeated, and never turned down as untidy.
+    matches = from_bytes(b" ".join([name] * 12), cp_isolation=_ENCODINGS, threshold=float("inf"))
+    encodings = [match.encoding for match in matches]  # the likeliest first
+    return name.decode("utf-8-sig" if "utf_8" in encodings else encodings[0]).strip()
+
+
+def folded(text: str) -> str:
+    """For comparing names, whatever their case, their width, or how an accent was typed."""
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def words_of(name: str) -> list[str]:
+    """In lower case and without accents: "HiHat_02" is "hi" and "hat"."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", plain)]
+
+
+def _drum_words(name: str) -> list[str]:
+    """The words of a name, or none if one of them is an instrument with a pitch."""
+    words = re.sub(r"\bbass drum", "bassdrum", " ".join(words_of(name))).split()
+    return [] if any(map(_PITCHED.fullmatch, words)) else words
+
+
+def names_a_kit(name: str) -> bool:
+    in_japanese = any(word in folded(name) for word in _JAPANESE_KIT)
+    return in_japanese or any(map(_KIT.fullmatch, _drum_words(name)))
+
+
+def keys_of_drum(name: str) -> tuple[int, ...]:
+    """The General MIDI keys of the drum that a name like "Kick 2" means, the usual one first."""
+    words = _drum_words(name)
+    return next((keys for drum, keys in _KIT_PIECES.items() if any(map(drum.fullmatch, words))), ())
