@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tasks import midi
 from tasks.bass import bassists
 from tasks.bass.accompanist import context, hearing, player
 from tasks.bass.accompanist.inputs import LONGEST_MEMORY
@@ -81,6 +82,7 @@ class LiveBassist:
         self.position, self._best, self._pitch = 0, -1, self._bassist.register[1]
         self._levels = np.zeros(context.PAST_WIDTH, np.float32)
         self._signals[:] = 0
+        self._pedalled = np.zeros((1, 128), bool)
         self._stream.reset()
 
     def step(
@@ -88,6 +90,7 @@ class LiveBassist:
         struck: Mapping[int, int] | None = None,
         sounding: Iterable[int] = (),
         drums: Mapping[int, int] | None = None,
+        pedal: bool = False,
     ) -> BassNote | None:
         """The note that starts on this sixteenth, given what the band did on the one before.
 
@@ -95,13 +98,19 @@ class LiveBassist:
             struck: the velocity of each pitch that started.
             sounding: the pitches that were still held.
             drums: the velocity of each General MIDI drum that was hit.
+            pedal: whether the sustain pedal was down all the time, so that earlier notes rang on.
         """
         if not self.tempo > 0:
             raise ValueError(f"tempo must be above 0, got {self.tempo}")
         frames = np.zeros((2, hearing.WIDTH), np.float32)
         frames[0] = self._signals[-1, : hearing.WIDTH]
+        new = _roll(struck)
         held = _roll(dict.fromkeys(sounding, 1)).astype(np.int16)
-        hearing.hear(frames, _roll(struck), held, _roll(drums))
+        if pedal:
+            held |= self._pedalled
+        self._pedalled = (held > 0) | (new > 0)
+        new[:, : midi.LOWEST_PITCH] = held[:, : midi.LOWEST_PITCH] = 0  # keyswitches
+        hearing.hear(frames, new, held, _roll(drums))
         averages = context.traces(frames[1:, context.AVERAGED].copy(), self._levels)
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = np.concatenate([frames[1], averages[0]])

@@ -3,7 +3,7 @@
 import math
 import statistics
 import time
-from collections import deque
+from collections import defaultdict, deque
 from itertools import pairwise
 from pathlib import Path
 
@@ -27,7 +27,7 @@ class Bass(Unit):
         super().__init__(name, house)
         self._running, self._own_tempo, self._density, self._metre = False, 0.0, 1.0, (4, 4)
         self._pulse, self._pulses = 0, deque[float](maxlen=4 * _PULSES + 1)
-        self._held: set[tuple[int, int]] = set()  # pitch and channel
+        self._keyboards = defaultdict[int, midi.Keyboard](midi.Keyboard)  # by channel
         self._new: Struck = {}, {}
         self._last: tuple[Struck, list[int]] = ({}, {}), []
         self._note: tuple[int, float] | None = None  # its pitch, and the pulses that it has left
@@ -59,7 +59,8 @@ class Bass(Unit):
             if self._note[1] <= 0:
                 self._release()
         if phase == _PULSES // 2:  # what comes later is early for the next sixteenth
-            self._last, self._new = (self._new, [pitch for pitch, _ in self._held]), ({}, {})
+            sounding = [pitch for keys in self._keyboards.values() for pitch in keys.sounding]
+            self._last, self._new = (self._new, sounding), ({}, {})
         if phase == 0:
             ((struck, drums), sounding), self._bassist.tempo = self._last, tempo
             self._last = ({}, {}), sounding
@@ -83,11 +84,16 @@ class Bass(Unit):
         # Pure Data numbers the channels of further ports from 17.
         is_drum = checks.within("the channel", channel, 1, 256) % 16 == midi.DRUM_CHANNEL + 1
         if not velocity:
-            self._held.discard((pitch, channel))
+            self._keyboards[channel].release(pitch)
             return
         self._new[is_drum][pitch] = max(velocity, self._new[is_drum].get(pitch, 0))
         if not is_drum:
-            self._held.add((pitch, channel))
+            self._keyboards[channel].press(pitch)
+
+    def on_control(self, reply: Reply, controller: int, value: int, channel: int = 1) -> None:
+        checks.within("the controller", controller, 0, 127)
+        checks.within("the value", value, 0, 127)
+        self._keyboards[checks.within("the channel", channel, 1, 256)].control(controller, value)
 
     def on_start(self, reply: Reply) -> None:
         self._bassist.reset()
@@ -118,7 +124,7 @@ class Bass(Unit):
         self._bassist.density = self._density = density
 
     def on_panic(self, reply: Reply) -> None:
-        self._held.clear()
+        self._keyboards.clear()
         self._release()
         reply("silenced")
 
