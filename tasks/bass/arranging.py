@@ -2,6 +2,7 @@
 
 import copy
 import io
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from tasks import midi
-from tasks.bass import bassists, parts
+from tasks.bass import bassists, lines, parts
 from tasks.bass.song import TRACK_NAME, Song
 from tasks.bass.style import Style
 from tasks.common.models import PathLike
@@ -57,7 +58,26 @@ class Arrangement:
         replaced = [] if self.keep_bass else bass
         groups = {"band": band, "drums": drums, "replaced": replaced}
         groups["kept but not heard"] = sorted(unheard + bass * self.keep_bass)
-        return [f"{role}: {parts.describe(file, some)}" for role, some in groups.items() if some]
+        told = [f"{role}: {parts.describe(file, some)}" for role, some in groups.items() if some]
+        return told + self.remarks("--bass {}")
+
+    def remarks(self, option: str) -> list[str]:
+        """A line if the result has two basses, though the user did not ask to keep the old one.
+
+        `option` is how the user would name the parts to replace.
+        """
+        if self.keep_bass or self.model.target is not None:
+            return []
+        file = self.song.file
+        taken = {*self.roles.bass, *self.roles.drums}
+        staying = [n for n in parts.pitched_parts(file) if n not in taken]
+        if not (others := lines.other_basses(file, staying, self.roles.bass)):
+            return []
+        numbers = ",".join(str(n + 1) for n in sorted([*self.roles.bass, *others]))
+        return [
+            f"two basses: a bass line stays beside the new one, in {parts.describe(file, others)};"
+            f" {option.format(numbers)} replaces it"
+        ]
 
     def take(self, style: Style) -> Notes:
         return self.model.bassist.play([self.song], style)[0]
@@ -74,6 +94,16 @@ def as_pretty_midi(content: bytes) -> "PrettyMIDI":
     from pretty_midi import PrettyMIDI
 
     return PrettyMIDI(io.BytesIO(midi.tidied(midi.read(content))))
+
+
+def _written(song: "PrettyMIDI") -> bytes:
+    named = copy.copy(song)
+    named.instruments = [copy.copy(one) for one in song.instruments]
+    for one in named.instruments:
+        if max(one.name, default="") > "\xff":  # pretty_midi writes nothing but Latin-1
+            one.name = one.name.encode().decode("latin-1")
+    named.write(written := io.BytesIO())
+    return written.getvalue()
 
 
 @cache
@@ -101,18 +131,15 @@ def accompany(
     """
     from pretty_midi import PrettyMIDI
 
-    source: Path | bytes
-    if isinstance(song, PrettyMIDI):
-        song.write(written := io.BytesIO())
-        source = written.getvalue()
-    else:
-        source = Path(song)
+    source = _written(song) if isinstance(song, PrettyMIDI) else Path(song)
     loaded = _shipped() if model is None else bassists.load(model)
     try:
         file = midi.read(source)
         arrangement = Arrangement.of(loaded, file, keep_bass, bass=bass, band=band, drums=drums)
     except (ValueError, OSError) as error:
         raise ValueError(f"cannot play along with {song}: {error}") from error
+    for remark in arrangement.remarks("bass=[{}]"):
+        warnings.warn(remark, stacklevel=2)
     content = arrangement.content(arrangement.take(Style(seed, temperature, density)))
     if output is not None:
         Outputs([source] if isinstance(source, Path) else [], is_result, force=True).write(
@@ -122,10 +149,12 @@ def accompany(
     if not isinstance(song, PrettyMIDI):
         return result
     # The user's own instruments, which a trip through a file would round to ticks.
-    replaced = {file.parts[number].track - 1 for number in arrangement.roles.bass if not keep_bass}
     new = [one for one in result.instruments[-1:] if one.name.endswith(TRACK_NAME)]
     result = copy.deepcopy(song)
-    result.instruments = [
-        one for n, one in enumerate(result.instruments) if n not in replaced
-    ] + new
+    for number in [] if keep_bass else arrangement.roles.bass:
+        old = result.instruments[file.parts[number].track - 1]
+        keys = file.keys_of(number)
+        old.notes = [note for note in old.notes if note.pitch not in keys]  # keyswitches stay
+    pairs = zip(result.instruments, song.instruments, strict=True)
+    result.instruments = [now for now, before in pairs if now.notes or not before.notes] + new
     return result

@@ -1,21 +1,16 @@
 """Which parts of a file are the bass, the band and the drums."""
 
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from tasks import midi
+from tasks.bass import lines
 from tasks.midi import MidiFile
 
 Target = str | int | Sequence[int] | None
 """The part to play: text in its track's name, General MIDI programs, or None for the bass."""
-
-BASS_PROGRAMS = range(32, 40)
-_GUITARS = range(24, 32)
-_UNPITCHED = range(115, 128)  # woodblock, toms, reverse cymbal and sound effects
-_BASS_NAME = re.compile(r"bass(?!oon|\s*(drum|dr\b|clar|tromb))", re.IGNORECASE)
 
 
 class Roles(NamedTuple):
@@ -28,18 +23,18 @@ class Roles(NamedTuple):
     @classmethod
     def find(cls, file: MidiFile, target: Target = None) -> Self:
         drums = [number for number, part in enumerate(file.parts) if part.is_drums]
-        pitched = {n: part for n, part in enumerate(file.parts) if not part.is_drums}
-        if isinstance(target, str):
-            bass = [n for n, part in pitched.items() if target.casefold() in part.name.casefold()]
-        else:
-            programs = BASS_PROGRAMS if target is None else np.atleast_1d(target).tolist()
-            bass = [n for n, part in pitched.items() if part.program in programs]
-        band = [
-            n for n, part in pitched.items() if n not in bass and part.program not in _UNPITCHED
-        ]
+        others = [n for n in _with_notes(file) if n not in drums]
+        pitched = pitched_parts(file)
         if target is None:
-            others = [n for n in band if not _looks_like_bass(file, n, len(band) == 1)]
-            band = others or [n for n in band if not _BASS_NAME.search(file.parts[n].name)]
+            bass = lines.real_basses(file, pitched)
+        elif isinstance(target, str):
+            bass = [n for n in others if _is_named(file.parts[n], target)]
+        else:
+            bass = [n for n in others if file.parts[n].program in np.atleast_1d(target)]
+        band = [n for n in pitched if n not in bass]
+        if target is None:
+            above = [n for n in band if not lines.looks_like_bass(file, n, len(band) == 1)]
+            band = above or [n for n in band if not lines.has_bass_name(file.parts[n])]
         return cls(bass, band, drums)
 
     def overridden(self, **given: Sequence[int] | None) -> Self:
@@ -54,14 +49,17 @@ class Roles(NamedTuple):
         return self._replace(**left | chosen)
 
 
-def _looks_like_bass(file: MidiFile, number: int, alone: bool) -> bool:
-    """Low and so named, or a very low single line under other parts."""
-    part, notes = file.parts[number], file.notes[file.notes["part"] == number]
-    middle = np.median(notes["pitch"])
-    if _BASS_NAME.search(part.name):
-        return bool(middle < 55)
-    single = len(np.unique(midi.steps_of(notes, 2))) >= 0.9 * len(notes)
-    return bool(single and not alone and middle < (39 if part.program in _GUITARS else 44))
+def _with_notes(file: MidiFile) -> list[int]:
+    """A part may have nothing but keyswitches."""
+    return [n for n in np.unique(file.notes["part"]).tolist() if n != midi.NO_PART]
+
+
+def pitched_parts(file: MidiFile) -> list[int]:
+    return [n for n in _with_notes(file) if file.parts[n].sound == midi.Sound.PITCHED]
+
+
+def _is_named(part: midi.Part, text: str) -> bool:
+    return midi.folded(text) in midi.folded(part.name)
 
 
 def named(file: MidiFile, words: Iterable[str | int]) -> list[int]:
@@ -71,11 +69,7 @@ def named(file: MidiFile, words: Iterable[str | int]) -> list[int]:
         matches = [
             number
             for number, part in enumerate(file.parts)
-            if (
-                number + 1 == int(word)
-                if word.isdecimal()
-                else word.casefold() in part.name.casefold()
-            )
+            if (number + 1 == int(word) if word.isdecimal() else _is_named(part, word))
         ]
         if not matches:
             raise ValueError(
@@ -88,7 +82,7 @@ def named(file: MidiFile, words: Iterable[str | int]) -> list[int]:
 def describe(file: MidiFile, numbers: Iterable[int]) -> str:
     def one(number: int) -> str:
         part = file.parts[number]
-        name = "".join(filter(str.isprintable, part.name))[:24]
+        name = "".join(filter(str.isprintable, " ".join(part.name.split())))[:24]
         return f"{number + 1} {name or ('drums' if part.is_drums else f'program {part.program}')}"
 
     return ", ".join(map(one, numbers)) or "none"

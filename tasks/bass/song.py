@@ -9,7 +9,8 @@ from typing import Self
 import numpy as np
 
 from tasks import midi
-from tasks.bass.parts import BASS_PROGRAMS, Roles
+from tasks.bass.lines import BASS_PROGRAMS
+from tasks.bass.parts import Roles
 from tasks.midi import MidiFile, Notes
 
 TRACK_NAME = "by reservoir_torch"
@@ -28,9 +29,7 @@ class Song:
 
     @classmethod
     def of(cls, name: str, file: MidiFile, roles: Roles | None = None) -> Self:
-        bass, band, drums = (
-            file.notes[np.isin(file.notes["part"], parts)] for parts in roles or Roles.find(file)
-        )
+        bass, band, drums = map(file.notes_of, roles or Roles.find(file))
         return cls(name, file, band, drums, bass)
 
     @property
@@ -85,7 +84,8 @@ class Song:
         if self.origin is not None:
             others = np.concatenate([self.band, self.drums])
             tempo = float(file.tempo_at(others["start"].min(keepdims=True) + self.origin)[0])
-            file, old = midi.read(midi.compose(file.parts, others, tempo)), []
+            general = [part.in_general_midi() for part in file.parts]
+            file, old = midi.read(midi.compose(general, others, tempo)), []
         own = self.program
         if own is not None and (own in BASS_PROGRAMS or program not in BASS_PROGRAMS):
             program = own
