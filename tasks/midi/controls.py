@@ -113,7 +113,7 @@ def controls_of(data: Array, events: Events, tracks: Array) -> Array:
     # A reset is not meant to undo what other tracks set on the same tick.
     resets = control == Control.RESET
     rows["moment"][resets] -= places[resets] + 1
-    return rows[rows["moment"].argsort(kind="stable")]
+    return rows.take(rows["moment"].argsort(kind="stable"))
 
 
 def _exclusive(data: Array, events: Events) -> list[tuple[int, int, int, int]]:

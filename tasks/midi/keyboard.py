@@ -15,6 +15,7 @@ class Keyboard:
     def press(self, pitch: int) -> None:
         self._down.add(pitch)
         self._pedals.get(Control.SUSTAIN, set()).add(pitch)
+        self._pedals.get(Control.SOSTENUTO, set()).discard(pitch)  # struck anew, so not held
 
     def release(self, pitch: int) -> None:
         self._down.discard(pitch)

@@ -21,7 +21,7 @@ def make_notes(
     notes = np.empty(np.size(start), _FIELDS)
     for name, values in zip(_FIELDS.names or (), (start, end, pitch, velocity, part), strict=True):
         notes[name] = values
-    return notes[np.lexsort((notes["pitch"], notes["start"]))]
+    return notes.take(np.lexsort((notes["pitch"], notes["start"])))
 
 
 def steps_of(notes: Notes, per_sixteenth: int = 1) -> np.ndarray:

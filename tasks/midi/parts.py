@@ -9,8 +9,8 @@ DRUM_CHANNEL = 9
 
 _ENCODINGS = ["utf_8", "latin_1", "cp932"]  # the last is Shift-JIS as Windows writes it
 _KIT = re.compile(
-    r"drum(s|set|kit|loop)?|kit|perc(s|ussions?|usion|ussao|ussioni)?|schlagzeug|batteri[ae]"
-    r"|bateria|toms|cymbals?|shakers?|tambourine|congas?|bongos?|cowbell"
+    r"drum(s|set|kit|loop)?|z?drummer|kit|perc(s|ussions?|usion|ussao|ussioni)?|schlagzeug"
+    r"|batteri[ae]|bateria|toms|cymbals?|shakers?|tambourine|congas?|bongos?|cowbell"
 )
 _JAPANESE_KIT = ("ドラム", "パーカッション")
 _KIT_PIECES = {
@@ -21,8 +21,9 @@ _KIT_PIECES = {
     re.compile(r"ride"): (51, 53, 59),
     re.compile(r"tom"): (45, 41, 43, 47, 48, 50),
 }
-_PITCHED = re.compile(
-    r"steel|tuned|chromatic|melod\w*|organ|piano|keys|guitar|strings|pad|lead|vocals?|bass(line)?"
+_NO_DRUMS = re.compile(
+    r"steel|tuned|chromatic|melod\w*|organ|piano|keys|guitar|strings|lead|vocals?|bass(line)?"
+    r"|of|boy"  # in the title of a song
 )
 
 
@@ -76,9 +77,9 @@ def words_of(name: str) -> list[str]:
 
 
 def _drum_words(name: str) -> list[str]:
-    """The words of a name, or none if one of them is an instrument with a pitch."""
+    """The words of a name, or none if one of them speaks against drums."""
     words = re.sub(r"\bbass drum", "bassdrum", " ".join(words_of(name))).split()
-    return [] if any(map(_PITCHED.fullmatch, words)) else words
+    return [] if any(map(_NO_DRUMS.fullmatch, words)) else words
 
 
 def names_a_kit(name: str) -> bool:

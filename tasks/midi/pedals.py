@@ -7,16 +7,26 @@ from tasks.midi.controls import PEDAL_DOWN, Control
 from tasks.midi.keys import Keys
 
 _NEVER = np.iinfo(np.int64).max
-_DECAY = 4  # quarter notes that a note rings for under a pedal that is never lifted
+_PEDALS = (Control.SUSTAIN, Control.SOSTENUTO)
+_ENDS_NOTES = np.isin(
+    range(256),
+    [*_PEDALS, Control.SOUND_OFF, Control.RESET_CONTROLLERS, Control.NOTES_OFF, Control.RESET],
+)
+# Struck and plucked instruments; an organ or a pad holds on.
+_FADES = np.isin(range(128), [*range(16), *range(24, 38), 45, 46, *range(104, 109)])
+_DECAY = 8  # quarter notes after which a pedalled string has faded under the later ones
 
 
-def sounding_ends(keys: Keys, controls: Array, resolution: int) -> Array:
-    """The tick at which each note of one line stops."""
+def sounding_ends(keys: Keys, controls: Array, programs: Array, resolution: int) -> Array:
+    """The tick at which each note of one line stops. `programs` has one for each note."""
+    controls = controls.compress(_ENDS_NOTES[controls["control"]])
+    if not len(controls):
+        return keys.end
     control = controls["control"]
     silencing = (control == Control.SOUND_OFF) | (control == Control.RESET)
     keys = _stopped(keys, controls[silencing | (control == Control.NOTES_OFF)])
     ends = keys.end
-    for pedal in (Control.SUSTAIN, Control.SOSTENUTO):
+    for pedal in _PEDALS:
         is_down = (control == pedal) & (controls["value"] >= PEDAL_DOWN)
         if not is_down.any():
             continue
@@ -28,7 +38,8 @@ def sounding_ends(keys: Keys, controls: Array, resolution: int) -> Array:
         if pedal == Control.SOSTENUTO:
             caught &= keys.pressed < changes["moment"][latest]
         lifted = np.append(changes["tick"], _NEVER)[latest + 1]
-        lifted = np.where(lifted == _NEVER, keys.end + _DECAY * resolution, lifted)
+        fades = _FADES[programs] | (lifted == _NEVER)
+        lifted = np.where(fades, np.minimum(lifted, keys.end + _DECAY * resolution), lifted)
         ends = np.where(caught, np.maximum(ends, lifted), ends)
     if ends is keys.end:
         return ends

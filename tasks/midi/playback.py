@@ -46,11 +46,11 @@ def playback(
         settings = settings_of(received, channel)
         # A track with several channels is named after the song, and not after an instrument.
         may_be_named = channel != DRUM_CHANNEL and channel_counts[track] == 1
-        if may_be_named and _is_drums(name, played.key, received[received["track"] == track]):
+        if may_be_named and _is_drums(name, played.key, received, track):
             settings["sound"] = Sound.DRUMS
             played = played._replace(key=_general_midi_keys(name, played.key))
         setting = in_force(settings, played.start)
-        heard = _heard(played, setting["sound"] == Sound.DRUMS, received, settings, resolution)
+        heard = _heard(played, setting, received, settings, resolution)
         pitch = (played.key[heard.note] + heard.semitones).clip(0, 127)
 
         voices = setting["program"] * len(Sound) + setting["sound"]
@@ -71,21 +71,25 @@ def playback(
     return Playback(parts, notes, owners)
 
 
-def _heard(keys: Keys, is_drum: Array, controls: Array, settings: Array, resolution: int) -> Bent:
-    """A drum stays the same drum under pedals and bends."""
+def _heard(keys: Keys, setting: Array, controls: Array, settings: Array, resolution: int) -> Bent:
+    """`setting` has a row for each key. A drum stays the same drum under pedals and bends."""
+    is_drum = setting["sound"] == Sound.DRUMS
     if is_drum.all():
         return Bent(np.arange(len(is_drum)), keys.start, keys.end, np.zeros(len(is_drum), int))
-    ends = np.where(is_drum, keys.end, sounding_ends(keys, controls, resolution))
+    ends = np.where(
+        is_drum, keys.end, sounding_ends(keys, controls, setting["program"], resolution)
+    )
     heard = bent(keys.start, ends, controls, settings, resolution)
     heard.semitones[is_drum[heard.note]] = 0
     return heard
 
 
-def _is_drums(name: str, keys: Array, own_controls: Array) -> bool:
+def _is_drums(name: str, keys: Array, controls: Array, track: int) -> bool:
     """By its name, unless the track chooses an instrument."""
-    if own_controls["value"][own_controls["control"] == Control.PROGRAM].any():
+    if not (names_a_kit(name) or (keys_of_drum(name) and len(set(keys)) <= _KEYS_OF_A_DRUM)):
         return False
-    return names_a_kit(name) or (bool(keys_of_drum(name)) and len(set(keys)) <= _KEYS_OF_A_DRUM)
+    chosen = (controls["control"] == Control.PROGRAM) & (controls["track"] == track)
+    return not controls["value"][chosen].any()
 
 
 def _general_midi_keys(name: str, keys: Array) -> Array:

@@ -37,7 +37,7 @@ class MidiFile:
     controls: Array  # the messages that change how a channel sounds
 
     def notes_of(self, parts: Sequence[int]) -> Notes:
-        return self.notes[np.isin(self.notes["part"], parts)]
+        return self.notes.compress(np.isin(self.notes["part"], parts))
 
     def keys_of(self, part: int) -> set[int]:
         """The keys that a part's notes are written on, before any bend."""

@@ -28,9 +28,9 @@ class Routing:
         rows = self._controls
         reaches = (rows["channel"] == channel) | (rows["channel"] == EVERY_CHANNEL)
         reaches &= (self._port == self._ports[track]) | self._on_any_port
-        rows = rows[reaches & (~self._is_private | (rows["track"] == track))]
+        rows = rows.compress(reaches & (~self._is_private | (rows["track"] == track)))
         # Tracks that share a channel each mean the program that they set themselves.
         is_program = rows["control"] == Control.PROGRAM
         is_own = rows["track"] == track
         since = rows["tick"][is_program & is_own][:1]
-        return rows[~is_program | is_own | (rows["tick"] < since)] if len(since) else rows
+        return rows.compress(~is_program | is_own | (rows["tick"] < since)) if len(since) else rows

@@ -98,7 +98,7 @@ def settings_of(controls: Array, channel: int) -> Array:
     """Rows of a tick, and from then on the program, sound, tuning and bend range, in semitones."""
     state = _Channel(channel == DRUM_CHANNEL)
     rows = {0: state.row(0)}
-    setting = controls[~_SETS_NOTHING[controls["control"]]]
+    setting = controls.compress(~_SETS_NOTHING[controls["control"]])
     for tick, control, value in setting[["tick", "control", "value"]].tolist():
         if control == Control.RESET:
             state = _Channel(channel == DRUM_CHANNEL, standard=value)
@@ -110,4 +110,4 @@ def settings_of(controls: Array, channel: int) -> Array:
 
 def in_force(rows: Array, ticks: Array) -> Array:
     """The latest of `rows` at each tick. The first row is at tick 0."""
-    return rows[rows["tick"].searchsorted(ticks, "right") - 1]
+    return rows.take(rows["tick"].searchsorted(ticks, "right") - 1)
