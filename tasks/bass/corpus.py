@@ -62,7 +62,9 @@ def _load(text: str) -> Corpus:
 def read_songs(path: Path, part: Target) -> list[Song]:
     """The songs that have a bass and something for it to follow. Long files come in pieces."""
     songs = []
-    wanted = "bass (General MIDI programs 32 to 39)" if part is None else f"part {part!r}"
+    wanted = (
+        "bass (a low line on General MIDI programs 32 to 39)" if part is None else f"part {part!r}"
+    )
     names: set[str] = set()
     for file in midi.find_files(path):
         place = file.relative_to(path) if path.is_dir() else Path(file.name)

@@ -159,6 +159,21 @@ def test_the_bassist_on_midi_and_with_its_practice_band(pd):
     patch.send("bass-band 0")
 
 
+def test_the_bassist_hears_the_pedal(pd):
+    patch = pd("bassist.pd", "bass")
+    patch.send("bass-to panic", "bass-density 3", "#midirealtimein list 0 250")
+    patch.send("#ctlin list 64 127 3")
+    # The chord is let go before the first pulse, so only the pedal keeps its root under the tune.
+    for velocity in (90, 0):
+        patch.send(*(f"#notein list {pitch} {velocity} 3" for pitch in (39, 51, 58)))
+    names = []
+    for _ in range(8):
+        patch.send(*["#notein list 79 90 1", *["#midirealtimein list 0 248"] * 12] * 8)
+        names.append(patch.wait("note", lambda values: values[1])[0] % 12)
+    patch.send("#midirealtimein list 0 252", "bass-to panic")
+    assert Counter(names).most_common(1)[0][0] == 3
+
+
 def test_the_drum_recogniser(pd, tmp_path):
     patch = pd("drums.pd", "drums")
     path = write(tmp_path / "take.wav", take([(0.3, "kick"), (0.8, "snare")]), subtype="PCM_16")
