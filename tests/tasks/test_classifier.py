@@ -110,7 +110,7 @@ def test_another_tasks_model_is_refused(classify, samples):
 
 def test_scipys_odd_wav_files(classify, shared_data):
     run = classify(shared_data / "audio" / "format")
-    assert len(run.table()) == 14 and "4 file(s)" in run.error
+    assert len(run.table()) == 15 and "3 file(s)" in run.error
 
 
 def test_a_run_reports_and_its_model_is_usable(experiment, classify, samples):

@@ -86,8 +86,12 @@ def hits_in(
     with audio.Reader.open(Path(path)) as reader:
 
         def blocks() -> Iterator[Array]:
+            told = 0.0
             for block in reader.blocks():
                 yield block
-                progress(len(block) / reader.rate / reader.seconds)
+                done = max(reader.fraction_read, told)
+                progress(done - told)
+                told = done
+            progress(1 - told)
 
         yield from Listener(reader.rate, model, "file").stream(blocks())

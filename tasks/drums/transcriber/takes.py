@@ -15,6 +15,7 @@ from tasks.drums.transcriber.ears import FRAME_RATE, Ears, Heard
 from tasks.drums.transcriber.listener import pieces
 
 _SUFFIXES = (".txt", ".csv", ".tsv", ".mid", ".midi")
+_FADE = 0.25  # seconds added to a take, so that its last hits can be judged
 _TIME = ("time", "times", "timeseconds", "onset", "onsets", "start", "seconds")
 _LABEL = ("label", "class", "drum", "instrument", "note")
 _SPELLINGS = {
@@ -46,7 +47,7 @@ class Take(NamedTuple):
     ) -> Self:
         ears, order = Ears(rate), np.argsort(truth[0], kind="stable")
         heard = [ears(piece) for block in blocks for piece in pieces(block)]
-        heard += map(ears, pieces(ears.bands.fade(rate // 4)))
+        heard += map(ears, pieces(ears.bands.fade(int(rate * _FADE))))
         return cls(name, heard, truth[0][order], truth[1][order])
 
     @property
@@ -98,10 +99,10 @@ def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:
                 )
             truth = read_annotation(found[0])
             with audio.Reader.open(path) as reader:
-                if (last := truth[0].max(initial=0)) > reader.seconds + 1:
-                    raise ValueError(
-                        f"it ends at {reader.seconds:.1f} s, but has a hit at {last:g} s"
-                    )
-                yield Take.of(str(path), reader.blocks(), reader.rate, truth)
+                take = Take.of(str(path), reader.blocks(), reader.rate, truth)
+            # Only now: a header may not know the length.
+            if (last := take.times.max(initial=0)) > (end := take.seconds - _FADE) + 1:
+                raise ValueError(f"it ends at {end:.1f} s, but has a hit at {last:g} s")
+            yield take
         except (ValueError, OSError) as error:
             skipped.add(path, error)
