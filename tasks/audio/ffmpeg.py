@@ -39,7 +39,7 @@ def open_decoder(raw: BinaryIO, pcm: headers.Pcm | None) -> Iterator["Decoder"]:
             if container.format.name == "wav" and tracks and not tracks[0].codec_context:
                 # FL Studio's samples are Ogg behind a WAV header, which this demuxer passes over.
                 container = stack.enter_context(_open(raw, "ogg"))
-        except av.FFmpegError as error:
+        except (av.FFmpegError, OSError) as error:  # a damaged header may ask for a bad seek
             raise errors.unreadable("it is damaged, unfinished or of an unknown format") from error
         yield Decoder(container, raw)
 

@@ -20,7 +20,7 @@ _VIDEO_SUFFIXES = {
 # What only FFmpeg reads. To ask it about every stray would be slow.
 _SIGNATURES = re.compile(
     rb"....ftyp(M4[ABV]|mp4|iso|3g|qt|dash)|\x1aE\xdf\xa3|OggS|RIFF....WAVE|ID3[\2-\4]"
-    rb"|\xff[\xe2\xe3\xf1-\xf5\xf9-\xfd]",
+    rb"|RIFF....AVI |0&\xb2u|wvpk|#!AMR|\xff[\xe2\xe3\xf1-\xf5\xf9-\xfd]",
     re.DOTALL,
 )
 _MPEG_TS = re.compile(rb"(G.{187}){3}G", re.DOTALL)  # .ts is also TypeScript

@@ -47,10 +47,10 @@ _PAGE_HEADER = 27  # bytes, of which the last counts the segments
 
 def check_size(file: soundfile.SoundFile) -> None:
     """libsndfile reads a truncated file as a shorter one, and says so only in its log."""
-    if file.format not in _SIZES:
+    if "should be" not in (log := file.extra_info) or file.format not in _SIZES:
         return
     line = rf"^ *(?:{_SIZES[file.format]}) *: (\d+)(?: \(should be (\d+)\))?"
-    sizes = re.findall(line, file.extra_info, re.MULTILINE)
+    sizes = re.findall(line, log, re.MULTILINE)
     if not sizes or not sizes[-1][1]:
         return
     declared, present = map(int, sizes[-1])
