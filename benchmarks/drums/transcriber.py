@@ -12,7 +12,7 @@ import soundfile
 from benchmarks.timing import best_of, time_and_memory
 from tasks import audio
 from tasks.drums import Listener, Transcriber, hits_in
-from tasks.drums.transcriber.takes import read_annotation
+from tasks.drums.transcriber.annotations import read_annotation
 
 DRUMS = "kick", "snare", "hihat"
 BLOCK = 64  # samples, as Pure Data gives them

@@ -1,53 +1,41 @@
 """Reading tables as spreadsheets, loggers and people save them."""
 
-import csv
-import io
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
-MAX_BYTES = 2**28
+from tasks.common import delimited
+from tasks.common.delimited import Line
 
-_SEPARATORS = "\t;|, "  # a comma comes late, since it may be a decimal mark
-_LINES_ABOVE_HEADER = 100
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _TYPESET = str.maketrans("\N{MINUS SIGN}", "-", " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
 
 
-class Line(NamedTuple):
-    number: int
-    cells: list[str]
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-
 def name_of(text: str) -> str:
     """A heading or a label, as it is compared: without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", text.casefold())
+    return re.sub(r"[\W_]+", "", label_of(text).casefold())
+
+
+def label_of(text: str) -> str:
+    """A label as it is kept: in lower case, with single spaces and no full stop."""
+    label = " ".join(unicodedata.normalize("NFKC", text).lower().split())
+    return label.removesuffix(".") or label
 
 
 def looks_numeric(cell: str) -> bool:
     return bool(_PLAIN_NUMBER.fullmatch(re.sub("[.,]", "", cell.translate(_TYPESET))))
 
 
-def _lines(text: str, separator: str) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-    for cells in reader:
-        cells = [cell.strip().removesuffix(";") for cell in cells]  # as Pure Data ends a line
-        if any(cells):
-            yield Line(reader.line_num, cells)
-
-
-def _mostly_split(lines: Sequence[Line]) -> bool:
-    """Judged by the later lines, since titles come first."""
-    later = [sum(map(bool, line.cells)) > 1 for line in lines[len(lines) // 2 :]]
-    return 2 * sum(later) > len(later)
+def uncommented(header: list[str], row: list[str], separator: str) -> list[str]:
+    """numpy.savetxt starts a header with "# ", and that sign heads no column."""
+    is_comment = separator == " " and header[0] == "#" and len(header) > len(row)
+    return header[1:] if is_comment else header
 
 
 @dataclass(frozen=True)
@@ -60,24 +48,19 @@ class Table:
     @classmethod
     def read(cls, path: Path, is_header: Callable[[list[str]], bool]) -> Self:
         """`is_header` is asked of the first lines' cells, as `name_of` gives them."""
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"{path} is larger than {MAX_BYTES >> 20} MB")
-        try:
-            text = path.read_text("utf-8-sig")
-            starts = {s: list(islice(_lines(text, s), _LINES_ABOVE_HEADER)) for s in _SEPARATORS}
-            for separator, start in starts.items():
-                for place, (_, header) in enumerate(start):
-                    if is_header([*map(name_of, header)]):
-                        below = islice(_lines(text, separator), place + 1, None)
-                        lines = [line for line in below if line.cells != header]
-                        return cls(path, header, lines, separator)
-            split = (s for s, some in starts.items() if _mostly_split(some))
-            separator = next(split, ",")
-            return cls(path, [], list(_lines(text, separator)), separator)
-        except UnicodeDecodeError as error:
-            raise ValueError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
-        except csv.Error as error:
-            raise ValueError(f"{path} is not a table: {error}") from error
+        text = delimited.read_text(path)
+        starts = {one: delimited.first_lines(text, one) for one in delimited.SEPARATORS}
+        likely = delimited.likely_separator(starts)
+        for separator, start in starts.items():
+            if separator == " " and likely in "\t;|":  # the words of a title
+                continue
+            for place, (_, header) in enumerate(start):
+                if is_header([*map(name_of, header)]):
+                    below = islice(delimited.lines(path, text, separator), place + 1, None)
+                    lines = [line for line in below if line.cells != header]
+                    header = uncommented(header, lines[0].cells if lines else header, separator)
+                    return cls(path, header, lines, separator)
+        return cls(path, [], list(delimited.lines(path, text, likely)), likely)
 
     def column(self, *names: str) -> int | None:
         """The place of the first of `names` that heads a column."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from tasks import audio
 from tasks.common import console
-from tasks.common.tables import Table
+from tasks.common.tables import Table, label_of
 from tasks.drums import clips, synthetic
 
 _PATH = ("path", "file", "filename", "filepath")
@@ -43,7 +43,7 @@ def load(source: object, seconds: float, skipped: console.Skipped) -> list[Examp
     with console.progress("reading", len(entries)) as advance:
         for (file, label, group), sound in zip(entries, sounds, strict=True):
             if isinstance(sound, clips.Sound):
-                examples.append(Example(str(file), label.lower(), group.lower(), sound))
+                examples.append(Example(str(file), label_of(label), label_of(group), sound))
             elif sound:
                 skipped.add(file, sound)
             else:

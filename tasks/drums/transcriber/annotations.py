@@ -1,0 +1,77 @@
+"""The truth about a recording's hits, from the table or MIDI file beside it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import midi
+from tasks.common.delimited import Line
+from tasks.common.tables import Table, label_of, name_of
+from tasks.drums import general_midi
+from tasks.drums.transcriber.columns import find_columns
+
+_SUFFIXES = (".txt", ".csv", ".tsv", *midi.SUFFIXES)
+_SPELLINGS = {
+    "kick": ("kd", "bd", "bassdrum", "kickdrum"),
+    "snare": ("sd", "snaredrum"),
+    "hihat": ("hh", "hat", "chh", "ohh", "phh"),
+    "tom": ("tt", "tomtom"),
+    "cymbal": ("cy", "crash", "ride"),
+    "clap": ("cp", "handclap"),
+    "other": ("ot",),
+}
+_KNOWN = {name: label for label, names in _SPELLINGS.items() for name in (label, *names)}
+_DECIMAL = re.compile(r"\d+([.,]\d*)?(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+
+
+def in_folder(folder: Path) -> dict[str, list[Path]]:
+    """The annotations for each name of a recording, in lower case."""
+    found: dict[str, list[Path]] = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in _SUFFIXES:
+            found.setdefault(path.stem.lower(), []).append(path)
+    return found
+
+
+def choose(recording: Path, beside: dict[str, list[Path]]) -> Path:
+    # `transcribe` writes take.wav.csv where there is also a take.flac.
+    found = beside.get(recording.stem.lower()) or beside.get(recording.name.lower(), [])
+    # It writes a MIDI file too; the table is the one that people correct.
+    found = [one for one in found if one.suffix.lower() not in midi.SUFFIXES] or found
+    if len(found) != 1:
+        have = " and ".join(one.name for one in found) or "none"
+        raise ValueError(f"it needs one {recording.stem}.txt, .csv or .mid of hits, and has {have}")
+    return found[0]
+
+
+def read_annotation(path: Path) -> tuple[Array, Array]:
+    """Times in seconds and labels, from a MIDI file or a table."""
+    if path.suffix.lower() in midi.SUFFIXES:
+        return _from_midi(path)
+    table, time, label = find_columns(path, _KNOWN)
+    times = np.ravel(table.numbers([time]))
+    for line, seconds in zip(table.lines, times, strict=True):
+        if seconds < 0:
+            raise table.error(line, "the time is negative")
+    return times, np.array([_label(table, line, label) for line in table.lines], str)
+
+
+def _from_midi(path: Path) -> tuple[Array, Array]:
+    file = midi.read(path)
+    pattern = general_midi.pattern_of(file)
+    if len(file.notes) and not len(pattern.notes):
+        raise ValueError(f"{path} has notes, but no drums; put them on channel 10")
+    return pattern.times, np.array([general_midi.LABELS[note] for note in pattern.notes], str)
+
+
+def _label(table: Table, line: Line, column: int) -> str:
+    text = label_of(line.cell(column))
+    if not text:
+        raise table.error(line, "the label is missing")
+    if not _DECIMAL.fullmatch(text):
+        return _KNOWN.get(name_of(text), text)
+    if not (note := float(text.replace(",", "."))).is_integer():
+        raise table.error(line, f"the label is {text}, which is no drum or MIDI note")
+    return general_midi.LABELS.get(int(note), text if text.isdigit() else str(int(note)))
