@@ -45,10 +45,10 @@ class Decoder:
     def blocks(self, frames: int) -> Iterator[Array]:
         done = 0
         try:
-            while len(block := self._file.read(frames, "float32", always_2d=True)):
+            while done < self._file.frames:
+                if not len(block := self._file.read(frames, "float32", always_2d=True)):
+                    raise errors.cut_short(done / self.rate, self._file.frames / self.rate)
                 done += len(block)
                 yield block
         except soundfile.LibsndfileError as error:
             raise errors.damaged(error.error_string.removeprefix("Error : ")) from error
-        if done < self._file.frames:
-            raise errors.cut_short(done / self.rate, self._file.frames / self.rate)
