@@ -1,6 +1,6 @@
 """The recurrence: one time loop per back end, and the op that picks among them."""
 
-from reservoir_torch.kernels.autograd import open_loop
+from reservoir_torch.kernels.autograd import exporting_to_onnx, open_loop
 from reservoir_torch.kernels.layout import (
     ACTIVATION_CODES,
     ACTIVATIONS,
@@ -23,6 +23,7 @@ __all__ = [
     "Rule",
     "Weights",
     "advance",
+    "exporting_to_onnx",
     "make_lanes",
     "open_loop",
     "to_device",

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from reservoir_torch.kernels import op
+from reservoir_torch.kernels import op, portable
 from reservoir_torch.kernels.gradients import gradients
 from reservoir_torch.kernels.layout import Weights
 from reservoir_torch.support.precision import full_precision
@@ -92,6 +92,10 @@ class _Eager(torch.autograd.Function):
         return _differentiate(_backward, ctx, *grads)
 
 
+def exporting_to_onnx() -> bool:
+    return torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export()
+
+
 def open_loop(
     weights: Weights,
     inputs: Tensor,
@@ -110,4 +114,6 @@ def open_loop(
     counts = [
         None if one is None else torch.as_tensor(one) for one in (lengths, sequence_ids, step)
     ]
+    if tracing and exporting_to_onnx():
+        return portable.open_loop(weights, *(part.detach() for part in tensors), counts[0])
     return (_forward_op if tracing else _Eager.apply)(*tensors, *counts, *weights, seed)

@@ -279,6 +279,8 @@ class Reservoir(Layer, Configured):
     ) -> tuple[Tensor, Tensor]:
         """`forward` on all the channels (B, T, C), with its own settings but these `weights`."""
         self.check_noise_position(state, step, controls)
+        if (self.noise or "noise" in (controls or ())) and kernels.exporting_to_onnx():
+            raise ValueError("a reservoir with noise cannot be exported to ONNX: set noise to 0")
         states, last = kernels.open_loop(
             weights,
             u,

@@ -17,7 +17,7 @@ from reservoir_torch.readouts import Ridge
 from reservoir_torch.readouts.accumulate import memory_budget
 from reservoir_torch.readouts.folds import CrossValidation
 from reservoir_torch.readouts.ridge import FOLDS, bytes_to_fit
-from reservoir_torch.readouts.summary import Summary
+from reservoir_torch.readouts.summary import Summary, alpha_table
 from reservoir_torch.support import checks
 from reservoir_torch.support.configured import Configured, Settings
 
@@ -168,7 +168,7 @@ def _held_out_errors(whole: Summary, ridge: Ridge, alphas: Sequence[Any]) -> lis
     assert whole.folds is not None
     if not (validation := CrossValidation(whole.folds, whole, ridge.intercept)):
         raise ValueError("there is too little data after the washout to cross-validate")
-    table = np.array([np.broadcast_to(alpha, ridge.output_size) for alpha in alphas])
+    table = alpha_table(alphas, ridge.output_size)
     distinct, places = np.unique(table, return_inverse=True)
     squares = validation.mean_squares(distinct.tolist()).unflatten(0, (-1, ridge.groups))
     by_output = squares.transpose(1, 2).flatten(2).cpu()  # (S, A, O)

@@ -34,7 +34,7 @@ from reservoir_torch.readouts.summary import Alpha, Summary
 from reservoir_torch.support import checks
 from reservoir_torch.support.configured import Settings
 
-OWN_SETTINGS = "input_to_readout", "differences", "normalise"
+_CONSTRUCTED_WITH = "input_to_readout", "differences", "normalise"
 
 
 class Network(Model):
@@ -356,22 +356,28 @@ class Network(Model):
         """`generate`, resumable: the result is called with one piece of input after another."""
         return Stream(self.layer, self.readout, self.units, sampler, seed)
 
+    @property
+    def own_settings(self) -> tuple[str, ...]:
+        """What `replace` takes beside the layer's settings."""
+        readout = (name for name in self.readout.options if name not in ("activation", "groups"))
+        return "output_activation", *readout, *_CONSTRUCTED_WITH
+
     def replace(self, **changes: Any) -> Self:
         """An unfitted model like this one, but for settings of its own, its readout or its layer.
 
         A name such as "leak_rate" sets every reservoir, and one such as "1.leak_rate" sets one.
         """
-        names = *OWN_SETTINGS, *self.readout.options
-        own = {name: changes.pop(name) for name in names if name in changes}
+        own = {name: changes.pop(name) for name in self.own_settings if name in changes}
         other = self.around(replaced(self.layer, changes), **own)
         other.units.scale = other.units.afresh().scale
         return other
 
     def around(self, layer: Layer, alpha: Any = ..., **changes: Any) -> Self:
         """An unfitted model with this one's units and kind of readout, but for `changes`."""
-        own: Any = {name: changes.pop(name, getattr(self, name)) for name in OWN_SETTINGS}
+        own: Any = {name: changes.pop(name, getattr(self, name)) for name in _CONSTRUCTED_WITH}
         features = layer.size + (layer.input_size if own["input_to_readout"] is True else 0)
         changes |= {} if alpha is ... else {"alpha": alpha}
+        changes["activation"] = changes.pop("output_activation", self.readout.activation)
         other = type(self).__new__(type(self))
         Network.__init__(other, layer, self.readout.blank(features, **changes), **own)
         same = ("inputs", "feedback", "differences", "measures")

@@ -1,10 +1,11 @@
 """The Gram product and triangular factors: nearly all the time of a fit."""
 
 import ctypes
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from numba.extending import get_cython_function_address
 from torch import Tensor
@@ -20,6 +21,12 @@ def _blas(name: str, arguments: int, library: str = "blas") -> Any:
     # SciPy's own wrappers hold the GIL, and torch has no syrk, which is half the work of gemm.
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
+
+
+def threads_for(matrices: Tensor) -> AbstractContextManager[Any]:
+    """Around the factorising of `matrices` (S, F, F), and the solving that follows."""
+    small = matrices.is_cpu and matrices.shape[1] < _SHARED_FROM
+    return threads.single_threaded_blas() if small else nullcontext()
 
 
 def _integers(*values: int) -> list[Any]:
@@ -73,14 +80,31 @@ def _factorise_by_torch(matrices: Tensor) -> Tensor:
 
 
 def _factorise_by_lapack(matrices: Tensor) -> Tensor:
-    (size,), status = (
-        _integers(matrices.shape[1]),
-        matrices.new_empty(len(matrices), dtype=torch.int32),
-    )
-    with threads.single_threaded_blas() if matrices.shape[1] < _SHARED_FROM else nullcontext():
-        for matrix, outcome in zip(matrices, status, strict=True):
-            _blas("dpotrf", 5, "lapack")(b"U", size, matrix.data_ptr(), size, outcome.data_ptr())
-    return status
+    (size,), status = _integers(matrices.shape[1]), np.empty(len(matrices), np.int32)
+    for place in range(len(matrices)):
+        matrix, outcome = matrices.data_ptr() + 8 * place * matrices.stride(0), ctypes.c_int()
+        _blas("dpotrf", 5, "lapack")(b"U", size, matrix, size, ctypes.byref(outcome))
+        status[place] = outcome.value
+    return torch.from_numpy(status)
+
+
+def substitute(factors: Tensor, right: Tensor) -> Tensor:
+    """The rows (S, K, F) that L L' maps to `right` (S, K, F), for contiguous lower `factors`."""
+    return (_substitute_by_lapack if factors.is_cpu else _substitute_by_torch)(factors, right)
+
+
+def _substitute_by_torch(factors: Tensor, right: Tensor) -> Tensor:
+    halfway = torch.linalg.solve_triangular(factors, right.mT, upper=False)
+    return torch.linalg.solve_triangular(factors.mT, halfway, upper=True).mT
+
+
+def _substitute_by_lapack(factors: Tensor, right: Tensor) -> Tensor:
+    rows = right.clone(memory_format=torch.contiguous_format)
+    count, size, status = _integers(*right.shape[1:], 0)
+    for place in range(len(rows)):
+        a, b = (part.data_ptr() + 8 * place * part.stride(0) for part in (factors, rows))
+        _blas("dpotrs", 8, "lapack")(b"U", size, count, a, size, b, size, status)
+    return rows
 
 
 def add_to_factor(factors: Tensor, rows: Tensor) -> None:

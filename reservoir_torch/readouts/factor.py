@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, distributed
 
 from reservoir_torch.readouts.algebra import add_to_factor
-from reservoir_torch.readouts.summary import Alpha, Summary
+from reservoir_torch.readouts.summary import Alpha, Summary, alpha_table, by_table
 
 
 @final
@@ -35,8 +35,7 @@ class Factor(Summary):
         size, lower = self.features, self.spread[0].nan_to_num(0, 0, 0)
         if not intercept:
             add_to_factor(lower, self.count.sqrt() * self.mean[:, None].nan_to_num(0, 0, 0))
-        table = np.array([np.broadcast_to(alpha, self.outputs) for alpha in alphas], float)
-        weight = lower.new_empty(len(lower), *table.shape, size)
+        table, solutions = alpha_table(alphas, self.outputs), []
         ridge = torch.eye(size, lower.shape[1]).to(lower).expand(len(lower), -1, -1)
         for alpha in np.unique(table).tolist():
             if alpha:
@@ -45,9 +44,8 @@ class Factor(Summary):
                 solution = torch.linalg.solve_triangular(left, right, upper=False, left=False)
             else:
                 solution = lower[:, size:, :size] @ torch.linalg.pinv(lower[:, :size, :size])
-            place, output = np.nonzero(table == alpha)
-            weight[:, place, output] = solution[:, output]
-        return weight
+            solutions.append(solution)
+        return by_table(solutions, table)
 
     def _residuals(self, weight: Tensor) -> Tensor:
         x, y = self.spread[0][:, None].split([self.features, self.outputs], 2)

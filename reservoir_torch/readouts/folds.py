@@ -1,9 +1,9 @@
 """Cross-validation from statistics: every fold and every alpha, for one pass over the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from itertools import pairwise
-from typing import NamedTuple, Self, final
+from typing import Any, NamedTuple, Self, TypeVar, final
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from reservoir_torch.support import threads
 
 SMALLEST_ALPHA = 1e-6
 
+Result = TypeVar("Result")
+
+_THREADED_FROM = 150  # features
 _TIE = 1e-11  # of the error of predicting the mean: errors that differ by less are rounding
 
 
@@ -101,23 +104,29 @@ class CrossValidation:
         self.whole, self.intercept = whole, intercept
         used = (torch.stack([part.count for part in folds.everything]) > 0).tolist()
         scored = [n for n in range(len(folds.parts)) if used[n] and sum(used) > 1]
-        self.splits = [Split(folds.first + n, folds.without(n), folds.parts[n]) for n in scored]
+        self.splits = self._map(
+            lambda n: Split(folds.first + n, folds.without(n), folds.parts[n]), scored
+        )
 
     def __bool__(self) -> bool:
         return bool(self.splits)
 
-    def _each(self, alphas: Sequence[Alpha]) -> Iterator[Tensor]:
-        def errors(split: Split) -> Tensor:
-            return split.held_out.errors(*split.learned.solve(alphas, self.intercept))
-
-        spread = self.whole.count.is_cpu and len(self.splits) > 1 and self.whole.features > 150
+    def _map(self, function: Callable[[Any], Result], folds: Sequence[Any]) -> list[Result]:
+        """On a CPU, a fold to a thread."""
+        spread = (
+            self.whole.count.is_cpu and len(folds) > 1 and self.whole.features >= _THREADED_FROM
+        )
         with threads.single_threaded_blas() if spread else nullcontext():
-            yield from threads.imap(errors, self.splits, len(self.splits) if spread else 1)
+            return list(threads.imap(function, folds, len(folds) if spread else 1))
 
     def mean_squares(self, alphas: Sequence[Alpha]) -> Tensor:
         """(S, A, O) of the errors on the held-out parts."""
         count = torch.stack([split.held_out.count for split in self.splits]).sum()
-        return torch.stack(list(self._each(alphas))).sum(0) / count
+
+        def errors(split: Split) -> Tensor:
+            return split.held_out.errors(*split.learned.solve(alphas, self.intercept))
+
+        return torch.stack(self._map(errors, self.splits)).sum(0) / count
 
     def scores(self, alphas: Sequence[Alpha]) -> np.ndarray:
         """(S, A) squared NRMSE on the held-out parts, in which every output counts alike."""

@@ -1,14 +1,14 @@
 """Ridge solutions from a Gram matrix, for any number of alphas and models."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from reservoir_torch.kernels import to_device
-from reservoir_torch.readouts.algebra import factorise
-from reservoir_torch.readouts.summary import Alpha
+from reservoir_torch.readouts.algebra import factorise, substitute, threads_for
+from reservoir_torch.readouts.summary import Alpha, alpha_table, by_table
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _FACTORISATIONS_PER_EIGH = 16
@@ -18,42 +18,35 @@ _SAFE_PIVOT = 1e-8
 
 def solve(gram: Tensor, cross: Tensor, alphas: Sequence[Alpha]) -> Tensor:
     """Weights (S, A, O, F), from the lower triangles of X'X (S, F, F) and from Y'X (S, O, F)."""
-    table = np.array([np.broadcast_to(alpha, cross.shape[1]) for alpha in alphas], float)
+    table = alpha_table(alphas, cross.shape[1])
     spectrum, distinct = _Spectrum(gram), np.unique(table).tolist()
-    cells = {alpha: to_device(np.argwhere(table == alpha), gram.device).T for alpha in distinct}
-    rights = {alpha: cross[:, cell[1]].mT for alpha, cell in cells.items()}
-    limit = (
-        spectrum.safe_alpha if len(distinct) > _FACTORISATIONS_PER_EIGH and gram.is_cpu else np.inf
-    )
-    factorised = {a: _by_cholesky(gram, right, a) for a, right in rights.items() if a <= limit}
-    failures = [failed.any() for _, failed in factorised.values()]
+    many = len(distinct) > _FACTORISATIONS_PER_EIGH and gram.is_cpu
+    limit = spectrum.safe_alpha if many else np.inf
+    factor = torch.empty_like(gram, memory_format=torch.contiguous_format)
+    with threads_for(gram):
+        factorised = {a: _by_cholesky(gram, cross, a, factor) for a in distinct if a <= limit}
+    failures = [failed for _, failed in factorised.values()]
     # The one wait for the device, once all the work is queued.
-    troubled = dict(
-        zip(factorised, torch.stack(failures).tolist() if failures else [], strict=True)
-    )
+    troubled = torch.stack(failures).any(1).tolist() if failures else []
 
-    weight = cross.new_empty(len(gram), *table.shape, gram.shape[1])
-    for alpha, (place, output) in cells.items():
-        if alpha not in factorised:
-            solution = spectrum.solve(rights[alpha], alpha)
-        else:
-            solution, failed = factorised[alpha]
-            if troubled[alpha]:
-                solution = spectrum.solve(rights[alpha], alpha).where(
-                    failed[:, None, None], solution
-                )
-        weight[:, place, output] = solution.mT
-    return weight
+    solutions = {alpha: solution for alpha, (solution, _) in factorised.items()}
+    for alpha, failed in compress(zip(factorised, failures, strict=True), troubled):
+        solutions[alpha] = spectrum.solve(cross, alpha).where(
+            failed[:, None, None], solutions[alpha]
+        )
+    each = [solutions[a] if a in solutions else spectrum.solve(cross, a) for a in distinct]
+    return by_table(each, table)
 
 
-def _by_cholesky(gram: Tensor, right: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
-    factor = gram.clone(memory_format=torch.contiguous_format)
-    diagonal = factor.diagonal(dim1=1, dim2=2).add_(alpha).clone()
+def _by_cholesky(
+    gram: Tensor, cross: Tensor, alpha: float, factor: Tensor
+) -> tuple[Tensor, Tensor]:
+    """`factor` is memory to work in."""
+    diagonal = factor.copy_(gram).diagonal(dim1=1, dim2=2).add_(alpha)
     failed = factorise(factor)
     if not alpha:
-        failed |= (factor.diagonal(dim1=1, dim2=2).square() < _SAFE_PIVOT * diagonal).any(1)
-    halfway = torch.linalg.solve_triangular(factor, right, upper=False)
-    return torch.linalg.solve_triangular(factor.mT, halfway, upper=True), failed
+        failed |= (diagonal.square() < _SAFE_PIVOT * gram.diagonal(dim1=1, dim2=2)).any(1)
+    return substitute(factor, cross), failed
 
 
 class _Spectrum:
@@ -74,4 +67,4 @@ class _Spectrum:
         # Negative eigenvalues show how large the rounding error is.
         floor = torch.maximum(-4 * values[:, :1], 4 * _EPSILON * values[:, -1:])
         inverse = torch.where(values + alpha > floor, 1 / (values + alpha), 0)
-        return vectors @ (inverse[..., None] * (vectors.mT @ right))
+        return (inverse[:, None] * (right @ vectors)) @ vectors.mT

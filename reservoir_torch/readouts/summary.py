@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, distributed
 from torch.types import Device
 
+from reservoir_torch.kernels import to_device
 from reservoir_torch.support import checks
 
 if TYPE_CHECKING:
@@ -19,6 +20,23 @@ if TYPE_CHECKING:
 MAX_FEATURES = 50_000  # a Gram matrix of 20 GB
 
 Alpha = float | Sequence[float]
+
+
+def alpha_table(alphas: Sequence[Alpha], outputs: int) -> np.ndarray:
+    """(A, O)"""
+    table = np.empty((len(alphas), outputs))
+    for row, alpha in zip(table, alphas, strict=True):
+        row[:] = alpha
+    return table
+
+
+def by_table(solutions: Sequence[Tensor], table: np.ndarray) -> Tensor:
+    """Weights (S, A, O, F), from those (S, O, F) of each distinct alpha of `table` in order."""
+    stacked, places = torch.stack(list(solutions), 1), np.unique(table).searchsorted(table)
+    if places.tolist() == [[n] * table.shape[1] for n in range(len(solutions))]:
+        return stacked
+    outputs = torch.arange(table.shape[1], device=stacked.device)
+    return stacked[:, to_device(places, stacked.device), outputs]
 
 
 class Rows(NamedTuple):

@@ -70,7 +70,7 @@ def plan(model: Model, setting: Mapping[str, Any], sampler: Sampler | None) -> P
         alpha = readout.checked_alpha(values.pop("alpha", readout.given_alpha))  # type: ignore[arg-type]
     own: tuple[str, ...] = classifier.OWN_SETTINGS
     if isinstance(model, network.Network):
-        own = *network.OWN_SETTINGS, *readout.options, "washout"
+        own = *model.own_settings, "washout"
         sampler = values.pop("sampler", sampler)  # type: ignore[assignment]
     shared = tuple((name, values.pop(name)) for name in own if name in values)
     return Plan(shared, tuple(sorted(values.items())), Variant(alpha, sampler))

@@ -142,9 +142,9 @@ def accompany(
         warnings.warn(remark, stacklevel=2)
     content = arrangement.content(arrangement.take(Style(seed, temperature, density)))
     if output is not None:
-        Outputs([source] if isinstance(source, Path) else [], is_result, force=True).write(
-            Path(output), content
-        )
+        sources = [source] if isinstance(source, Path) else []
+        outputs = Outputs(sources, is_result, force=True, model=Path(model) if model else None)
+        outputs.write(Path(output), content, *map(outputs.origin, sources))
     result = as_pretty_midi(content)
     if not isinstance(song, PrettyMIDI):
         return result

@@ -6,9 +6,10 @@ nor system-exclusive messages, and mido takes longer to parse a song than we hav
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy import ndarray as Array
+
+import reservoir_torch as rt
 
 NOTE_OFF, NOTE_ON, CONTROLLER, PROGRAM, PRESSURE, BEND = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xE0
 SYSEX, ESCAPE, META = 0xF0, 0xF7, 0xFF
@@ -27,7 +28,7 @@ class Events(NamedTuple):
         return Events(*(column[which] for column in self))
 
 
-@numba.njit(cache=True)
+@rt.compiled()
 def _quantity(data: Array, at: int, end: int) -> tuple[int, int]:
     value = 0
     for place in range(at, min(at + 4, end)):
@@ -37,7 +38,7 @@ def _quantity(data: Array, at: int, end: int) -> tuple[int, int]:
     raise ValueError("a track has a broken time or length")
 
 
-@numba.njit(cache=True)
+@rt.compiled()
 def scan(data: Array, at: int, end: int) -> Array:
     """The columns of `Events` for the track in `data[at:end]`."""
     table = np.empty((4, (end - at) // 2 + 1), np.int64)

@@ -30,6 +30,7 @@ def on_triton(cuda, device, monkeypatch):
                 patch.setattr(op, "back_end", lambda _: cuda)
                 patch.setattr(algebra, "_add_by_blas", algebra._add_by_blocks)
                 patch.setattr(algebra, "_factorise_by_lapack", algebra._factorise_by_torch)
+                patch.setattr(algebra, "_substitute_by_lapack", algebra._substitute_by_torch)
                 patch.setattr(algebra, "_extend_by_lapack", algebra._extend_by_torch)
                 patch.setattr(
                     rt.support.threads, "available", lambda: 1

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from enum import IntEnum
 from typing import NamedTuple, Self
 
-import numba
 import numpy as np
 from numpy import ndarray as Array
 
+import reservoir_torch as rt
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.accompanist.hearing import WIDTH, Cue, Map, frames_of
 from tasks.bass.song import Song
@@ -36,7 +36,7 @@ PAST_WIDTH = len(_RATES) * _EACH
 CLOCK_WIDTH = 14
 
 
-@numba.njit(cache=True, nogil=True)
+@rt.compiled(nogil=True)
 def traces(values: Array, levels: Array) -> Array:
     """Moving averages of (steps, K) at as many rates as `levels`, which is carried on, has room."""
     result, width = np.empty((len(values), len(levels)), np.float32), values.shape[1]
@@ -93,7 +93,7 @@ def tap_table(taps: Iterable[Tap]) -> Array:
     return np.array([[entry(tap, key) for key in range(12)] for tap in taps]).swapaxes(0, 1).copy()
 
 
-@numba.njit(cache=True, nogil=True)
+@rt.compiled(nogil=True)
 def _read(
     signals: Array, rows: Array, bars: Array, table: Array, keys: Array, tail: Array
 ) -> Array:

@@ -5,10 +5,10 @@ A frame depends on nothing later than its own step, so a live player makes the s
 
 from enum import IntEnum, auto
 
-import numba
 import numpy as np
 from numpy import ndarray as Array
 
+import reservoir_torch as rt
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.song import Song
 
@@ -63,7 +63,7 @@ for _cue, _keys in _KIT.items():
 _DEPTH = np.exp(-np.arange(128) / 10).astype(np.float32)  # by semitones above the lowest note
 
 
-@numba.njit(cache=True, nogil=True)
+@rt.compiled(nogil=True)
 def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
     """Fill `frames[1:]`, which are zero, going on from `frames[0]`.
 

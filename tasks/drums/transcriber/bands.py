@@ -4,12 +4,12 @@ A frame is taken at the audio's own rate, so no resampler adds to the latency. E
 on the samples before its end, and not on where the blocks are cut.
 """
 
-import numba
 import numpy as np
 import torch
 from numpy import ndarray as Array
 from scipy.fft import next_fast_len, rfft
 
+import reservoir_torch as rt
 from tasks import audio
 from tasks.common.checks import within
 from tasks.drums.filterbank import triangles
@@ -21,7 +21,7 @@ _WINDOW, _FALL = 0.03, 0.005  # seconds; a quick fall lets the newest samples co
 _TOP_HERTZ = 14000
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc"})
+@rt.compiled(nogil=True, fastmath={"reassoc"})
 def _windowed(samples: Array, starts: Array, window: Array, length: int) -> Array:
     frames = np.empty((len(starts), length), np.float32)
     for frame, start in enumerate(starts):
@@ -35,7 +35,7 @@ def _windowed(samples: Array, starts: Array, window: Array, length: int) -> Arra
     return frames
 
 
-@numba.njit(cache=True, nogil=True)
+@rt.compiled(nogil=True)
 def _add_powers(powers: Array, spectra: Array, filters: Array, spans: Array) -> None:
     for frame in range(len(spectra)):
         for band, (first, end) in enumerate(spans):

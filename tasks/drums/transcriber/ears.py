@@ -3,10 +3,10 @@
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy import ndarray as Array
 
+import reservoir_torch as rt
 from tasks.drums.transcriber.bands import BANDS, FRAME_RATE, Bands
 
 WIDTH = 3 * BANDS
@@ -27,7 +27,7 @@ class Heard(NamedTuple):
     levels: Array  # for each onset, its new power beside the running peak, in decibels
 
 
-@numba.njit(cache=True, nogil=True)
+@rt.compiled(nogil=True)
 def _follow(bands: Array, peak: float, frames: Array, strengths: Array, levels: Array) -> float:
     """Fill the outputs for all but the first _PAST rows of `bands`; returns the running peak."""
     for t in range(len(frames)):
@@ -48,7 +48,7 @@ def _follow(bands: Array, peak: float, frames: Array, strengths: Array, levels: 
     return peak
 
 
-@numba.njit(cache=True, nogil=True)
+@rt.compiled(nogil=True)
 def _peaks(strengths: Array) -> Array:
     found = np.zeros(len(strengths), np.bool_)
     for t in range(_SPACING, len(strengths) - CONFIRMATION):
