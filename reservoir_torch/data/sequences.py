@@ -132,8 +132,8 @@ class Sequences:
 
     def last(self, rows: Tensor, otherwise: Tensor | None = None) -> Tensor:
         """(..., B, K) each sequence's last of `rows`. An empty one's is `otherwise`, or zero."""
-        if len(self.lengths) == 1 and (length := self.lengths[0]):
-            return rows[..., self.starts[0] + length - 1, None, :].clone()
+        if len(self.lengths) == 1 and (length := int(self.lengths[0])):
+            return rows.narrow_copy(-2, int(self.starts[0]) + length - 1, 1)
         found = rows.new_zeros(*rows.shape[:-2], len(self.lengths), rows.shape[-1])
         if otherwise is not None:
             found.copy_(otherwise)

@@ -72,4 +72,5 @@ class Wiring(NamedTuple):
         if len(self.heads):
             with full_precision(outputs.device):
                 return outputs.to(self.embeddings) @ self.embeddings
-        return outputs.tile(len(self.start) // outputs.shape[-1])
+        copies = len(self.start) // outputs.shape[-1]
+        return outputs if copies == 1 else outputs.tile(copies)

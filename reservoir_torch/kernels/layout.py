@@ -155,7 +155,8 @@ def make_lanes(
     `out[target + t - skip]`.
     """
     columns = (length, source, target, skip, model, control, control_stride, seed, sequence, step)
-    lanes = np.empty((*np.shape(length), len(columns)), dtype=np.int64)
+    lanes = np.zeros((*np.shape(length), len(columns)), dtype=np.int64)
     for place, column in enumerate(columns):
-        lanes[..., place] = column
+        if not isinstance(column, int) or column:
+            lanes[..., place] = column
     return lanes.reshape(-1, len(columns))

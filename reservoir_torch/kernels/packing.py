@@ -7,7 +7,7 @@ and any compressed rows follow. Its `integers` are its indices and row starts.
 A lane's workspace is the program's buffer, then each stage's own memory.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 
 from reservoir_torch.kernels.layout import Weights, to_device
-from reservoir_torch.kernels.stages import Delay, Products, Program, Recur
+from reservoir_torch.kernels.stages import Delay, Products, Program, Recur, Stage
 
 PANEL = 32
 
@@ -57,92 +57,82 @@ def padded(size: int) -> int:
     return -(-size // PANEL) * PANEL
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """They start on a cache line."""
-    count = shape[0] * shape[1] if len(shape) == 2 else shape[0]
-    memory = np.zeros(count + 16, dtype)
-    start = -memory.ctypes.data % 64 // memory.itemsize
-    return memory[start : start + count].reshape(shape)
+def aligned_zeros(like: Tensor, *shape: int) -> np.ndarray:
+    """They start on a cache line, as all of torch's tensors do. Its own fill would wake threads."""
+    memory = like.new_empty(shape).numpy()
+    memory.fill(0)
+    return memory
 
 
-def _height(weights: Weights) -> int:
-    return weights.diagonals + weights.channels + 1 + weights.rotation.shape[1] + 1
+class _Needs(NamedTuple):
+    memory: int
+    reals: int
+    integers: int
 
 
-def _reals(weights: Weights) -> int:
-    links = weights.links.shape[1] if weights.row_starts.shape[1] else 0
-    return _height(weights) * padded(weights.size) + padded(weights.channels + 1 + links)
+def _row(stage: Stage) -> tuple[list[int], _Needs]:
+    """The columns that follow from the stage alone."""
+    row = [0] * COLUMNS
+    row[SOURCE], row[TARGET] = stage.source, stage.target
+    memory = reals = integers = 0
+    if isinstance(stage, Recur):
+        weights = stage.weights
+        size, channels, indices = weights.size, weights.channels, weights.indices.shape[1]
+        starts, turns = weights.row_starts.shape[1], weights.rotation.shape[1]
+        row[KIND], row[WIDTH], row[SIZE], row[STATE] = RECUR, channels, size, stage.state
+        row[DIAGONALS], row[LINKS] = (0, indices) if starts else (indices, -1)
+        row[ROTATION], row[CONTROL] = turns, stage.control
+        row[INPUTS], row[ACTIVATION] = weights.input_size, weights.activation
+        memory = 2 * (2 * padded(size) + PANEL)  # two states, each held twice
+        reals = _height(row) * padded(size) + padded(channels + 1 + max(row[LINKS], 0))
+        integers = indices + starts
+    elif isinstance(stage, Delay):
+        row[KIND], row[WIDTH], row[STATE] = DELAY, stage.width, stage.state
+        row[ORDER], row[STRIDE] = stage.delays, stage.stride
+        memory = padded(stage.kept * stage.width)
+    elif isinstance(stage, Products):
+        row[KIND], (row[ORDER], row[SIZE]) = PRODUCTS, stage.terms.shape
+        integers = row[ORDER] * row[SIZE]
+    else:
+        row[KIND], row[SIZE] = SQUARE, stage.width
+    return row, _Needs(memory, reals, integers)
+
+
+def _height(row: Sequence[int]) -> int:
+    return row[DIAGONALS] + row[WIDTH] + 1 + row[ROTATION] + 1
 
 
 def _fill(
-    reals: Array, integers: Array, weights: Weights, convert: Callable[[Tensor], Array]
+    reals: Array,
+    integers: Array,
+    row: list[int],
+    weights: Weights,
+    convert: Callable[[Tensor], Array],
 ) -> None:
-    models, size = weights.leaks.shape
+    models, size, height = len(reals), row[SIZE], _height(row)
     whole, rest = divmod(size, PANEL)
-    end = _height(weights) * padded(size)
-    panels = reals[:, :end].reshape(models, -1, _height(weights), PANEL).swapaxes(1, 2)
-    links = convert(weights.links)
-    diagonals = links[:, : weights.diagonals * size].reshape(models, weights.diagonals, size)
-    row = 0
-    for rows in (
-        diagonals,
-        convert(weights.drive),
-        convert(weights.rotation),
-        convert(weights.leaks)[:, None],
+    start, end = row[REALS], row[REALS] + height * padded(size)
+    panels = reals[:, start:end].reshape(models, -1, height, PANEL).swapaxes(1, 2)
+    links, first = convert(weights.links), 0
+    for count, values in (
+        (row[DIAGONALS], links),
+        (row[WIDTH] + 1, convert(weights.drive)),
+        (row[ROTATION], row[ROTATION] and convert(weights.rotation)),
+        (1, convert(weights.leaks)),
     ):
-        if count := rows.shape[1]:
-            own = panels[:, row : row + count]
+        if count:
+            own, rows = panels[:, first : first + count], values.reshape(models, count, size)
             own[:, :, :whole] = rows[..., : size - rest].reshape(models, count, whole, PANEL)
             if rest:
                 own[:, :, whole, :rest] = rows[..., size - rest :]
-            row += count
-    gains_end = end + weights.channels + 1
+            first += count
+    gains_end, indices = end + row[WIDTH] + 1, weights.indices.shape[1]
     reals[:, end:gains_end] = convert(weights.gains)
-    indices = weights.indices.shape[1]
-    integers[:, :indices] = convert(weights.indices)
-    if weights.row_starts.shape[1]:
+    integers[:, row[INTEGERS] : row[INTEGERS] + indices] = convert(weights.indices)
+    if row[LINKS] >= 0:
         reals[:, gains_end : gains_end + indices] = links
-        integers[:, indices : indices + size + 1] = convert(weights.row_starts)
-
-
-def _lay_out(program: Program) -> tuple[list[list[int]], dict[int, int]]:
-    """The rows of the table, and the lengths of MEMORY, REALS and INTEGERS."""
-    ends = {MEMORY: padded(program.length) + PANEL, REALS: 0, INTEGERS: 0}
-    rows: list[list[int]] = []
-    stored: dict[int, dict[int, int]] = {}  # stages with the same weights share their panels
-    for stage in program.stages:
-        own = {SOURCE: stage.source, TARGET: stage.target, **ends}
-        if isinstance(stage, Recur):
-            weights = stage.weights
-            if id(weights) not in stored:
-                stored[id(weights)] = {REALS: ends[REALS], INTEGERS: ends[INTEGERS]}
-                ends[REALS] += _reals(weights)
-                ends[INTEGERS] += weights.indices.shape[1] + weights.row_starts.shape[1]
-            own |= stored[id(weights)] | {
-                KIND: RECUR,
-                WIDTH: weights.channels,
-                SIZE: weights.size,
-                STATE: stage.state,
-                DIAGONALS: weights.diagonals,
-                LINKS: weights.indices.shape[1] if weights.row_starts.shape[1] else -1,
-                ROTATION: weights.rotation.shape[1],
-                INPUTS: weights.input_size,
-                ACTIVATION: weights.activation,
-                CONTROL: stage.control,
-            }
-            ends[MEMORY] += 2 * (2 * padded(weights.size) + PANEL)  # two states, each held twice
-        elif isinstance(stage, Delay):
-            own |= {KIND: DELAY, WIDTH: stage.width, STATE: stage.state}
-            own |= {ORDER: stage.delays, STRIDE: stage.stride}
-            ends[MEMORY] += padded(stage.kept * stage.width)
-        elif isinstance(stage, Products):
-            order, count = stage.terms.shape
-            own |= {KIND: PRODUCTS, ORDER: order, SIZE: count}
-            ends[INTEGERS] += order * count
-        else:
-            own |= {KIND: SQUARE, SIZE: stage.width}
-        rows.append([own.get(column, 0) for column in range(COLUMNS)])
-    return rows, ends
+        starts = row[INTEGERS] + indices
+        integers[:, starts : starts + size + 1] = convert(weights.row_starts)
 
 
 def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
@@ -150,31 +140,41 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
     key = "host" if on_host else "device"
     if packed := program.derived.get(key):
         return packed
-    rows, ends = _lay_out(program)
-    models = program.models
-    table = np.array([rows] * models, np.int64)
+    memory, real_count, integer_count = padded(program.length) + PANEL, 0, 0
+    work, widest = program.length, 0
+    rows: list[list[int]] = []
+    owners: dict[int, list[int]] = {}  # stages with the same weights share their panels
+    for stage in program.stages:
+        row, needs = _row(stage)
+        row[MEMORY], row[REALS], row[INTEGERS] = memory, real_count, integer_count
+        owner = owners.setdefault(id(stage.weights if isinstance(stage, Recur) else stage), row)
+        if owner is row:
+            real_count += needs.reals
+            integer_count += needs.integers
+        row[REALS], row[INTEGERS] = owner[REALS], owner[INTEGERS]
+        memory += needs.memory
+        work += needs.reals + needs.integers
+        widest = max(widest, row[WIDTH] + 1, row[SIZE]) if row[KIND] == RECUR else widest
+        rows.append(row)
+
+    table = np.array([rows] * program.models, np.int64)
     reals: Array
     integers: Array
     if on_host:
-        reals = aligned_zeros((models, ends[REALS]), np.dtype(f"f{like.itemsize}"))
-        integers = np.zeros((models, ends[INTEGERS]), np.int32)
+        reals = aligned_zeros(like, program.models, real_count)
+        integers = np.zeros((program.models, integer_count), np.int32)
     else:
-        reals = like.new_zeros(models, max(ends[REALS], 1))
-        integers = like.new_zeros(models, max(ends[INTEGERS], 1), dtype=torch.int32)
+        reals = like.new_zeros(program.models, max(real_count, 1))
+        integers = like.new_zeros(program.models, max(integer_count, 1), dtype=torch.int32)
     convert: Any = Tensor.numpy if on_host else Tensor.detach
-    work, widest, filled = program.length, 0, set()
     for place, (stage, row) in enumerate(zip(program.stages, rows, strict=True)):
         if isinstance(stage, Products):
             terms = convert(stage.terms).reshape(-1)
             integers[:, row[INTEGERS] : row[INTEGERS] + len(terms)] = terms
-            work += len(terms)
         elif isinstance(stage, Recur):
             table[:, place, SEED] = stage.seeds
-            work += _reals(stage.weights)
-            widest = max(widest, row[WIDTH] + 1, row[SIZE])
-            if row[REALS] not in filled:
-                filled.add(row[REALS])
-                _fill(reals[:, row[REALS] :], integers[:, row[INTEGERS] :], stage.weights, convert)
+            if owners[id(stage.weights)] is row:
+                _fill(reals, integers, row, stage.weights, convert)
     placed = table if on_host else to_device(table, like.device)
-    program.derived[key] = Packed(placed, reals, integers, ends[MEMORY], padded(widest), work)
+    program.derived[key] = Packed(placed, reals, integers, memory, padded(widest), work)
     return program.derived[key]

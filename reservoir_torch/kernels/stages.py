@@ -58,7 +58,7 @@ class Square(NamedTuple):
 Stage = Recur | Delay | Products | Square
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Program:
     stages: tuple[Stage, ...]
     features: int
@@ -72,7 +72,7 @@ class Program:
     def of(cls, weights: Weights) -> Self:
         """A lone reservoir."""
         size = weights.size
-        stage = Recur(size, 0, 0, weights, np.zeros(len(weights.leaks), np.int64), 0)
+        stage = Recur(size, 0, 0, weights, np.zeros(weights.leaks.shape[0], np.int64), 0)
         return cls(
             (stage,), size, weights.channels, size + weights.channels, size, len(stage.seeds)
         )

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import torch
 
+from reservoir_torch.readouts.algebra import threads_for
 from reservoir_torch.readouts.folds import Folds
 from reservoir_torch.readouts.summary import Rows, Summary
 from reservoir_torch.support import threads
@@ -45,8 +46,9 @@ def accumulate(chunks: Iterable[Rows], empty: Callable[[], Sum], into: Sum | Non
     ahead = list(islice(chunks, workers))
     workers = min(len(ahead), workers)
     if workers <= 1 or workers * first.nbytes > CPU_MEMORY:
-        for chunk in chain(ahead, chunks):
-            first.add_rows(chunk)
+        with threads_for(first.features, first.count.device):
+            for chunk in chain(ahead, chunks):
+                first.add_rows(chunk)
         return first
     # Chunks go round in a fixed order, so the sums are the same in every run.
     parts: list[Any] = [first, *(empty() for _ in range(workers - 1))]

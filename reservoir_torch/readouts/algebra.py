@@ -23,9 +23,9 @@ def _blas(name: str, arguments: int, library: str = "blas") -> Any:
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
-def threads_for(matrices: Tensor) -> AbstractContextManager[Any]:
-    """Around the factorising of `matrices` (S, F, F), and the solving that follows."""
-    small = matrices.is_cpu and matrices.shape[1] < _SHARED_FROM
+def threads_for(features: int, device: torch.device) -> AbstractContextManager[Any]:
+    """Around products and factorisations of so many features."""
+    small = device.type == "cpu" and features < _SHARED_FROM
     return threads.single_threaded_blas() if small else nullcontext()
 
 

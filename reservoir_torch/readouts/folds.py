@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from reservoir_torch.data.scale import channel_weights
+from reservoir_torch.readouts.algebra import threads_for
 from reservoir_torch.readouts.summary import Alpha, Rows, Summary
 from reservoir_torch.support import threads
 
@@ -46,6 +47,10 @@ class Folds:
     def first(self) -> int:
         """The number of the fold that the first part is."""
         return len(self.sizes) - len(self.parts)
+
+    @property
+    def features(self) -> int:
+        return self.parts[0].features
 
     @property
     def count(self) -> Tensor:
@@ -85,8 +90,9 @@ class Folds:
     def without(self, fold: int | None) -> Summary:
         first, *others = (part for place, part in enumerate(self.everything) if place != fold)
         whole = first.copy()
-        for part in others:
-            whole.merge(part)
+        with threads_for(self.features, first.count.device):
+            for part in others:
+                whole.merge(part)
         return whole
 
 

@@ -23,7 +23,7 @@ def solve(gram: Tensor, cross: Tensor, alphas: Sequence[Alpha]) -> Tensor:
     many = len(distinct) > _FACTORISATIONS_PER_EIGH and gram.is_cpu
     limit = spectrum.safe_alpha if many else np.inf
     factor = torch.empty_like(gram, memory_format=torch.contiguous_format)
-    with threads_for(gram):
+    with threads_for(gram.shape[1], gram.device):
         factorised = {a: _by_cholesky(gram, cross, a, factor) for a in distinct if a <= limit}
     failures = [failed for _, failed in factorised.values()]
     # The one wait for the device, once all the work is queued.

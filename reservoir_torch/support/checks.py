@@ -11,6 +11,7 @@ from torch import Tensor
 
 Kind = TypeVar("Kind")
 
+_MASKED_UP_TO = 2**18  # values
 _DIVERGED = (
     "the network diverged to infinity or NaN: lower spectral_radius or feedback_scaling, "
     "raise alpha, or use a bounded activation"
@@ -137,13 +138,15 @@ def per_sequence(name: str, value: Any, count: int) -> np.ndarray:
 
 
 def is_finite(values: Tensor) -> bool:
-    if not values.numel():
+    if not (count := values.numel()):
         return True
     values = values.detach() if values.requires_grad else values
-    # Extremes carry any NaN or infinity, and need no mask as large as the data.
     if values.is_cpu and values.dtype in (torch.float32, torch.float64):
         # Not by torch, whose threads would go on spinning while ours run the kernel.
         array = values.numpy()
+        if count < _MASKED_UP_TO:
+            return np.count_nonzero(np.isfinite(array)) == count
+        # Extremes carry any NaN or infinity, and need no mask as large as the data.
         return math.isfinite(array.min()) and math.isfinite(array.max())
     low, high = torch.aminmax(values)
     return math.isfinite(low) and math.isfinite(high)

@@ -81,7 +81,7 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
             dots[lane, t, 1] = total(along)
 
             if len(row_starts):
-                gather(product, delta, links, index, row_starts)
+                gather(product, delta, links, index, row_starts, size)
             along = zeros(carry)
             for unit in range(0, padded, WIDTH):
                 value = load(product, unit)

@@ -58,11 +58,11 @@ def prepare(
     )
 
 
-def workspace(packed: Packed, loop: Loop | None) -> tuple[Array, Array]:
+def workspace(packed: Packed, like: Tensor, loop: Loop | None) -> tuple[Array, Array]:
     """What one thread needs: values, which end in three rows of `widest`, and `widest` places."""
     outputs = padded(loop.bias.shape[1]) if loop else 0
     count = packed.workspace + outputs + PANEL + 3 * packed.widest
-    return aligned_zeros((count,), packed.reals.dtype), np.empty(packed.widest, np.int64)
+    return aligned_zeros(like, count), np.empty(packed.widest, np.int64)
 
 
 def results(out: Array, real: np.dtype) -> tuple[Array, Array]:
@@ -109,7 +109,7 @@ def advance(
     for part in _stretches(lanes, work):
 
         def run(first: int, end: int, part: Array = part) -> None:
-            run_lanes(0, *written, first, end, part, *workspace(packed, loop), *call, lesson)
+            run_lanes(0, *written, first, end, part, *workspace(packed, state, loop), *call, lesson)
 
         threads.stop_if_abandoned()
         share(run, part[:, at.LENGTH], work)

@@ -14,9 +14,11 @@ import numba
 from numba import uint64
 from numpy import ndarray as Array
 
+from reservoir_torch.kernels.cpu.simd import Pointer
+
 
 @numba.njit(fastmath={"contract", "reassoc"}, error_model="numpy", _nrt=False)
-def correct(lesson: Any, step: int, features: Array, weight: Array, bias: Array) -> None:
+def correct(lesson: Any, step: int, features: Pointer, weight: Array, bias: Array) -> None:
     """Correct the readout, `weight` (O, F) and `bias` (O,), if that is due after `step`."""
     targets, inverse, exact, spare, every, intercept = lesson
     if (step + 1) % every and step + 1 < len(targets):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from numba import uint64
 from numpy import ndarray as Array
 
 from reservoir_torch.kernels import layout as at
@@ -11,38 +10,49 @@ from reservoir_torch.kernels.cpu import steps
 from reservoir_torch.kernels.cpu.arithmetic import activate, draw_token, mix
 from reservoir_torch.kernels.cpu.learning import correct
 from reservoir_torch.kernels.cpu.parts import copy, inlined, kernel
-from reservoir_torch.kernels.cpu.simd import WIDTH, load, load_first, store, total, zeros
+from reservoir_torch.kernels.cpu.simd import (
+    WIDTH,
+    Pointer,
+    after,
+    load,
+    load_first,
+    store,
+    total,
+    zeros,
+)
 
 
 @inlined
-def _read_out(y: Array, features: Array, weight: Array, bias: Array, groups: int) -> None:
+def _read_out(
+    y: Pointer, x: Pointer, weight: Pointer, bias: Pointer, outputs: int, size: int, group: int
+) -> None:
     """The weights are read where the readout keeps them, so that a stream sees any change."""
-    outputs, size = weight.shape
     rest = size & (WIDTH - 1)
-    first, left = 0, outputs // groups if groups > 1 else outputs
-    each = left
-    for o in range(uint64(outputs)):
-        row = o * size
-        value = zeros(y)
+    whole, left = size - rest, group
+    for o in range(outputs):
+        row, value = after(weight, o * size), zeros(y)
+        for i in range(0, whole, WIDTH):
+            value += load(row, i) * load(x, i)
         if rest:
-            whole = size - rest
-            value = load_first(weight, row + whole, rest) * load_first(
-                features, first + whole, rest
-            )
-        for i in range(0, size - rest, WIDTH):
-            value += load(weight, row + i) * load(features, first + i)
+            value += load_first(row, whole, rest) * load_first(x, whole, rest)
         y[o] = total(value) + bias[o]
         left -= 1
         if not left:
-            first, left = first + size, each
+            x, left = after(x, size), group
 
 
 @inlined
 def _sample(
-    y: Array, heads: Array, sharpness: Array, embeddings: Array, key: Any, fed: Array, tokens: Array
+    y: Array,
+    heads: Array,
+    sharpness: Array,
+    embeddings: Array,
+    key: Any,
+    fed: Pointer,
+    tokens: Array,
 ) -> None:
     """`tokens` is empty where they are not wanted."""
-    for c in range(len(fed)):
+    for c in range(embeddings.shape[1]):
         fed[c] = 0
     start, resting = 0, False
     for head in range(len(heads)):
@@ -50,7 +60,7 @@ def _sample(
         if not resting:
             token = draw_token(y[start:end], heads[head, 1], sharpness[head], mix(key, -1 - head))
             resting = token == heads[head, 2]
-            for c in range(len(fed)):
+            for c in range(embeddings.shape[1]):
                 fed[c] += embeddings[start + token, c]
         if len(tokens):
             tokens[head] = token
@@ -74,7 +84,7 @@ def run_lanes(
     first_lane: int,
     end_lane: int,
     lanes: Array,
-    work: Array,
+    workspace: Array,
     places: Array,
     table: Array,
     reals: Array,
@@ -92,39 +102,51 @@ def run_lanes(
 
     `elapsed` is added to each lane's step.
     """
-    given, finite = inputs.shape[1], True
-    fed = work[features + given : features + channels]
-    carried = state.shape[1] - len(fed)
+    given, count, finite = inputs.shape[1], table.shape[1], True
+    work, widest = after(workspace, 0), len(places)
+    end = len(workspace) - 3 * widest
+    spare = (
+        after(work, end),
+        after(places, 0),
+        after(work, end + widest),
+        after(work, end + 2 * widest),
+    )
+    fed, fed_count = after(work, features + given), channels - given
+    carried = state.shape[1] - fed_count
     # A lone reservoir's features are read where it keeps them.
-    lone = table.shape[1] == 1 and table[0, 0, of.KIND] == of.RECUR
+    lone = count == 1 and table[0, 0, of.KIND] == of.RECUR
     if loop is not None:
         weight, bias, rescale, heads, sharpness, embeddings, activation, groups, shocked = loop
-        outputs, lone = bias.shape[1], lone and weight.shape[2] == features
-        end = len(work) - 3 * len(places) - WIDTH
-        y = work[end - ((outputs + WIDTH - 1) & -WIDTH) :][:outputs]
+        _, outputs, seen = weight.shape
+        lone, group = lone and seen == features, outputs // groups
+        scores = workspace[end - WIDTH - ((outputs + WIDTH - 1) & -WIDTH) :][:outputs]
+        y = after(scores, 0)
 
     for number in range(first_lane, end_lane):
-        lane = lanes[number]
-        model, length = lane[at.MODEL], lane[at.LENGTH]
-        stages, own_reals, own_integers = table[model], reals[model], integers[model]
-        for s in range(len(stages)):
-            steps.restore(stages[s], work, state[number])
-        for c in range(len(fed)):
-            fed[c] = state[number, carried + c]
+        lane = after(lanes[number], 0)
+        model, length, skip = lane[at.MODEL], lane[at.LENGTH], lane[at.SKIP]
+        stages = after(table[model], 0)
+        own_reals, own_integers = after(reals[model], 0), after(integers[model], 0)
+        for s in range(count):
+            steps.restore(after(stages, s * of.COLUMNS), work, after(state[number], 0))
+        copy(fed, 0, after(state[number], 0), carried, fed_count)
+        if loop is not None:
+            own_weight, own_bias = after(weight[model], 0), after(bias[model], 0)
+            factors = after(rescale[model], 0)
 
         for t in range(length):
-            now = controls[lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE]]
-            copy(work, features, inputs, (lane[at.SOURCE] + t) * given, given)
-            start = 0
-            for s in range(uint64(len(stages))):
-                stage = stages[s]
+            row = lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE]
+            now, x = after(controls, row * controls.shape[1]), work
+            copy(work, features, after(inputs, 0), (lane[at.SOURCE] + t) * given, given)
+            for s in range(count):
+                stage = after(stages, s * of.COLUMNS)
                 if stage[of.KIND] == of.RECUR:
-                    steps.recur(stage, own_reals, own_integers, now, work, places, lane, t, elapsed)
+                    steps.recur(stage, own_reals, own_integers, now, work, spare, lane, t, elapsed)
+                    new = after(work, steps.state_at(stage, t + 1))
                     if lone:
-                        start = steps.state_at(stage, t + 1)
+                        x = new
                     else:
-                        new = steps.state_at(stage, t + 1)
-                        copy(work, stage[of.TARGET], work, new, stage[of.SIZE])
+                        copy(work, stage[of.TARGET], new, 0, stage[of.SIZE])
                 elif stage[of.KIND] == of.DELAY:
                     steps.delay(stage, work, t)
                 elif stage[of.KIND] == of.PRODUCTS:
@@ -132,37 +154,39 @@ def run_lanes(
                 else:
                     steps.square(stage, work)
 
-            wanted, to = t >= lane[at.SKIP], lane[at.TARGET] + t - lane[at.SKIP]
+            wanted, to = t >= skip, lane[at.TARGET] + t - skip
             if loop is None:
                 if wanted:
-                    copy(out, to * features, work, start, features)
+                    copy(after(out, 0), to * features, x, 0, features)
                 continue
 
-            _read_out(y, work[start:], weight[model], bias[model], groups)
+            _read_out(y, x, own_weight, own_bias, outputs, seen, group)
             if lesson is not None:
-                correct(lesson, lane[at.STEP] + t, work[start:], weight[model], bias[model])
+                correct(lesson, lane[at.STEP] + t, x, weight[model], bias[model])
             if activation != at.IDENTITY:
                 for o in range(0, outputs, WIDTH):
                     store(y, o, activate(load(y, o), activation))
             if len(heads):
                 drawn = tokens[to] if wanted else places[:0]
                 key = steps.step_key(lane, 0, elapsed + t)
-                _sample(y, heads, sharpness, embeddings, key, fed, drawn)
-            else:
-                if wanted:
-                    for o in range(outputs if shocked else 0):
-                        y[o] += out[to, o]
-                    copy(out, to * outputs, y, 0, outputs)
-                for c in range(0, len(fed), outputs):
-                    copy(fed, c, y, 0, outputs)
-            for c in range(uint64(len(fed))):
-                fed[c] = fed[c] * rescale[model, 0, c] + rescale[model, 1, c]
+                _sample(scores, heads, sharpness, embeddings, key, fed, drawn)
+                for c in range(fed_count):
+                    fed[c] = fed[c] * factors[c] + factors[fed_count + c]
+                continue
+            if wanted:
+                result = after(out, to * outputs)
+                for o in range(outputs if shocked else 0):
+                    y[o] += result[o]
+                copy(result, 0, y, 0, outputs)
+            o = 0
+            for c in range(fed_count):
+                fed[c] = y[o] * factors[c] + factors[fed_count + c]
+                o = o + 1 if o + 1 < outputs else 0
 
-        for s in range(len(stages)):
-            steps.keep(stages[s], work, last[number], length)
-        for c in range(len(fed)):
-            last[number, carried + c] = fed[c]
+        for s in range(count):
+            steps.keep(after(stages, s * of.COLUMNS), work, after(last[number], 0), length)
+        copy(after(last[number], 0), carried, fed, 0, fed_count)
         if loop is not None:
-            heard = work[features : features + given]
-            finite &= _is_finite(last[number]) & _is_finite(heard) & _is_finite(y)
+            heard = workspace[features : features + given]
+            finite &= _is_finite(last[number]) & _is_finite(heard) & _is_finite(scores)
     return finite

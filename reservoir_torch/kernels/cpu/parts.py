@@ -10,11 +10,11 @@ from typing import Any
 import numba
 import numpy as np
 import torch
-from numba import uint32, uint64
+from numba import float32
 from numpy import ndarray as Array
 from torch import Tensor
 
-from reservoir_torch.kernels.cpu.simd import WIDTH, load, store
+from reservoir_torch.kernels.cpu.simd import WIDTH, Pointer, after, load, store
 from reservoir_torch.support import threads
 from reservoir_torch.support.compiling import compiled
 
@@ -38,15 +38,15 @@ def scratch(count: int, like: Array) -> Array:
 
 
 @inlined
-def copy(target: Array, to: int, source: Array, start: int, count: int) -> None:
-    whole = count - count % WIDTH
-    for i in range(0, whole, WIDTH):
-        store(target, to + i, load(source, start + i))
-    if count >= WIDTH:
-        store(target, to + count - WIDTH, load(source, start + count - WIDTH))
-    else:
+def copy(target: Pointer, to: int, source: Pointer, start: int, count: int) -> None:
+    into, values = after(target, to), after(source, start)
+    if count < WIDTH:
         for i in range(count):
-            target.flat[to + i] = source.flat[start + i]
+            into[i] = values[i]
+        return
+    for i in range(0, count - WIDTH, WIDTH):
+        store(into, i, load(values, i))
+    store(into, count - WIDTH, load(values, count - WIDTH))
 
 
 @inlined
@@ -61,13 +61,15 @@ def pack(
 
 
 @inlined
-def gather(product: Array, x: Array, links: Array, columns: Array, starts: Array) -> None:
+def gather(
+    product: Pointer, x: Pointer, links: Pointer, columns: Pointer, starts: Pointer, size: int
+) -> None:
     """The product of compressed rows and `x`."""
-    # Unsigned indices spare the test for negative ones.
-    for unit in range(len(starts) - 1):
-        value = x.dtype.type(0)
-        for link in range(uint64(starts[unit]), uint64(starts[unit + 1])):
-            value += links[link] * x[uint32(columns[link])]
+    values, weights, sources = after(x, 0), after(links, 0), after(columns, 0)
+    for unit in range(size):
+        value = float32(0)
+        for link in range(starts[unit], starts[unit + 1]):
+            value += weights[link] * values[sources[link]]
         product[unit] = value
 
 
@@ -84,7 +86,7 @@ def blank(like: Tensor, shape: Sequence[int], zeroed: bool) -> Tensor:
 
 def share(run: Callable[[int, int], None], lengths: Array, work: int) -> None:
     """Calls `run(first, end)` on spans of the lanes, each of whose steps takes `work`."""
-    shares = min(len(lengths), threads.available())
+    shares = min(len(lengths), threads.available()) if len(lengths) > 1 else 1
     if shares > 1:
         steps = lengths.cumsum()
         shares = min(shares, int(steps[-1]) * work // _WORK_PER_THREAD)

@@ -34,7 +34,7 @@ class Stepper:
         # A step reads one state and writes the other, so one that fails changes nothing.
         self._states = call.state, np.empty_like(call.state)
         self.outs = loop.blank(1).numpy(), loop.blank(1).numpy()
-        memory = launch.workspace(packed, loop)
+        memory = launch.workspace(packed, state, loop)
         self._turns = []
         for old, new in ((0, 1), (1, 0)):
             own = call._replace(state=self._states[old], last=self._states[new])

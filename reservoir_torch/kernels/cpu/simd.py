@@ -16,6 +16,8 @@ from reservoir_torch.kernels.packing import PANEL
 
 WIDTH = PANEL
 
+Pointer = Any  # what `after` gives, or a contiguous array
+
 
 class Vector(types.Type):
     def __init__(self, dtype: types.Float) -> None:
@@ -30,10 +32,15 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, WIDTH))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    pointer = context.get_value_type(Vector(array_type.dtype)).as_pointer()
-    return builder.bitcast(builder.gep(data, [start]), pointer)
+def _element(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    if not isinstance(kind, types.CPointer):
+        array = context.make_array(kind)(context, builder, array).data
+    return builder.gep(array, [start])
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    pointer = context.get_value_type(Vector(kind.dtype)).as_pointer()
+    return builder.bitcast(_element(context, builder, kind, array, start), pointer)
 
 
 def _splat(builder: Any, scalar: Any) -> Any:
@@ -55,8 +62,18 @@ def _operands(context: Any, builder: Any, signature: Any, values: Any) -> list[A
 
 
 @intrinsic
+def after(_: Any, array: Any, start: Any) -> Any:
+    """`array.flat[start:]` as a pointer, which costs one register and checks no index."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _element(context, builder, array, *values)
+
+    return types.CPointer(array.dtype)(array, types.intp), generate
+
+
+@intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + WIDTH]` of a contiguous array, unchecked."""
+    """`array[start : start + WIDTH]` of a contiguous array or a pointer, unchecked."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=4)

@@ -2,93 +2,121 @@
 
 from typing import Any
 
-from numba import uint32, uint64
-from numpy import ndarray as Array
+from numba import uint64
 
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels import packing as of
 from reservoir_torch.kernels.cpu.arithmetic import activate, draw_noise, mix
 from reservoir_torch.kernels.cpu.parts import copy, gather, inlined
-from reservoir_torch.kernels.cpu.simd import WIDTH, load, store, zeros
+from reservoir_torch.kernels.cpu.simd import WIDTH, Pointer, after, load, store, zeros
+
+_USUAL_DIAGONALS = 10
 
 
 @inlined
-def state_at(stage: Array, t: int) -> int:
+def state_at(stage: Pointer, t: int) -> int:
     """Where a reservoir's state is before step `t`. It is held twice, so that diagonals wrap."""
     padded = (stage[of.SIZE] + WIDTH - 1) & -WIDTH
     return stage[of.MEMORY] + (t & 1) * (2 * padded + WIDTH)
 
 
 @inlined
-def step_key(lane: Array, seed: int, t: int) -> Any:
+def step_key(lane: Pointer, seed: int, t: int) -> Any:
     return mix(mix(mix(uint64(0), lane[at.SEED] + seed), lane[at.SEQUENCE]), lane[at.STEP] + t)
 
 
 @inlined
+def _note(amounts: Pointer, places: Pointer, active: int, amount: float, row: int) -> int:
+    """Only channels that are not zero are multiplied: music is mostly one-hot."""
+    amounts[active], places[active] = amount, row * WIDTH
+    return active + (amount != 0)
+
+
+@inlined
+def _update(
+    arrays: Any,
+    numbers: Any,
+    diagonals: int,
+    gathered: bool,
+    turns: int,
+    activation: int,
+    level: float,
+) -> None:
+    """The units' new state, a panel at a time."""
+    panels, index, now, new, amounts, places, product, noise = arrays
+    size, width, active, radius, leak = numbers
+    height = diagonals + width + turns + 2
+    # Backwards, so that the second copy overwrites the last block's overhang.
+    for unit in range((size - 1) & -WIDTH, -1, -WIDTH):
+        panel = unit * height
+        value = load(product, unit) if gathered else zeros(now)
+        for d in range(diagonals):
+            value += load(panels, panel + d * WIDTH) * load(now, unit + index[d])
+        driven = zeros(now)
+        for c in range(active):
+            driven += amounts[c] * load(panels, panel + places[c])
+        if level:
+            driven += level * load(noise, unit)
+        value = activate(radius * value + driven, activation)
+        panel += (diagonals + width + 1) * WIDTH
+        old = load(now, unit)
+        if turns:
+            old = load(panels, panel) * load(now, unit + size - 1)
+            for d in range(1, turns):
+                old += load(panels, panel + d * WIDTH) * load(now, unit + d - 1)
+        rate = leak * load(panels, panel + turns * WIDTH)
+        value = rate * value + (old - rate * old)
+        store(new, unit, value)
+        store(new, size + unit, value)
+
+
+@inlined
 def recur(
-    stage: Array,
-    reals: Array,
-    integers: Array,
-    controls: Array,
-    work: Array,
-    places: Array,
-    lane: Array,
+    stage: Pointer,
+    reals: Pointer,
+    integers: Pointer,
+    controls: Pointer,
+    work: Pointer,
+    spare: Any,
+    lane: Pointer,
     t: int,
     elapsed: int,
 ) -> None:
     size, width, activation = stage[of.SIZE], stage[of.WIDTH], stage[of.ACTIVATION]
     diagonals, turns, links = stage[of.DIAGONALS], stage[of.ROTATION], stage[of.LINKS]
     padded, height = (size + WIDTH - 1) & -WIDTH, diagonals + width + turns + 2
-    now, new = state_at(stage, t), state_at(stage, t + 1)
-    panels, index = reals[stage[of.REALS] :], integers[stage[of.INTEGERS] :]
-    gains, channels = panels[height * padded :], work[stage[of.SOURCE] :]
-    spare = work[len(work) - 3 * len(places) :]
-    amounts, product, noise = spare, spare[len(places) :], spare[2 * len(places) :]
-    own = controls[stage[of.CONTROL] :]
+    now, new = after(work, state_at(stage, t)), after(work, state_at(stage, t + 1))
+    panels, index = after(reals, stage[of.REALS]), after(integers, stage[of.INTEGERS])
+    gains, channels = after(panels, height * padded), after(work, stage[of.SOURCE])
+    amounts, places, product, noise = spare
+    own = after(controls, stage[of.CONTROL])
     radius, leak, level = own[at.RADIUS], own[at.LEAK], own[at.NOISE] * at.NOISE_SCALE
     scale, offset, inputs = own[at.INPUT_SCALE], own[at.OFFSET], stage[of.INPUTS]
 
-    # Only channels that are not zero are multiplied: music is mostly one-hot.
-    active = uint64(0)
-    for c in range(uint64(width + 1)):
-        amount = gains[c]
-        if c < uint64(inputs):
-            amount *= scale
-            amount *= channels[c] + offset
-        elif c < uint64(width):
-            amount *= own[at.FEEDBACK_SCALE] * channels[c]
-        amounts[active], places[active] = amount, (diagonals + c) * WIDTH
-        active += uint64(amount != 0)
+    active = 0
+    for c in range(inputs):
+        amount = gains[c] * scale * (channels[c] + offset)
+        active = _note(amounts, places, active, amount, diagonals + c)
+    for c in range(inputs, width):
+        amount = gains[c] * (own[at.FEEDBACK_SCALE] * channels[c])
+        active = _note(amounts, places, active, amount, diagonals + c)
+    active = _note(amounts, places, active, gains[width], diagonals + width)
     if links >= 0:
-        gather(product, work[now:], gains[width + 1 :], index, index[links : links + size + 1])
+        gather(product, now, after(gains, width + 1), index, after(index, links), size)
     if level:
         draw_noise(noise, size, step_key(lane, stage[of.SEED], elapsed + t))
 
-    # Backwards, so that the second copy overwrites the last block's overhang.
-    for unit in range(padded - WIDTH, -1, -WIDTH):
-        panel = unit * height
-        value = load(product, unit) if links >= 0 else zeros(work)
-        for d in range(uint64(diagonals)):
-            value += load(panels, panel + d * WIDTH) * load(work, now + unit + index[d])
-        driven = zeros(work)
-        for c in range(active):
-            driven += amounts[c] * load(panels, panel + places[c])
-        if level:
-            driven += level * load(noise, unit)
-        panel += (diagonals + width + 1) * WIDTH
-        old = load(work, now + unit)
-        if turns:
-            old = load(panels, panel) * load(work, now + unit + size - 1)
-            for d in range(1, turns):
-                old += load(panels, panel + d * WIDTH) * load(work, now + unit + d - 1)
-        rate = leak * load(panels, panel + turns * WIDTH)
-        value = rate * activate(radius * value + driven, activation) + (old - rate * old)
-        store(work, new + unit, value)
-        store(work, new + size + unit, value)
+    arrays = panels, index, now, new, amounts, places, product, noise
+    numbers = size, width, active, radius, leak
+    if activation == at.TANH and diagonals == _USUAL_DIAGONALS and not turns and not level:
+        # The same code, which the compiler trims and unrolls once it knows these.
+        _update(arrays, numbers, _USUAL_DIAGONALS, False, 0, at.TANH, 0.0)
+    else:
+        _update(arrays, numbers, diagonals, links >= 0, turns, activation, level)
 
 
 @inlined
-def delay(stage: Array, work: Array, t: int) -> None:
+def delay(stage: Pointer, work: Pointer, t: int) -> None:
     """Its memory is a ring, in which the oldest step is at `t` modulo the length."""
     width, stride, target = stage[of.WIDTH], stage[of.STRIDE], stage[of.TARGET]
     copy(work, target, work, stage[of.SOURCE], width)
@@ -103,25 +131,22 @@ def delay(stage: Array, work: Array, t: int) -> None:
 
 
 @inlined
-def products(stage: Array, integers: Array, work: Array) -> None:
-    count = uint64(stage[of.SIZE])
-    values, target = work[stage[of.SOURCE] :], work[stage[of.TARGET] :]
-    first = integers[stage[of.INTEGERS] :]
+def products(stage: Pointer, integers: Pointer, work: Pointer) -> None:
+    count, first = stage[of.SIZE], after(integers, stage[of.INTEGERS])
+    values, target = after(work, stage[of.SOURCE]), after(work, stage[of.TARGET])
     if stage[of.ORDER] == 1:
         for n in range(count):
-            target[n] = values[uint32(first[n])]
+            target[n] = values[first[n]]
         return
-    second = first[stage[of.SIZE] :]
     for n in range(count):
-        target[n] = values[uint32(first[n])] * values[uint32(second[n])]
+        target[n] = values[first[n]] * values[first[count + n]]
     for factor in range(2, stage[of.ORDER]):
-        terms = first[factor * stage[of.SIZE] :]
         for n in range(count):
-            target[n] *= values[uint32(terms[n])]
+            target[n] *= values[first[factor * count + n]]
 
 
 @inlined
-def square(stage: Array, work: Array) -> None:
+def square(stage: Pointer, work: Pointer) -> None:
     size, source, target = stage[of.SIZE], stage[of.SOURCE], stage[of.TARGET]
     if size < WIDTH:
         for n in range(size):
@@ -133,7 +158,7 @@ def square(stage: Array, work: Array) -> None:
 
 
 @inlined
-def restore(stage: Array, work: Array, state: Array) -> None:
+def restore(stage: Pointer, work: Pointer, state: Pointer) -> None:
     """Take the stage's part of a lane's `state` into its memory."""
     if stage[of.KIND] == of.RECUR:
         for twice in range(2):
@@ -146,7 +171,7 @@ def restore(stage: Array, work: Array, state: Array) -> None:
 
 
 @inlined
-def keep(stage: Array, work: Array, state: Array, steps: int) -> None:
+def keep(stage: Pointer, work: Pointer, state: Pointer, steps: int) -> None:
     """The other way, after so many steps."""
     if stage[of.KIND] == of.RECUR:
         copy(state, stage[of.STATE], work, state_at(stage, steps), stage[of.SIZE])
