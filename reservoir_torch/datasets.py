@@ -11,6 +11,7 @@ from reservoir_torch.support.compiling import compiled
 LORENZ_EXPONENT = 0.9056  # the largest Lyapunov exponent, per unit of time
 
 _TRANSIENT = 1000  # steps that are dropped, so that a series starts on its attractor
+_SETTLING = 250  # the same for a field, in its units of time
 
 
 def _rng(steps: int, seed: int) -> np.random.Generator:
@@ -55,6 +56,51 @@ def lorenz(steps: int, dt: float = 0.02, *, seed: int = 0) -> Tensor:
     start = _lorenz(_rng(steps, seed).normal([0, 0, 25]), _TRANSIENT, 1, 0.02)[-1]
     substeps = int(np.ceil(checks.fraction("dt", dt) / 0.02))
     return torch.from_numpy(_lorenz(start, steps, substeps, dt / substeps))
+
+
+def kuramoto_sivashinsky(
+    steps: int, length: float = 22, points: int = 64, dt: float = 0.25, *, seed: int = 0
+) -> Tensor:
+    """u' = -u u_x - u_xx - u_xxxx on a ring of this `length`, at so many `points`.
+
+    It is integrated in Fourier space, by exponential Runge-Kutta steps (ETDRK4) of 0.25 at most.
+    """
+    rng, length = _rng(steps, seed), checks.number("length", length, 1)
+    if checks.integer("points", points, 8, 2**16) < length:
+        raise ValueError(f"a length of {length:g} needs at least as many points, got {points}")
+    substeps = int(np.ceil(checks.number("dt", dt, 1e-4) / 0.25))
+    h, k = dt / substeps, 2 * np.pi / length * np.arange(points // 2 + 1)
+    growth = h * (k**2 - k**4)
+    whole, half = np.exp(growth), np.exp(growth / 2)
+    # As means over a circle about each rate, since the formulas themselves cancel near zero.
+    z = growth[:, None] + np.exp(1j * np.pi * (np.arange(32) + 0.5) / 32)
+    e = np.exp(z)
+    to_half, first, middle, last = (
+        h * terms.mean(1).real
+        for terms in (
+            (np.exp(z / 2) - 1) / z,
+            (-4 - z + e * (4 - 3 * z + z**2)) / z**3,
+            2 * (2 + z + e * (z - 2)) / z**3,
+            (-4 - 3 * z - z**2 + e * (4 - z)) / z**3,
+        )
+    )
+    slope = -0.5j * k * (2 * np.arange(len(k)) < points)
+
+    def advection(modes: Array) -> Array:
+        return slope * np.fft.rfft(np.fft.irfft(modes, points) ** 2)
+
+    start, skipped = rng.normal(0, 0.5, points), int(_SETTLING / dt)
+    v, series = np.fft.rfft(start - start.mean()), np.empty((steps, points))
+    for t in range(-skipped, steps):
+        for _ in range(substeps):
+            at_v = advection(v)
+            at_a = advection(a := half * v + to_half * at_v)
+            at_b = advection(half * v + to_half * at_a)
+            at_c = advection(half * a + to_half * (2 * at_b - at_v))
+            v = whole * v + first * at_v + middle * (at_a + at_b) + last * at_c
+        if t >= 0:
+            series[t] = np.fft.irfft(v, points)
+    return torch.from_numpy(series)
 
 
 def henon(steps: int, *, seed: int = 0) -> Tensor:

@@ -93,7 +93,8 @@ def _restore(description: Description, tensors: Mapping[str, Tensor], version: i
 
 def _built(kind: Any, settings: Any, parts: list[Any], tensors: Mapping[str, Tensor]) -> nn.Module:
     if kind is ES2N:
-        return ES2N.around(*parts, rotation=tensors["rotation"])
+        (reservoir,) = parts
+        return ES2N.around(reservoir, tensors["rotation"])
     return (
         kind.assemble(*parts, **settings) if kind in _OF_PARTS else kind.restore(settings, tensors)
     )

@@ -23,6 +23,11 @@ BASS = bassists.load, lambda model: model.bassist.play([SONG], Style())
 USES = {
     "esn": (rt.load, lambda esn: esn.predict(torch.ones(3, 2))),
     "modules": (rt.load, lambda group: [one(torch.ones(1, 3, 2)) for one in group.values()]),
+    "es2n": (rt.load, lambda network: network.generate(torch.ones(3, 2), 2)),
+    "format2": (
+        rt.load,
+        lambda group: [one.predict(torch.ones(1, 3, 2)) for one in group.values()],
+    ),
     "accompanist": BASS,
     "thesis": BASS,
     "classifier": (drums.Classifier.load, lambda model: model(CLICK, 22050)),

@@ -1,4 +1,4 @@
-"""Files of format 1, which every later version must open with the same output.
+"""Files of each format, which every later version must open with the same output.
 
 Never write them again: add new files for a new format.
 """
@@ -53,3 +53,28 @@ def test_a_mapping():
 def test_the_other_modules(name):
     outputs = rt.load(SAVED / "modules.safetensors")[name](torch.arange(6.0).sin().view(1, 3, 2))[0]
     assert outputs.flatten().tolist() == pytest.approx(EXPECTED[name], abs=1e-5)
+
+
+def test_es2n_and_a_lightning_checkpoint_of_format_1():
+    from reservoir_torch.lightning import ClosedForm
+
+    own = rt.intrinsic_plasticity(rt.Reservoir(2, 5), torch.randn(30, 2), rounds=1)
+    layer = rt.Parallel(
+        rt.ES2N(rt.Reservoir(2, 6, input_offset=0.1), 0.3),
+        rt.ES2N(rt.Reservoir(2, 4), 0.6, "ring"),
+        rt.Deep(own, rt.Reservoir(5, 4)),
+        rt.NVAR(2),
+    )
+    u = 4 + torch.arange(10.0).sin().view(5, 2)
+    like = rt.Network(layer, 2).fit(100 * u, u)  # whose units the checkpoint must undo
+    restored = ClosedForm.load_from_checkpoint(SAVED / "lightning.ckpt", model=like).model
+    for model in (restored, rt.load(SAVED / "es2n.safetensors")):
+        assert model.predict(u).flatten().tolist() == pytest.approx(EXPECTED["es2n"], abs=1e-4)
+
+
+def test_format_2():
+    models = rt.load(SAVED / "format2.safetensors")
+    u = 1e6 + torch.arange(6, dtype=torch.float64).sin().view(1, 3, 2)
+    found = {name: models[name].generate(u, 2) - 1e6 for name in ("raw", "local", "ensemble")}
+    for name, outputs in (found | {"calibrated": models["calibrated"].predict_proba(u)}).items():
+        assert outputs.flatten().tolist() == pytest.approx(EXPECTED[name], abs=1e-4)

@@ -1,6 +1,7 @@
 """The two ways to take layers along lanes: as compiled stages, or by calling them."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, final
 
 import numpy as np
@@ -68,7 +69,7 @@ class Compiled:
         self,
         lanes: np.ndarray,
         inputs: Tensor,
-        state: Tensor | None,
+        state: State,
         out: Tensor,
         loop: Loop | None = None,
         given: Controls = None,
@@ -90,14 +91,16 @@ class Compiled:
         flat = self.like.new_zeros(batch, self.program.state_size)
 
         def fill(slots: Slots, part: State) -> None:
-            if isinstance(slots, Slot) and part is not None:
+            if part is None:
+                return
+            if isinstance(slots, Slot):
                 values, shape = checks.tensor("the state", part).detach(), (batch, *slots.shape)
                 if values.shape != (shape := shape if batched else slots.shape):
                     raise ValueError(
                         f"the state must have shape {shape}, got {tuple(values.shape)}"
                     )
                 _view(flat, slots).copy_(values)
-            elif part is not None:
+            else:
                 if not isinstance(part, tuple | list) or len(part) != len(slots):
                     raise ValueError(
                         f"the state must be a tuple of {len(slots)}, as a call gave it"
@@ -144,7 +147,7 @@ class Eager:
         self,
         lanes: np.ndarray,
         inputs: Tensor,
-        state: list[State] | None,
+        state: State,
         out: Tensor,
         loop: Loop | None = None,
         given: Controls = None,
@@ -212,17 +215,33 @@ class Eager:
                 self._open_loop(model, lanes[start : start + count], inputs, None, out, loop)
             return None
         stretch = max(rows // max(len(lanes), 1), 16) if layer.causal else max(longest, 1)
-        for first in range(0, longest, stretch):
-            time = np.arange(first, min(first + stretch, longest))
+        edges = {*range(0, longest, stretch), longest}
+        # Where only the state is wanted, it must be right even if a user's layer ignores lengths.
+        if settling := layer.causal and (lanes[:, at.SKIP] >= lanes[:, at.LENGTH]).all():
+            edges |= {*lanes[:, at.LENGTH].tolist()}
+        for first, end in pairwise(sorted(edges)):
+            time = np.arange(first, end)
             real = time < lanes[:, at.LENGTH, None]
             sources = np.where(real, lanes[:, at.SOURCE, None] + time, lanes[:, at.SOURCE].min())
             u = inputs[to_device(sources, inputs.device)]
             if not real.all():
                 u = u.where(to_device(real[..., None], u.device), 0)
-            x, state = self._call(model, lanes, first, u, state)
+            x, new = self._call(model, lanes, first, u, state)
+            state = _where(real[:, 0], new, state) if settling and not real.all() else new
             if loop:
                 x = reference.read_out(loop, model, x, u)
             kept = np.flatnonzero(real & (time >= lanes[:, at.SKIP, None]))
             targets = (lanes[:, at.TARGET, None] - lanes[:, at.SKIP, None] + time).ravel()[kept]
             out[to_device(targets, out.device)] = x.flatten(0, 1)[to_device(kept, x.device)]
         return state
+
+
+def _where(moved: np.ndarray, new: State, old: State) -> State:
+    """`new`, but `old` in the sequences that have not `moved`."""
+    if isinstance(new, tuple | list):
+        olds = [None] * len(new) if old is None else old
+        return tuple(_where(moved, *pair) for pair in zip(new, olds, strict=True))
+    if not isinstance(new, Tensor) or new.shape[:1] != moved.shape:
+        return new
+    mask = to_device(moved.copy(), new.device).view(-1, *[1] * (new.dim() - 1))
+    return new.where(mask, 0 if old is None else old)

@@ -12,7 +12,7 @@ from reservoir_torch import kernels
 from reservoir_torch.data.examples import Chunk, Examples
 from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.engine.executors import executor_for, shape_of
-from reservoir_torch.layers import Layer
+from reservoir_torch.layers.layer import Layer, State
 from reservoir_torch.readouts import Readout
 from reservoir_torch.readouts.accumulate import chunk_shape
 from reservoir_torch.readouts.summary import Rows
@@ -56,7 +56,8 @@ class Runner:
         With `whole`, no sequence is cut, and each has as many rows as the longest of its chunk.
         With `in_order`, none starts before the last has ended.
         """
-        inputs, size, state = examples.inputs, self.layer.size, None
+        inputs, size = examples.inputs, self.layer.size
+        state: State = None
         rows, stretch = chunk_shape(self.like.device, size + examples.targets.shape[1], self.count)
         uncut = whole or not self.layer.causal
         stretch = int(inputs.lengths.max(initial=1)) if uncut else rows if in_order else stretch
@@ -74,7 +75,7 @@ class Runner:
                 sequence=examples.first + chunk.members,
                 step=chunk.first,
             )
-            carried: Any = state if chunk.first else None
+            carried = state if chunk.first else None
             state, _ = self.executor.advance(lanes, inputs.values, carried, features.flatten(0, 1))
             yield chunk, features
 

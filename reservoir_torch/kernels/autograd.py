@@ -115,5 +115,7 @@ def open_loop(
         None if one is None else torch.as_tensor(one) for one in (lengths, sequence_ids, step)
     ]
     if tracing and exporting_to_onnx():
-        return portable.open_loop(weights, *(part.detach() for part in tensors), counts[0])
+        # An exported loop has no gradients, and the exporter fails on one that asks for them.
+        inputs, controls, state = (part.detach() for part in tensors)
+        return portable.open_loop(weights, inputs, controls, state, counts[0])
     return (_forward_op if tracing else _Eager.apply)(*tensors, *counts, *weights, seed)

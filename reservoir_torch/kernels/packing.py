@@ -113,15 +113,15 @@ def _fill(
     whole, rest = divmod(size, PANEL)
     start, end = row[REALS], row[REALS] + height * padded(size)
     panels = reals[:, start:end].reshape(models, -1, height, PANEL).swapaxes(1, 2)
-    links, first = convert(weights.links), 0
+    first = 0
     for count, values in (
-        (row[DIAGONALS], links),
-        (row[WIDTH] + 1, convert(weights.drive)),
-        (row[ROTATION], row[ROTATION] and convert(weights.rotation)),
-        (1, convert(weights.leaks)),
+        (row[DIAGONALS], weights.links),
+        (row[WIDTH] + 1, weights.drive),
+        (row[ROTATION], weights.rotation),
+        (1, weights.leaks),
     ):
         if count:
-            own, rows = panels[:, first : first + count], values.reshape(models, count, size)
+            own, rows = panels[:, first : first + count], convert(values).reshape(models, -1, size)
             own[:, :, :whole] = rows[..., : size - rest].reshape(models, count, whole, PANEL)
             if rest:
                 own[:, :, whole, :rest] = rows[..., size - rest :]
@@ -130,7 +130,7 @@ def _fill(
     reals[:, end:gains_end] = convert(weights.gains)
     integers[:, row[INTEGERS] : row[INTEGERS] + indices] = convert(weights.indices)
     if row[LINKS] >= 0:
-        reals[:, gains_end : gains_end + indices] = links
+        reals[:, gains_end : gains_end + indices] = convert(weights.links)
         starts = row[INTEGERS] + indices
         integers[:, starts : starts + size + 1] = convert(weights.row_starts)
 

@@ -49,7 +49,7 @@ class ReservoirRNN(Configured):
         learnable = [learnable] if isinstance(learnable, str) else learnable
         settings |= {"device": device, "dtype": dtype} | ({} if bias else {"bias_scaling": 0})
         for level in range(checks.integer("num_layers", num_layers, 1, 1000)):
-            own = {"input_scaling": scaling_for(width)} | settings
+            own: Any = {"input_scaling": scaling_for(width)} | settings
             ways: list[Layer] = []
             for way in range(1 + bool(bidirectional)):
                 own["seed"] = None if seed is None else seed + 2 * level + way

@@ -11,11 +11,13 @@ from reservoir_torch.data.folding import Folder
 from reservoir_torch.data.sequences import Data, Sequences
 from reservoir_torch.engine.predictor import Predictor, Readouts
 from reservoir_torch.engine.runner import Runner, batched_by_shape
+from reservoir_torch.layers import Reservoir
 from reservoir_torch.layers.settings import ELSEWHERE
 from reservoir_torch.models.network import Network
 from reservoir_torch.readouts import Ridge
 from reservoir_torch.readouts.accumulate import memory_budget
 from reservoir_torch.readouts.folds import CrossValidation
+from reservoir_torch.readouts.readout import Solutions
 from reservoir_torch.readouts.ridge import FOLDS, bytes_to_fit
 from reservoir_torch.readouts.summary import Summary, alpha_table
 from reservoir_torch.support import checks
@@ -38,7 +40,7 @@ class Ensemble(Configured):
     def __init__(self, model: Network, members: int = 8) -> None:
         checks.instance("model", model, Network)
         count = checks.integer("members", members, 1, MAX_MEMBERS)
-        seeds = [part.seed for part in model.layer.modules() if hasattr(part, "seed")]
+        seeds = [part.seed for part in model.layer.modules() if isinstance(part, Reservoir)]
         if not seeds or not isinstance(model.readout, Ridge):
             raise ValueError("an ensemble needs a model with a reservoir and a Ridge readout")
         others = (model.replace(seed=seeds[0] + number) for number in range(1, count))
@@ -65,7 +67,8 @@ class Ensemble(Configured):
         heard = list(intake(first.batches(u, y, **options)))
         each = bytes_to_fit(ridge.input_size, ridge.groups, folded=True)
         most = max(memory_budget(ridge.weight.device) // each, 1)
-        solved, errors = {}, {}
+        solved: dict[int, tuple[Solutions, int]] = {}
+        errors: dict[int, list[float]] = {}
         for places in batched_by_shape([member.layer for member in members], most):
             whole = first.gather(heard, folder, Runner([members[n].layer for n in places]))
             solutions = ridge.solve_all(whole, [ridge.given_alpha])
@@ -85,7 +88,7 @@ class Ensemble(Configured):
         for member in members:
             member.readout.require_fitted()
             if member.scale != members[0].scale:
-                raise RuntimeError("the members were fitted on different data: fit the ensemble")
+                raise ValueError("the members were fitted on different data: fit the ensemble")
         for places in batched_by_shape([member.layer for member in members], len(members)):
             runner = Runner([members[n].layer for n in places])
             readouts = Readouts.of([members[n].readout for n in places], runner.like)

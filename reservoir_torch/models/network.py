@@ -67,8 +67,8 @@ class Network(Model):
         self.input_to_readout = checks.flag("input_to_readout", input_to_readout)
         like, features = layer.like, layer.size + (layer.input_size if input_to_readout else 0)
         if not isinstance(readout, Readout):
-            options = {"groups": layer.groups, "device": like.device, "dtype": like.dtype} | options
-            readout = Ridge(features, readout, **options)
+            options.setdefault("groups", layer.groups)
+            readout = Ridge(features, readout, **options, device=like.device, dtype=like.dtype)
         elif options or readout.input_size != features:
             raise ValueError(f"the readout must take {features} features, and have its own options")
         elif (readout.weight.device, readout.weight.dtype) != (like.device, like.dtype):

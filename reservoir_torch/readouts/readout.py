@@ -232,7 +232,7 @@ class Readout(Configured, ABC):
 
     def _circumstances(self) -> Settings:
         own = self.assigned()
-        found = {name: own[name] for name in self.conditions}
+        found = {f"the readout's {name}": own[name] for name in self.conditions}
         if self.source is None:
             return found
         found |= self.source.settings
@@ -251,7 +251,7 @@ class Readout(Configured, ABC):
         revision = Revision.current
         for name, value in self._circumstances().items():
             before = self._fitted_to.get(name)
-            if value != before and name.rpartition(".")[2] not in ("noise", *bent):
+            if value != before and name.split()[-1].split(".")[-1] not in ("noise", *bent):
                 raise RuntimeError(
                     f"{name} is {value!r}, but the readout was fitted when it was {before!r}: "
                     "fit again or set it back. To bend a fitted model on purpose, pass controls=, "

@@ -24,6 +24,7 @@ FOLDS = 5
 MOST_TO_FOLD = 2048  # features; with more, five folds would cost too much time and memory
 
 _SOLVERS: dict[str, type[Summary]] = {"cholesky": Statistics, "qr": Factor}
+_ALPHA = "the readout's alpha"
 _FLOAT32_RANGE = 1e30  # of targets, with room for the weights that make them
 
 
@@ -80,9 +81,9 @@ class Ridge(Readout):
         if (
             self.fitted
             and self.given_alpha == self.chosen_alpha
-            and self._fitted_to["alpha"] is None
+            and self._fitted_to[_ALPHA] is None
         ):
-            self._fitted_to["alpha"] = self.given_alpha  # the weights are this alpha's already
+            self._fitted_to[_ALPHA] = self.given_alpha  # the weights are this alpha's already
 
     def checked_alpha(self, value: Alpha | None) -> Alpha | None:
         if value is None or self.groups > 1:

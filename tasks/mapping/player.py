@@ -65,7 +65,7 @@ class Player:
         if other.mapper.widths == self.mapper.widths:
             self.energy, self._input, self._output = other.energy, other._input, other._output
         if len(state := other.activations) == self.mapper.esn.reservoir.size:
-            self._stream.resume(state[None], None, other._stream.step)  # type: ignore[arg-type]
+            self._stream.resume(state[None], None, other._stream.step)
 
     @property
     def activations(self) -> Array:

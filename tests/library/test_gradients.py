@@ -25,6 +25,7 @@ def test_the_backward_loop_equals_the_reference(size, topology, dtype):
         {"activation": "tanh"},
         {"activation": "sigmoid", "topology": "erdos_renyi", "recurrent_density": 0.06},
         {"activation": "identity", "topology": "delay_line"},
+        {"activation": "relu"},
     ],
 )
 def test_gradcheck_of_inputs_state_feedback_and_controls(options):
@@ -38,6 +39,19 @@ def test_gradcheck_of_inputs_state_feedback_and_controls(options):
     shapes = (3, 4, 2), (3, 35), (3, 4, 1), (6, 3, 4), (4,)
     given = [randn(*shape, seed=n, **DOUBLE).requires_grad_() for n, shape in enumerate(shapes)]
     assert gradcheck(run, given, fast_mode=True)
+
+
+@pytest.mark.parametrize("size", [1, 2, 35])
+@pytest.mark.parametrize("rotation", ["ring", "orthogonal"])
+def test_gradcheck_of_an_es2n(rotation, size):
+    layer = rt.ES2N(rt.Reservoir(2, size, seed=0, **DOUBLE), 0.3, rotation)
+
+    def run(u, state, leak):
+        return layer(u, state, [4, 2], controls={"leak_rate": leak.sigmoid()})
+
+    given = [randn(*shape).requires_grad_() for shape in ((2, 4, 2), (2, size), (4,))]
+    assert gradcheck(run, given, fast_mode=True)
+    compare_retreat(cpu, size, torch.float64, rotation=rotation)
 
 
 def test_gradcheck_of_learned_settings():

@@ -29,6 +29,18 @@ def test_mackey_glass_obeys_its_equation():
     assert x.std() > 0.2
 
 
+def test_kuramoto_sivashinsky_follows_an_accurate_solver():
+    field, k = rt.datasets.kuramoto_sivashinsky(21).numpy(), 2 * np.pi / 22 * np.arange(33)
+
+    def move(_, u):
+        slope, linear = (np.fft.irfft(f * np.fft.rfft(u)) for f in (1j * k, k**2 - k**4))
+        return linear - u * slope
+
+    exact = solve_ivp(move, (0, 5), field[0], "Radau", np.linspace(0, 5, 21), rtol=1e-6)
+    np.testing.assert_allclose(field, exact.y.T, atol=2e-3)
+    assert 1 < field.std() < 1.5
+
+
 def test_narma_obeys_its_equation_and_stays_finite():
     u, y = (part[:, 0].numpy() for part in rt.datasets.narma(300_000))
     sums = np.convolve(y, np.ones(10), "valid")[:-1]

@@ -21,6 +21,7 @@ def radius(matrix):
     [
         {},
         {"leak_rate": 0.3, "leak_spread": 10, "input_offset": 0.4},
+        {"activation": "relu", "leak_rate": np.linspace(1, 0.1, 75), "spectral_radius": 0.5},
         {"activation": "sigmoid", "input_scaling": [0.1, 0, -2]},
         {"activation": "identity", "topology": "erdos_renyi", "recurrent_density": 0.05},
         {"feedback_size": 2, "feedback_scaling": 0.3, "spectral_radius": 0},
@@ -51,6 +52,12 @@ def test_spectral_radius_of_a_large_circulant_matrix():
     parts = [sparse.eye_array(size, k=k - wrap) * first[k] for k in offsets for wrap in (0, size)]
     expected = abs(np.fft.fft(first)).max()
     assert rt.spectral_radius(sum(parts)) == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_leak_for_each_unit():
+    reservoir = rt.Reservoir(1, 3, leak_rate=[0.2, 0.8, 0.4], leak_spread=4, **DOUBLE)
+    assert_near(reservoir.dense_weights().leak, [0.2, 0.4, 0.1], 1e-7)
+    assert reservoir.learn("leak_rate").leak_rate == pytest.approx((0.2, 0.8, 0.4))
 
 
 def test_ranges_densities_and_scalings():

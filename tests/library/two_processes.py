@@ -12,15 +12,18 @@ import reservoir_torch as rt
 from reservoir_torch.lightning import ClosedForm
 
 QUIET = {"enable_progress_bar": False, "enable_model_summary": False, "accelerator": "cpu"}
-CASES = [("cholesky", 7), ("qr", 8), ("qr", 1), ("cholesky", 9)]
+CASES = [("cholesky", 7), ("qr", 8), ("qr", 1), ("cholesky", 9), ("automatic", 10)]
 
 
 def data(count, seed=0):
     u = randn(count, 60, 2, seed=seed, dtype=torch.float64)
-    return u, u.roll(1, 1) ** 2 + 1, 60 - 5 * torch.arange(count)
+    units = 1e3 if count == 10 else 1
+    return units * u, u.roll(1, 1) ** 2 + 1, 60 - 5 * torch.arange(count)
 
 
 def model(solver="cholesky"):
+    if solver == "automatic":  # it measures its units, and chooses alpha
+        return rt.ESN(rt.Reservoir(2, 25, seed=0, dtype=torch.float64), 2)
     return rt.ESN(rt.Reservoir(2, 25, seed=0, dtype=torch.float64), 2, alpha=0.01, solver=solver)
 
 

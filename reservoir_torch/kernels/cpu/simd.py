@@ -10,6 +10,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.misc import CPointer
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from reservoir_torch.kernels.packing import PANEL
@@ -33,7 +34,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _element(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    if not isinstance(kind, types.CPointer):
+    if not isinstance(kind, CPointer):
         array = context.make_array(kind)(context, builder, array).data
     return builder.gep(array, [start])
 
@@ -68,7 +69,7 @@ def after(_: Any, array: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
         return _element(context, builder, array, *values)
 
-    return types.CPointer(array.dtype)(array, types.intp), generate
+    return CPointer(array.dtype)(array, types.intp), generate
 
 
 @intrinsic

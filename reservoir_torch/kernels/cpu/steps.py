@@ -10,8 +10,6 @@ from reservoir_torch.kernels.cpu.arithmetic import activate, draw_noise, mix
 from reservoir_torch.kernels.cpu.parts import copy, gather, inlined
 from reservoir_torch.kernels.cpu.simd import WIDTH, Pointer, after, load, store, zeros
 
-_USUAL_DIAGONALS = 10
-
 
 @inlined
 def state_at(stage: Pointer, t: int) -> int:
@@ -33,41 +31,19 @@ def _note(amounts: Pointer, places: Pointer, active: int, amount: float, row: in
 
 
 @inlined
-def _update(
-    arrays: Any,
-    numbers: Any,
-    diagonals: int,
-    gathered: bool,
-    turns: int,
-    activation: int,
-    level: float,
-) -> None:
-    """The units' new state, a panel at a time."""
-    panels, index, now, new, amounts, places, product, noise = arrays
-    size, width, active, radius, leak = numbers
-    height = diagonals + width + turns + 2
-    # Backwards, so that the second copy overwrites the last block's overhang.
-    for unit in range((size - 1) & -WIDTH, -1, -WIDTH):
-        panel = unit * height
-        value = load(product, unit) if gathered else zeros(now)
-        for d in range(diagonals):
-            value += load(panels, panel + d * WIDTH) * load(now, unit + index[d])
-        driven = zeros(now)
-        for c in range(active):
-            driven += amounts[c] * load(panels, panel + places[c])
-        if level:
-            driven += level * load(noise, unit)
-        value = activate(radius * value + driven, activation)
-        panel += (diagonals + width + 1) * WIDTH
-        old = load(now, unit)
-        if turns:
-            old = load(panels, panel) * load(now, unit + size - 1)
-            for d in range(1, turns):
-                old += load(panels, panel + d * WIDTH) * load(now, unit + d - 1)
-        rate = leak * load(panels, panel + turns * WIDTH)
-        value = rate * value + (old - rate * old)
-        store(new, unit, value)
-        store(new, size + unit, value)
+def _sums(terms: Any, unit: int) -> Any:
+    """What the activation takes, for the panel from `unit` on."""
+    panels, height, diagonals, index, now, radius, product, gathered, drive, noise, level = terms
+    amounts, places, active = drive
+    panel, driven = after(panels, unit * height), zeros(now)
+    for c in range(active):
+        driven += amounts[c] * load(panel, places[c])
+    if level:
+        driven += level * load(noise, unit)
+    value = load(product, unit) if gathered else zeros(now)
+    for d in range(diagonals):
+        value += load(panel, d * WIDTH) * load(now, unit + index[d])
+    return radius * value + driven
 
 
 @inlined
@@ -106,13 +82,25 @@ def recur(
     if level:
         draw_noise(noise, size, step_key(lane, stage[of.SEED], elapsed + t))
 
-    arrays = panels, index, now, new, amounts, places, product, noise
-    numbers = size, width, active, radius, leak
-    if activation == at.TANH and diagonals == _USUAL_DIAGONALS and not turns and not level:
-        # The same code, which the compiler trims and unrolls once it knows these.
-        _update(arrays, numbers, _USUAL_DIAGONALS, False, 0, at.TANH, 0.0)
-    else:
-        _update(arrays, numbers, diagonals, links >= 0, turns, activation, level)
+    drive = amounts, places, active
+    terms = panels, height, diagonals, index, now, radius, product, links >= 0, drive, noise, level
+    # Backwards, so that the second copy overwrites the last panel's overhang. The next panel's sums
+    # start before this one's activation, so that loads and arithmetic overlap.
+    sums = _sums(terms, padded - WIDTH)
+    for unit in range(padded - WIDTH, -1, -WIDTH):
+        ahead = _sums(terms, unit - WIDTH) if unit else sums
+        value = activate(sums, activation)
+        sums = ahead
+        panel = after(panels, unit * height + (diagonals + width + 1) * WIDTH)
+        old = load(now, unit)
+        if turns:
+            old = load(panel, 0) * load(now, unit + size - 1)
+            for d in range(1, turns):
+                old += load(panel, d * WIDTH) * load(now, unit + d - 1)
+        rate = leak * load(panel, turns * WIDTH)
+        value = rate * value + (old - rate * old)
+        store(new, unit, value)
+        store(new, size + unit, value)
 
 
 @inlined
