@@ -1,7 +1,7 @@
 """What every library is asked to do, and the settings it is asked to do it with."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +13,7 @@ LINKS = 10
 RADIUS = 0.9
 LEAK = 0.6
 INPUT_SCALING = 0.5
+DEEP_SCALING = 0.1  # of a second layer's input
 BIAS = 0.5
 ALPHA = 1e-6
 WASHOUT = 100
@@ -80,6 +81,17 @@ class Adapter(ABC):
     @abstractmethod
     def generate(self, prefix: Array, steps: int) -> Array:
         """The `steps` that follow `prefix`, each output being the next input."""
+
+    def fit_deep(self, network: Network, u: Array, y: Array) -> None:
+        """Build two such reservoirs in a chain, and fit a readout of both for `generate_deep`."""
+        raise NotImplementedError
+
+    def generate_deep(self, prefix: Array, steps: int) -> Array:
+        return self.generate(prefix, steps)
+
+    def stepper(self) -> Callable[[Array], Array]:
+        """From the zero state, what takes one step's input (1, inputs) and gives its output."""
+        raise NotImplementedError
 
     @abstractmethod
     def sweep(self, search: Search) -> float:

@@ -9,7 +9,9 @@ from benchmarks.peers.adapter import Adapter
 from benchmarks.peers.jobs import JOBS
 
 OURS = "reservoir_torch"
-ALL = tuple(name for name, job in JOBS.items() if not job.same_as)
+# Only the entrants that are quickest at a single step enter these.
+LIVE = "deep", "step"
+ALL = tuple(name for name, job in JOBS.items() if not job.same_as and name not in LIVE)
 RUNS = tuple(name for name in ALL if name != "build")
 
 
@@ -66,11 +68,13 @@ ENTRANTS = (
         jobs=tuple(JOBS),
         given_matrix=False,
     ),
-    Entrant("reservoirpy", *_NUMPY),
+    Entrant("reservoirpy", *_NUMPY, jobs=(*ALL, *LIVE)),
     Entrant("reservoirpy dense", *_NUMPY, {"dense": True}, RUNS, largest=100),
     Entrant("reservoirpy workers", *_NUMPY, {"workers": -1}, _MANY),
     Entrant("reservoirpy jax", *_JAX),
-    Entrant("reservoirpy jax dense", *_JAX, {"dense": True, "vmap": True}, RUNS, largest=400),
+    Entrant(
+        "reservoirpy jax dense", *_JAX, {"dense": True, "vmap": True}, (*RUNS, "deep"), largest=400
+    ),
     Entrant("reservoirpy jax vmap", *_JAX, {"vmap": True}, _MANY),
     Entrant("reservoirpy jax float32", *_JAX, {"solve": "float32"}, ("fit",), 1000),
     Entrant("resdag sparse", *_RESDAG, {"sparse": True}),
@@ -87,7 +91,7 @@ ENTRANTS = (
     Entrant("orc", *_ORC, given_matrix=False),
     Entrant("orc vmap", *_ORC, {"vmap": True}, _MANY, given_matrix=False),
     Entrant("orc float32", *_ORC, {"solve": "float32"}, ("fit", "sweep"), 1000, given_matrix=False),
-    Entrant("rclib", *_RCLIB, given_matrix=False),
+    Entrant("rclib", *_RCLIB, jobs=(*ALL, *LIVE), given_matrix=False),
     Entrant(
         "rclib 1 thread", *_RCLIB, jobs=("build", *_STEPS), given_matrix=False, one_thread=True
     ),

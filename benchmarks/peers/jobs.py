@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,12 +45,17 @@ def batch(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
     return states(adapter, units, steps, matrix, BATCH)
 
 
-def generate(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
+def generate(adapter: Adapter, units: int, steps: int, matrix: Any, deep: bool = False) -> Task:
     # One forecast of chaos says little, so the score is a mean over several starts.
     known, prefix, starts = 3000, 50, range(0, 1200, 300)
     series = data.lorenz(known + starts[-1] + HELD_OUT)
-    adapter.build(Network(3, units, matrix))
-    adapter.fit(adapter.array(series[: known - 1]), adapter.array(series[1:known]))
+    u, y = adapter.array(series[: known - 1]), adapter.array(series[1:known])
+    if deep:
+        adapter.fit_deep(Network(3, units, matrix), u, y)
+    else:
+        adapter.build(Network(3, units, matrix))
+        adapter.fit(u, y)
+    run = adapter.generate_deep if deep else adapter.generate
     pasts = [adapter.array(series[known + start - prefix :][:prefix]) for start in starts]
     horizon = min(steps, HELD_OUT)
 
@@ -61,8 +67,8 @@ def generate(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
         return float(np.mean(times))
 
     return Task(
-        lambda: adapter.generate(pasts[0], steps),
-        lambda first: mean_time([first, *(adapter.generate(past, steps) for past in pasts[1:])]),
+        lambda: run(pasts[0], steps),
+        lambda first: mean_time([first, *(run(past, steps) for past in pasts[1:])]),
         mean_time([np.asarray(past)[-1:] for past in pasts]),
     )
 
@@ -82,6 +88,21 @@ def fit(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
         lambda _: data.nrmse(adapter.predict(test_u), test_y, WASHOUT),
         baseline,
     )
+
+
+def step(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
+    (u, y, test_u, test_y), baseline = _narma(adapter, units, 4000, matrix)
+    adapter.fit(u, y)
+    rows = [test_u[t : t + 1] for t in range(steps)]
+
+    def call() -> list[Any]:
+        take = adapter.stepper()
+        return [take(row) for row in rows]
+
+    def score(outputs: list[Any]) -> float:
+        return data.nrmse(np.array([np.ravel(one) for one in outputs]), test_y[:steps], WASHOUT)
+
+    return Task(call, score, baseline)
 
 
 def sweep(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
@@ -120,6 +141,10 @@ JOBS = {
     "short": Job("states, one short", states, ((0, 100),)),
     # At 10,000 units, the fit that has to come first would outlast the rest of the race.
     "generate": Job("generate", generate, ((0, 3000), (4000, 1000)), VALID_TIME, SIZES[:-1]),
+    "deep": Job(
+        "generate, two layers", partial(generate, deep=True), ((0, 3000),), VALID_TIME, (200,)
+    ),
+    "step": Job("a call for each step", step, ((0, HELD_OUT),), NRMSE, (400,)),
     "fit": Job("fit", fit, ((0, 20000), (4000, 5000), (10000, 2000)), NRMSE),
     "sweep": Job("sweep, 64 x 5", sweep, ((0, 4000),), NRMSE, sizes=(400,)),
 }

@@ -21,7 +21,7 @@ from reservoir_torch.layers.settings import (
     checked,
 )
 from reservoir_torch.support import checks
-from reservoir_torch.support.configured import Configured, Settings
+from reservoir_torch.support.configured import SETTINGS, Configured, Settings
 from reservoir_torch.weights import TOPOLOGIES, Links
 
 
@@ -417,6 +417,7 @@ class Reservoir(Layer, Configured):
     def adopt(self, settings: Mapping[str, Any]) -> None:
         for name, value in checked(settings, self.input_size, self.size).items():
             (self._given if name in self._given else self.__dict__)[name] = value
+        self.default_scaling = False
         self._derive(TUNING)
 
     @torch.inference_mode(False)
@@ -426,6 +427,8 @@ class Reservoir(Layer, Configured):
         # New buffers: their shapes may differ by seed, and `replace` may have shared the old.
         for name, tensor in tensors.items():
             self.register_buffer(name, tensor.detach().to(getattr(self, name), copy=True))
+        if self.default_scaling and prefix + "drive" in state and prefix + SETTINGS not in state:
+            self.input_scaling = DEFAULT_INPUT_SCALING  # which no `Deep` of version 0.1 lowered
         if prefix + "radius" in state:  # as version 0.1 kept the scale of a given matrix
             self.spectral_radius = float(state.pop(prefix + "radius"))
         super()._load_from_state_dict(state, prefix, *rest)

@@ -67,6 +67,14 @@ def test_a_state_dict_of_another_structure_is_refused(source, other, cause):
         other.load_state_dict(source.state_dict())
 
 
+def test_a_state_dict_without_settings_gets_the_input_scaling_of_its_time():
+    old = rt.Deep(reservoir(), reservoir(12, input_scaling=0.5))
+    new = rt.Deep(reservoir(), reservoir(12))
+    assert not torch.equal(new(U)[0], old(U)[0])
+    new.load_state_dict({k: v for k, v in old.state_dict().items() if "_settings" not in k})
+    assert torch.equal(new(U)[0], old(U)[0])
+
+
 def deep():
     return rt.Network(rt.Deep(reservoir(), reservoir(12)), 2).fit(U, Y)
 

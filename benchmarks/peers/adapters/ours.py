@@ -9,6 +9,7 @@ from benchmarks.peers import data
 from benchmarks.peers.adapter import (
     ALPHA,
     BIAS,
+    DEEP_SCALING,
     INPUT_SCALING,
     LEAK,
     RADIUS,
@@ -48,6 +49,15 @@ class Ours(Adapter):
 
     def generate(self, prefix: Tensor, steps: int) -> Tensor:
         return self.esn.generate(prefix, steps)
+
+    def fit_deep(self, network: Network, u: Tensor, y: Tensor) -> None:
+        self.build(network)
+        changes = {"input_size": network.units, "input_scaling": DEEP_SCALING, "seed": SEED + 1}
+        layers = rt.Deep(self.reservoir, self.reservoir.replace(**changes))
+        self.esn = rt.Network(layers, y.shape[1], alpha=ALPHA).fit(u, y, washout=WASHOUT)
+
+    def stepper(self) -> rt.Stream:
+        return self.esn.stream()
 
     def sweep(self, search: Search) -> float:
         result = rt.sweep(

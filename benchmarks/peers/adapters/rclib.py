@@ -3,6 +3,7 @@
 It draws its own matrix, with a rough radius from power iteration, and a bias uniform in [-1, 1].
 """
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ import rclib
 
 from benchmarks.peers.adapter import (
     ALPHA,
+    DEEP_SCALING,
     INPUT_SCALING,
     LEAK,
     RADIUS,
@@ -62,6 +64,17 @@ class RcLib(Adapter):
     def generate(self, prefix: np.ndarray, steps: int) -> np.ndarray:
         self.model.reset_reservoirs()
         return self.model.predict_generative(prefix, steps)
+
+    def fit_deep(self, network: Network, u: np.ndarray, y: np.ndarray) -> None:
+        self.build(network)
+        settings = network.units, RADIUS, network.density, LEAK, DEEP_SCALING
+        second = rclib.reservoirs.RandomSparse(*settings, include_bias=True, seed=SEED + 1)
+        self.model.add_reservoir(second)
+        self.fit(u, y)
+
+    def stepper(self) -> Callable[[np.ndarray], np.ndarray]:
+        self.model.reset_reservoirs()
+        return self.model.predict_online
 
     def sweep(self, search: Search) -> float:
         # Its bound C++ readout lets alphas share the states, though not the Gram matrix.

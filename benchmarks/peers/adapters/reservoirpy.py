@@ -1,6 +1,7 @@
 """reservoirpy on NumPy. Its nodes are called directly: a `Model` around them only adds time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from reservoirpy import mat_gen, nodes
 from benchmarks.peers.adapter import (
     ALPHA,
     BIAS,
+    DEEP_SCALING,
     INPUT_SCALING,
     LEAK,
     RADIUS,
@@ -29,19 +31,20 @@ class ReservoirPy(Adapter):
         workers: processes for a batch or a sweep; -1 is one a core.
     """
 
+    numpy: Any = np
     nodes: Any = nodes
     mat_gen: Any = mat_gen
 
     def __init__(self, dense: bool = False, workers: int = 1) -> None:
         self.dense, self.workers = dense, workers
 
-    def build(self, network: Network) -> None:
+    def build(self, network: Network, scaling: float = INPUT_SCALING) -> None:
         uniform = self.mat_gen.uniform
         self.reservoir = self.nodes.Reservoir(
             network.units,
             lr=LEAK,
             sr=RADIUS,
-            input_scaling=INPUT_SCALING,
+            input_scaling=scaling,
             input_connectivity=1.0,
             rc_connectivity=network.density,
             Win=uniform,
@@ -90,6 +93,28 @@ class ReservoirPy(Adapter):
         for _ in range(steps - 1):
             outputs.append(self.ridge.step(self.reservoir.step(outputs[-1].astype(np.float32))))
         return np.array(outputs)
+
+    def fit_deep(self, network: Network, u: Array, y: Array) -> None:
+        self.build(replace(network, inputs=network.units), DEEP_SCALING)
+        self.second = self.reservoir
+        self.build(network)
+        x = self.both(u).astype(self.solve_dtype)
+        self.ridge = self.nodes.Ridge(ALPHA).fit(x, y.astype(self.solve_dtype), warmup=WASHOUT)
+
+    def both(self, u: Array) -> Array:
+        first = self.run(self.reservoir, u)
+        return self.numpy.hstack([first, self.run(self.second, first)])
+
+    def generate_deep(self, prefix: Array, steps: int) -> Array:
+        outputs = [self.ridge.step(self.both(prefix)[-1])]
+        for _ in range(steps - 1):
+            first = self.reservoir.step(outputs[-1].astype(np.float32))
+            outputs.append(self.ridge.step(np.concatenate([first, self.second.step(first)])))
+        return np.array(outputs)
+
+    def stepper(self) -> Callable[[Array], Array]:
+        self.reservoir.state = {"out": np.zeros(self.reservoir.units, np.float32)}
+        return lambda row: self.ridge.step(self.reservoir.step(row[0]))
 
     def sweep(self, search: Search) -> float:
         calls = (delayed(self.best_at)(radius, search) for radius in search.radii)

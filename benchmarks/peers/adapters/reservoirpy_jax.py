@@ -8,7 +8,7 @@ import numpy as np
 from jax.experimental.sparse import BCOO
 from reservoirpy.jax import mat_gen, nodes
 
-from benchmarks.peers.adapter import WASHOUT, Array, Network, Search
+from benchmarks.peers.adapter import INPUT_SCALING, WASHOUT, Array, Network, Search
 from benchmarks.peers.adapters.jax_tools import each
 from benchmarks.peers.adapters.reservoirpy import ReservoirPy
 
@@ -20,6 +20,7 @@ class ReservoirPyJax(ReservoirPy):
         solve: the precision of the Gram matrix.
     """
 
+    numpy = jnp
     nodes = nodes
     mat_gen = mat_gen
 
@@ -33,11 +34,12 @@ class ReservoirPyJax(ReservoirPy):
     def recurrent(self, matrix: Any) -> Array:
         return jnp.asarray(matrix.toarray()) if self.dense else BCOO.from_scipy_sparse(matrix)
 
-    def build(self, network: Network) -> None:
-        super().build(network)
+    def build(self, network: Network, scaling: float = INPUT_SCALING) -> None:
+        super().build(network, scaling)
         jax.block_until_ready(self.reservoir.W)
         self.compiled_states = jax.jit(each(lambda u: self.run(self.reservoir, u), self.vmap))
         self.compiled_loop = jax.jit(self.loop, static_argnums=1)
+        self.compiled_deep_loop = jax.jit(self.deep_loop, static_argnums=1)
         self.compiled_sums = jax.jit(self.sums)
 
     def states(self, u: Array) -> Array:
@@ -48,7 +50,7 @@ class ReservoirPyJax(ReservoirPy):
 
     def loop(self, prefix: Array, steps: int) -> Array:
         # The library has no closed loop of its own, so its `step` goes into a scan.
-        ridge = nodes.Ridge(Wout=jnp.float32(self.ridge.Wout), bias=jnp.float32(self.ridge.bias))
+        ridge = self.rounded_ridge()
 
         def advance(x: Array, _: None) -> tuple[Array, Array]:
             self.reservoir.state = {"out": x}
@@ -56,6 +58,22 @@ class ReservoirPyJax(ReservoirPy):
             return self.reservoir.step(y), y
 
         return jax.lax.scan(advance, self.run(self.reservoir, prefix)[-1], length=steps)[1]
+
+    def rounded_ridge(self) -> Any:
+        return nodes.Ridge(Wout=jnp.float32(self.ridge.Wout), bias=jnp.float32(self.ridge.bias))
+
+    def generate_deep(self, prefix: Array, steps: int) -> Array:
+        return self.compiled_deep_loop(prefix, steps).block_until_ready()
+
+    def deep_loop(self, prefix: Array, steps: int) -> Array:
+        ridge = self.rounded_ridge()
+
+        def advance(x: Array, _: None) -> tuple[Array, Array]:
+            self.reservoir.state, self.second.state = ({"out": half} for half in jnp.split(x, 2))
+            first = self.reservoir.step(y := ridge.step(x))
+            return jnp.concatenate([first, self.second.step(first)]), y
+
+        return jax.lax.scan(advance, self.both(prefix)[-1], length=steps)[1]
 
     def sums(self, radius: Array, leaks: Array, u: Array, y: Array, valid_u: Array) -> Any:
         """For each leak, the ridge's sums and the validation states. One compilation serves all."""
