@@ -5,14 +5,14 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from math import inf
 from pathlib import Path
 from typing import NamedTuple
+
+from tasks.common.text import of_table
 
 MAX_BYTES = 2**28
 SEPARATORS = "\t;|, "  # a comma comes late, since it may be a decimal mark
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _FIRST_LINES = 100
 _END = "\0"  # a last line, which only an open quote can take into a cell
 _NUMBER = r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?"
@@ -31,16 +31,10 @@ class Line(NamedTuple):
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than {MAX_BYTES >> 20} MB")
-    from charset_normalizer import from_path  # only now: most commands read no table
-
-    # The first encoding that fits. Its scores are for prose, and misjudge short tables.
-    match = from_path(
-        path, steps=1, chunk_size=1, threshold=inf, cp_isolation=_ENCODINGS, enable_fallback=False
-    ).best()
     advice = "save it as CSV in UTF-8"
-    if match is None:
+    if (text := of_table(path.read_bytes())) is None:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; {advice}")
-    if (place := (text := str(match)).find(_END)) >= 0:
+    if (place := text.find(_END)) >= 0:
         line = text.count("\n", 0, place) + 1
         raise ValueError(f"{path}, line {line}: it has a zero byte, so it is not text; {advice}")
     return text

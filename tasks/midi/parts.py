@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 DRUM_CHANNEL = 9
 
-_ENCODINGS = ["utf_8", "latin_1", "cp932"]  # the last is Shift-JIS as Windows writes it
 _KIT = re.compile(
     r"drum(s|set|kit|loop)?|z?drummer|kit|perc(s|ussions?|usion|ussao|ussioni)?|schlagzeug"
     r"|batteri[ae]|bateria|toms|cymbals?|shakers?|tambourine|congas?|bongos?|cowbell"
@@ -50,19 +49,6 @@ class Part(NamedTuple):
         """On channel 10 if it is drums, and only then."""
         pitched = 15 if self.channel == DRUM_CHANNEL else self.channel
         return self._replace(channel=DRUM_CHANNEL if self.is_drums else pitched)
-
-
-def decoded(name: bytes) -> str:
-    """A track's name. MIDI files do not say which encoding it is in."""
-    name = name.strip(b"\0")
-    if name.isascii():
-        return name.decode().strip()
-    from charset_normalizer import from_bytes  # slow to import, and few files need it
-
-    # One word is too little to judge by, so it is repeated, and never turned down as untidy.
-    matches = from_bytes(b" ".join([name] * 12), cp_isolation=_ENCODINGS, threshold=float("inf"))
-    encodings = [match.encoding for match in matches]  # the likeliest first
-    return name.decode("utf-8-sig" if "utf_8" in encodings else encodings[0]).strip()
 
 
 def folded(text: str) -> str:

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy import ndarray as Array
 
+from tasks.common import text
 from tasks.midi import events as kind
 from tasks.midi.controls import controls_of
 from tasks.midi.events import Events
 from tasks.midi.keys import keys_of
 from tasks.midi.notes import Notes
-from tasks.midi.parts import Part, decoded
+from tasks.midi.parts import Part
 from tasks.midi.playback import NO_PART, playback
 
 MAX_BYTES = 2**26
@@ -93,7 +94,7 @@ def read(source: Path | bytes) -> MidiFile:
     ports = np.zeros(len(tables), int)
     for track, _, body in meta(kind.PORT, 1):
         ports[track] = body[0]
-    names = {track: decoded(body) for track, _, body in reversed(list(meta(kind.NAME, 1)))}
+    names = {track: text.of_name(body) for track, _, body in reversed(list(meta(kind.NAME, 1)))}
     metres = {0.0: (16.0, 4.0)} | {
         time: (body[0] * 16 / 2 ** body[1], 16 / 2 ** body[1])
         for _, time, body in meta(kind.METRE, 2)
