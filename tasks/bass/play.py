@@ -46,17 +46,31 @@ class _Job(NamedTuple):
     preview: Path
 
 
+def _is_riff(path: Path) -> bool:
+    return path.suffix.lower() == ".rmi"
+
+
+def _result_names(songs: list[Path]) -> list[Path]:
+    """A result has no RIFF wrapper, and programs that go by its name would look for one."""
+    pairs = zip(songs, distinct_stems(songs), strict=True)
+    return [Path(f"{stem}.mid") if _is_riff(song) else song for song, stem in pairs]
+
+
 def _targets(song: Path, output: Path) -> dict[Path, Path]:
     """Each song, and where it goes."""
     sources = midi.find_files(song)
     if not song.is_dir():
-        is_file = output.suffix.lower() in midi.SUFFIXES and not output.is_dir()
-        return {song: output if is_file else output / song.name}
+        if output.suffix.lower() not in midi.SUFFIXES or output.is_dir():
+            return {song: output / _result_names([Path(song.name)])[0]}
+        if _is_riff(output):
+            raise ValueError(f"the result is a plain MIDI file; name it {output.stem}.mid")
+        return {song: output}
     if output.resolve() == song.resolve():
         raise ValueError("the songs are never overwritten; choose another folder for the output")
     if output.resolve().is_relative_to(song.resolve()):
         sources = [path for path in sources if not path.resolve().is_relative_to(output.resolve())]
-    return {source: output / source.relative_to(song) for source in sources}
+    names = _result_names([source.relative_to(song) for source in sources])
+    return {source: output / name for source, name in zip(sources, names, strict=True)}
 
 
 def _jobs(song: Path, output: Path) -> list[_Job]:

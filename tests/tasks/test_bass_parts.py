@@ -148,12 +148,18 @@ def test_names_print_and_match(play, name, encoding, typed):
     assert f"band: 2 {name}\n" in output
 
 
-def test_a_folder_has_its_riff_files_played(command, tmp_path):
+def test_riff_files_are_played_into_plain_ones(command, tmp_path):
     content = make_file(KEYS)
     body = b"RMIDdata" + struct.pack("<I", len(content)) + content
     (folder := tmp_path / "in").mkdir()
     (folder / "song.RMI").write_bytes(b"RIFF" + struct.pack("<I", len(body)) + body)
     assert "Played 1 of 1" in command("tasks.bass.play", folder, "-o", tmp_path / "out").output
+    assert command("tasks.bass.play", folder / "song.RMI", "-o", tmp_path / "out").error is None
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["song.mid"]
+    assert "name it x.mid" in command("tasks.bass.play", folder / "song.RMI", "-o", "x.rmi").error
+    (folder / "song.mid").write_bytes(content)
+    assert command("tasks.bass.play", folder, "-o", tmp_path / "both").error is None
+    assert {path.name for path in (tmp_path / "both").iterdir()} == {"song.mid", "song.RMI.mid"}
 
 
 def test_a_pretty_midi_keeps_its_names_and_keyswitches():
