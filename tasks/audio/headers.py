@@ -23,6 +23,7 @@ _BYTE_ENCODINGS = {"PCM_U8": "u8", "PCM_S8": "s8", "ULAW": "mulaw", "ALAW": "ala
 _LITTLE_ENDIAN = "WAV", "WAVEX", "RF64"
 _BIG_ENDIAN = "AIFF", "CAF", "AU"
 _PADDING = 1024  # bytes that may follow the audio and be neither more of it nor a chunk
+_JUNK = 2**15  # the same in a file whose own size is right; any more is miscounted audio
 _CHUNK = re.compile(rb"(?=[ -~]{4}(.{4}))", re.DOTALL)
 _TAG = re.compile(rb"\0?(ID3|TAG|APETAGEX)")
 
@@ -79,10 +80,11 @@ def unfinished(file: soundfile.SoundFile, raw: BinaryIO) -> Pcm | None:
     size = os.fstat(raw.fileno()).st_size
     frame = width * file.channels
     end = start + file.frames * frame
-    if size - end <= (_PADDING if file.frames else 0):
+    is_closed = size - 8 in _as_sizes(_peek(raw, 4, 4))  # of RIFF or FORM
+    slack = _JUNK if is_closed else _PADDING
+    if size - end <= (slack if file.frames else 0):
         return None
-    is_closed = file.frames and size - 8 in _as_sizes(_peek(raw, 4, 4))  # of RIFF or FORM
-    if is_closed or _is_metadata(_peek(raw, end, frame + 12), size - end):
+    if _is_metadata(_peek(raw, end, frame + 12), size - end):
         return None
     return Pcm(encoding, file.samplerate, file.channels, start)
 

@@ -62,6 +62,7 @@ WITHOUT_LENGTH = {
     "size 0.wav": lambda: with_size(WAV, b"data", 0),
     "size 0, adpcm.wav": lambda: with_size(saved(SOUND, "WAV", "IMA_ADPCM"), b"data", 0),
     "stale size.wav": lambda: with_size(with_size(WAV, b"data", 96000), b"RIFF", 96036),
+    "frames for bytes.wav": lambda: with_size(WAV, b"data", len(SOUND)),
 }
 FILES = WITH_LENGTH | WITHOUT_LENGTH
 
