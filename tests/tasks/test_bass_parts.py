@@ -8,13 +8,17 @@ import sys
 import numpy as np
 import pretty_midi
 import pytest
-from live_server import Client
 from midi_files import GS, XG, control, events_of, make_file, named, note, program, roland, rpn
 from scipy.io import wavfile
 from test_playback import SOUNDFONT, needs_fluidsynth
 
 from tasks import midi
 from tasks.bass import LiveBassist, accompany, synthesis
+from tasks.mapping.server import osc
+from tasks.mapping.server.bass import Bass
+from tasks.mapping.server.commands import Reply
+from tasks.mapping.server.folder import Folder
+from tasks.mapping.server.unit import House
 
 ROOTS = (38, 35, 31, 33) * 2
 
@@ -186,30 +190,26 @@ def test_the_live_bassist_hears_pedalled_notes_as_held_ones_and_no_keyswitches()
     assert played(pedal=False, held=False, extra=[]) != written
 
 
-def test_the_server_has_a_pedal_for_each_channel(server):
-    def played(name, before, after):
+def test_the_server_has_a_pedal_for_each_channel(tmp_path):
+    def played(before, after):
         """The share of late notes that come from a first chord, which later ones lie above."""
-        with Client(server, name) as client:
-            client.ask("open", "bass", answer="ready")
-            chord = [["note", pitch, 90, 2] for pitch in (37, 49, 56)]
-            for message in (["density", 3], ["tempo", 0], ["start"], *before, *chord, *after):
-                client.send(*message)
-            seen = []
-            for _ in range(32):
-                for pitch in (50, 55, 62):
-                    client.send("note", pitch, 90)
-                for _ in range(12):
-                    client.send("clock")
-                client.send("names")
-                seen += client.until("names")
-            client.ask("close", answer="closed")
-        names = [values[0] % 12 for verb, values in seen if verb == "note" and values[1]]
+        bass = Bass("bass", House(Folder(tmp_path), None, None))
+        bass.restore({})
+        chord = [["note", pitch, 90, 2] for pitch in (37, 49, 56)]
+        later = [["note", pitch, 90] for pitch in (50, 55, 62)] + [["clock"]] * 12
+        sent = []
+        for verb, *values in (["density", 3], ["start"], *before, *chord, *after, *later * 32):
+            bass.handle(verb, Reply(sent.append, ""), values)
+        bass.close()
+        seen = list(map(osc.decode, sent))
+        assert {address for address, _ in seen} == {"/note"}
+        names = [pitch % 12 for _, (pitch, velocity) in seen if velocity]
         return np.isin(names[len(names) // 2 :], (1, 8)).mean()
 
     let_go = [["note", pitch, 0, 2] for pitch in (37, 49, 56)]
-    assert played("/down", [["control", 64, 127, 2]], let_go) > 0.2
-    assert played("/lifted", [["control", 64, 127, 2]], [*let_go, ["control", 64, 0, 2]]) < 0.1
-    assert played("/elsewhere", [["control", 64, 127, 5]], let_go) < 0.1
+    assert played([["control", 64, 127, 2]], let_go) > 0.2
+    assert played([["control", 64, 127, 2]], [*let_go, ["control", 64, 0, 2]]) < 0.1
+    assert played([["control", 64, 127, 5]], let_go) < 0.1
 
 
 @needs_fluidsynth
