@@ -218,7 +218,7 @@ def test_keyswitches(number, low, length, lowest, is_heard):
         ("utf-8", ["Flûte", "ベース", "Бас", "é"]),
         ("shift_jis", ["ピアノ", "ﾍﾞｰｽ", "弦", "Piano右手", "ｷﾞﾀｰ 1"]),
         ("latin-1", ["Flûte", "Órgão", "Kontrabaß", "Téléphone", "Bläser"]),
-        ("latin-1", ["Ça", "À toi", "Öl", "ÓRGÃO", "Piano nº 2", "© 1998"]),
+        ("latin-1", ["Ça", "À toi", "Öl", "ÓRGÃO", "Piano nº 2", "© 1998 Yamaha"]),
         ("shift_jis", ["ｵﾙｶﾞﾝ", "ﾒﾛ", "ｷｯｸ", "歌"]),
         ("utf-8-sig", ["Flûte"]),
     ],
