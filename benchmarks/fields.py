@@ -12,10 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 import torch
 from numpy import ndarray as Array
-from orc.forecaster import ESNForecaster, train_RCForecaster
 
 import reservoir_torch as rt
 from benchmarks.timing import best_of
+
+jax.config.update("jax_enable_x64", True)  # orc needs it, and before it is imported
+from orc.forecaster import ESNForecaster, train_RCForecaster  # noqa: E402
 
 LENGTH, POINTS, DT = 100, 128, 0.25
 GROUPS, OVERLAP, UNITS = 16, 8, 500

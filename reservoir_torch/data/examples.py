@@ -154,6 +154,16 @@ class Examples:
         counted = self.inputs.steps() >= np.repeat(self.washout, self.inputs.spans)
         return counted if self.weights is None else counted & (self.weights > 0).numpy(force=True)
 
+    def continued_by(self) -> np.ndarray:
+        """(inputs, outputs) whether a target is that input's next value, by a sample of steps."""
+        rows = np.flatnonzero(self.inputs.steps() > 0)
+        rows = rows[:: len(rows) // 256 + 1]
+        heard = self.inputs.values[rows].cpu().double()
+        known = self.targets[rows - 1].cpu().double()
+        gaps = [(heard - one[:, None]).square().nanmean(0) for one in known.T]
+        rounding = 1e-13 * heard.square().mean(0)[:, None]  # float32's
+        return ((torch.stack(gaps, 1) <= rounding) & (rounding > 0)).numpy()
+
     def _index(self, places: np.ndarray | slice) -> Tensor | slice:
         return places if isinstance(places, slice) else to_device(places, self.targets.device)
 

@@ -62,6 +62,8 @@ class Intake:
         numbered = self.folder(numbered) if self.folder else numbered
         if self.units is None or self.like is None:
             return numbered
+        if self.units.differences:
+            self.units.check_series(group[0])
         if self.must_measure:
             series = sum(len(examples.washout) for examples in group) == 1
             self.units.measure(self.units.rows_of(group), series)

@@ -13,6 +13,7 @@ from reservoir_torch.support import checks
 Rows = TypeVar("Rows", Array, Tensor)
 
 _LARGEST, _SMALLEST = 3.0, 0.1  # the root mean square, and the deviation, of order one
+_OFFSET = 2.0  # the largest mean of order one, unless it is within three deviations
 _SAMPLE = 2**16  # rows from which moments are taken
 _TRENDING = 0.7  # the share of a channel's variance that a straight line explains
 _HEADROOM = 5.0
@@ -61,7 +62,8 @@ class Scale:
             return cls(centre, spread)
         low, high = _extremes(values)
         peak = np.maximum(-low, high)
-        doubtful = np.flatnonzero((peak > _LARGEST) | ((high - low < 1) & (peak > 0)))
+        narrow, off_centre = (high - low < 1) & (peak > 0), np.maximum(low, -high) > 1
+        doubtful = np.flatnonzero((peak > _LARGEST) | narrow | off_centre)
         if len(doubtful):
             times = np.arange(len(values))
             if len(values) > _SAMPLE:  # at random, since a stride might be the signal's period
@@ -142,6 +144,7 @@ def _standardising(
     constant = low == high
     spread = np.where(sparse | constant | (deviation == 0), size, deviation * peak)
     order_one = (size <= _LARGEST) & (constant | (spread >= _SMALLEST) | (high - low >= 1))
+    order_one &= constant | sparse | (abs(mean) * peak <= np.maximum(_OFFSET, 3 * spread))
     if times is not None and count > 2:
         time = (times - times.mean()) / times.std()
         trend = np.einsum("ij,j->i", sample, time) / count

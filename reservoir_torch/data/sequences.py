@@ -181,6 +181,11 @@ def _with_channels(name: str, data: Any, width: int | None, ranks: tuple[int, ..
         size = "channels" if width is None else width
         forms = [f"(steps, {size})", f"(batch, steps, {size})"][: len(ranks)]
         raise ValueError(f"{name} must have shape {' or '.join(forms)}, got {tuple(values.shape)}")
+    return floating(values)
+
+
+def floating(values: Tensor) -> Tensor:
+    """Whole numbers as float32, or as float64 if they need it."""
     if values.is_floating_point():
         return values
     floats = values.float()

@@ -125,6 +125,17 @@ class Units:
         centres = np.concatenate([scale.centre for scale in scales])
         self.scale = Scale(centres, np.concatenate([scale.spread for scale in scales]))
 
+    def check_series(self, examples: Examples) -> None:
+        """Refuse differences from one channel, if the targets plainly continue another."""
+        continued = examples.continued_by()
+        own = continued[self.inputs - self.differences :].diagonal()
+        if len(astray := np.argwhere(continued & ~own)):
+            channel, output = astray[0]
+            raise ValueError(
+                f"differences take the series from the last {self.differences} input(s), in the "
+                f"targets' order, but target {output} continues input {channel}: move it there"
+            )
+
     def check_reach(self, examples: Examples) -> None:
         """Refuse further examples that the measured scale is far too small for."""
         scale, first = self.scale or Scale.none(self.inputs + self.feedback), 0

@@ -1,7 +1,6 @@
 """The two ways to take layers along lanes: as compiled stages, or by calling them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from itertools import pairwise
 from typing import Any, final
 
 import numpy as np
@@ -11,7 +10,7 @@ from torch import Tensor
 from reservoir_torch import kernels
 from reservoir_torch.kernels import Loop, Program, op, reference, to_device
 from reservoir_torch.kernels import layout as at
-from reservoir_torch.layers.layer import Layer, State, map_tensors
+from reservoir_torch.layers.layer import Layer, State, evaluating, map_tensors
 from reservoir_torch.layers.lowering import Lowering, NoStages, Slot, Slots
 from reservoir_torch.readouts.accumulate import chunk_shape
 from reservoir_torch.support import checks
@@ -156,13 +155,15 @@ class Eager:
             raise ValueError("with this layer, controls go to the model's forward alone")
         states = list(state or [None] * len(self.layers))
         shares = np.split(lanes, len(self.layers))
-        if loop and (loop.fed.shape[1] or len(loop.heads)):
-            if not self.layers[0].causal:
-                raise ValueError("a closed loop needs a causal layer")
-            step = self._stepper(shares, states)
-            return states, reference.follow(step, lanes, inputs, out, loop)
-        for model, own in enumerate(shares):
-            states[model] = self._open_loop(model, own, inputs, states[model], out, loop)
+        closed = loop is not None and (loop.fed.shape[1] or len(loop.heads))
+        if closed and not self.layers[0].causal:
+            raise ValueError("a closed loop needs a causal layer")
+        with evaluating(self.layers):
+            if closed:
+                step = self._stepper(shares, states)
+                return states, reference.follow(step, lanes, inputs, out, loop)
+            for model, own in enumerate(shares):
+                states[model] = self._open_loop(model, own, inputs, states[model], out, loop)
         return states, inputs.new_zeros(len(lanes), 0)
 
     def _call(
@@ -215,33 +216,19 @@ class Eager:
                 self._open_loop(model, lanes[start : start + count], inputs, None, out, loop)
             return None
         stretch = max(rows // max(len(lanes), 1), 16) if layer.causal else max(longest, 1)
-        edges = {*range(0, longest, stretch), longest}
-        # Where only the state is wanted, it must be right even if a user's layer ignores lengths.
-        if settling := layer.causal and (lanes[:, at.SKIP] >= lanes[:, at.LENGTH]).all():
-            edges |= {*lanes[:, at.LENGTH].tolist()}
-        for first, end in pairwise(sorted(edges)):
-            time = np.arange(first, end)
+        for first in range(0, longest, stretch):
+            time = np.arange(first, min(first + stretch, longest))
             real = time < lanes[:, at.LENGTH, None]
             sources = np.where(real, lanes[:, at.SOURCE, None] + time, lanes[:, at.SOURCE].min())
             u = inputs[to_device(sources, inputs.device)]
             if not real.all():
                 u = u.where(to_device(real[..., None], u.device), 0)
-            x, new = self._call(model, lanes, first, u, state)
-            state = _where(real[:, 0], new, state) if settling and not real.all() else new
+            x, state = self._call(model, lanes, first, u, state)
             if loop:
-                x = reference.read_out(loop, model, x, u)
+                x = reference.FUNCTIONS[loop.activation](
+                    reference.linear_outputs(loop, model, x, u)
+                )
             kept = np.flatnonzero(real & (time >= lanes[:, at.SKIP, None]))
             targets = (lanes[:, at.TARGET, None] - lanes[:, at.SKIP, None] + time).ravel()[kept]
             out[to_device(targets, out.device)] = x.flatten(0, 1)[to_device(kept, x.device)]
         return state
-
-
-def _where(moved: np.ndarray, new: State, old: State) -> State:
-    """`new`, but `old` in the sequences that have not `moved`."""
-    if isinstance(new, tuple | list):
-        olds = [None] * len(new) if old is None else old
-        return tuple(_where(moved, *pair) for pair in zip(new, olds, strict=True))
-    if not isinstance(new, Tensor) or new.shape[:1] != moved.shape:
-        return new
-    mask = to_device(moved.copy(), new.device).view(-1, *[1] * (new.dim() - 1))
-    return new.where(mask, 0 if old is None else old)

@@ -185,7 +185,7 @@ class Predictor:
     ) -> Run:
         """`inputs` drive the first channels, and the loop feeds the others.
 
-        `shocks` (S, rows, O) are added to the outputs before they are fed back.
+        `shocks` (S, rows, O) are added to the outputs, before any activation.
         """
         units, given = self.units, inputs.values.shape[1]
         if given > units.inputs:
@@ -313,7 +313,7 @@ class Predictor:
         state = position.state
         return Position(
             batch=position.batch * times,
-            state=lanes(state) if isinstance(state, Tensor) else list(map_tensors(tiled, state)),
+            state=lanes(state) if isinstance(state, Tensor) else map_tensors(tiled, state),
             step=np.tile(position.step, times) if np.ndim(position.step) else position.step,
             fed=map_tensors(lanes, position.fed),
             output=map_tensors(lambda part: part.repeat(1, times, 1), position.output),

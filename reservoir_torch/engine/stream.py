@@ -57,6 +57,8 @@ class Stream:
         if name in _PARTS:
             self._move_to(self._here)
             self._revision = None
+        elif not name.startswith("_") and name not in ("state", "step"):
+            raise AttributeError(f"a stream has no {name} to assign")
         super().__setattr__(name, value)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from reservoir_torch.kernels import reference
-from reservoir_torch.kernels.layout import ACTIVATIONS, Weights
+from reservoir_torch.kernels.layout import Weights
 
 
 def _product(weights: Weights) -> Callable[[Tensor], Tensor]:
@@ -39,7 +39,7 @@ def open_loop(
     time = torch.arange(steps, device=inputs.device)[:, None]
     running = (time < (steps if lengths is None else lengths[:, None, None])).expand(batch, -1, -1)
     product, rotated = _product(weights), reference.rotate(weights.rotation[0])
-    activate, leaks = tuple(ACTIVATIONS.values())[weights.activation], weights.leaks[0].clone()
+    activate, leaks = reference.FUNCTIONS[weights.activation], weights.leaks[0].clone()
 
     def step(x: Tensor, now: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         drive, radius, leak, running = now

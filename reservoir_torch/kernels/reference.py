@@ -11,7 +11,7 @@ from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.layout import Loop, Rule, Weights
 from reservoir_torch.kernels.stages import Delay, Products, Program, Recur, Stage
 
-_FUNCTIONS = tuple(at.ACTIVATIONS.values())
+FUNCTIONS = tuple(at.ACTIVATIONS.values())
 _SLOPES = lambda h: 1 - h * h, lambda h: h - h * h, torch.ones_like
 
 
@@ -129,7 +129,7 @@ def _recur(stage: Recur, model: Tensor, controls: Tensor, state: Tensor) -> Step
         if noisy:
             total = total + noise * _noise(now.key(seeds), x)
         rate, old = leak * leaks, rotated(x)
-        new = rate * _FUNCTIONS[weights.activation](total) + (old - rate * old)
+        new = rate * FUNCTIONS[weights.activation](total) + (old - rate * old)
         return x.copy_(new.where(now.running, x))
 
     return step
@@ -157,13 +157,12 @@ def _stage(stage: Stage, model: Tensor, controls: Tensor, state: Tensor) -> Step
     return lambda values, _: values[:, : stage.width].square()
 
 
-def read_out(loop: Loop, models: int | slice, features: Tensor, channels: Tensor) -> Tensor:
-    """Outputs (L, T, O), by one model's readout or by one for each of the L."""
+def linear_outputs(loop: Loop, models: int | slice, features: Tensor, channels: Tensor) -> Tensor:
+    """(L, T, O) before the activation, by one model's readout or by one for each of the L."""
     weight = loop.weight[models].unflatten(-2, (loop.groups, -1))
     seen = torch.cat([features, channels], 2)[..., : loop.groups * weight.shape[-1]]
     shares = seen.unflatten(2, (loop.groups, -1)).transpose(1, 2) @ weight.mT
-    linear = shares.transpose(1, 2).flatten(2) + loop.bias[models].unsqueeze(-2)
-    return _FUNCTIONS[loop.activation](linear)
+    return shares.transpose(1, 2).flatten(2) + loop.bias[models].unsqueeze(-2)
 
 
 def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loop | None) -> Tensor:
@@ -182,10 +181,11 @@ def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loo
         channels = torch.cat([inputs[row].where(now.running, 0), fed], 1)
         result = step(channels, now)
         if loop:
-            result = read_out(own, slice(None), result[:, None], channels[:, None])[:, 0]
+            result = linear_outputs(own, slice(None), result[:, None], channels[:, None])[:, 0]
             if loop.shocked:
                 wanted = now.running & (t >= lane[at.SKIP, :, None])
                 result += out[(lane[at.TARGET] + t - lane[at.SKIP]) * wanted[:, 0]] * wanted
+            result = FUNCTIONS[loop.activation](result)
             if heads:
                 result, next_fed = _sample(loop, heads, result, now.key())
             else:

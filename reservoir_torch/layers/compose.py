@@ -36,6 +36,7 @@ def checked_layer(part: Part, input_size: int | None = None) -> Layer:
 
 class Composite(Layer, Configured):
     fixed: tuple[str, ...] = "input_size", "size"
+    built_in = True
     elsewhere = ELSEWHERE
 
     def __init__(self, layers: list[Layer], size: int, input_size: int | None = None) -> None:

@@ -1,21 +1,25 @@
 """What every layer is."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
 from functools import wraps
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
+from torch.utils._pytree import tree_map, tree_map_only
 
 from reservoir_torch.layers.lowering import Lowering, NoStages, Slots
 from reservoir_torch.support import checks
 
 Forward = TypeVar("Forward", bound=Callable[..., Any])
 State = Any
-"""A tensor, a tuple of states, or whatever a user's layer likes."""
+"""None, a tensor, or a tuple, list or dict of states."""
 Changes = Mapping[int, Mapping[str, Any]]
 """New settings, by the `id` of the layer that they are for."""
 
@@ -42,6 +46,7 @@ class Layer(nn.Module):
     groups = 1  # shares of the features that are each for one share of the outputs
     replaceable: ClassVar[tuple[str, ...]] = ()  # settings that `rebuilt` takes
 
+    built_in: ClassVar[bool] = False  # whether it minds lengths, and takes input with no batch axis
     _takes: ClassVar[tuple[str, ...]] = ()
     _place: Tensor
 
@@ -61,9 +66,31 @@ class Layer(nn.Module):
         return next(own, self._place)
 
     def run(self, u: Tensor, state: State, lengths: Any, position: Mapping[str, Any]) -> Any:
-        """Call it with as much of POSITION as it takes."""
+        """Call it with as much of POSITION as it takes, and with what it knows how to handle."""
         given = {k: v for k, v in position.items() if k in self._takes or k not in POSITION}
-        return self(u, state, lengths, **given)
+        if self.built_in:
+            return self(u, state, lengths, **given)
+        if u.dim() == 2:
+            state = map_tensors(lambda part: part[None], state)
+            x, last = self.run(u[None], state, lengths, position)
+            return x[0], map_tensors(lambda part: part[0], last)
+        if lengths is None or not self.causal or torch.compiler.is_compiling():
+            return self(u, state, lengths, **given)
+        return self._between_ends(u, state, checks.lengths_within("the input", u, lengths), given)
+
+    def _between_ends(
+        self, u: Tensor, state: State, lengths: np.ndarray, position: dict[str, Any]
+    ) -> tuple[Tensor, State]:
+        """From one sequence's end to the next, so that padding moves no state."""
+        step, pieces = position.get("step"), []
+        for start, end in pairwise(sorted({0, *lengths.tolist(), u.shape[1]})):
+            going = torch.from_numpy(lengths > start).to(u.device)
+            if "step" in position:
+                position["step"] = start + (0 if step is None else step)
+            x, new = self(u[:, start:end].where(going[:, None, None], 0), state, None, **position)
+            pieces.append(x.where(going[:, None, None], 0))
+            state = _where(going, new, state)
+        return torch.cat(pieces, 1) if pieces else u.new_zeros(len(u), 0, self.size), state
 
     def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
         """Add the stages that read the input at `source` and write the features to `target`."""
@@ -80,7 +107,7 @@ class Layer(nn.Module):
     def rebuilt(self, changes: Changes, input_size: int) -> "Layer":
         if input_size != self.input_size:
             raise ValueError(f"a {type(self).__name__} takes {self.input_size}, not {input_size}")
-        return self
+        return deepcopy(self)
 
     def as_batch(self, name: str, values: Any, width: int | None) -> tuple[Tensor, bool]:
         """`values` as (B, T, width) in this layer's dtype, and whether it had a batch axis."""
@@ -88,6 +115,19 @@ class Layer(nn.Module):
         check_shape(name, values, width)
         values = values.to(like.device, checks.float_dtype(like.dtype))
         return (values, True) if values.dim() == 3 else (values[None], False)
+
+
+@contextmanager
+def evaluating(layers: Iterable[nn.Module]) -> Iterator[None]:
+    """With no dropout or the like, whatever their mode."""
+    training = [part for layer in layers for part in layer.modules() if part.training]
+    try:
+        for part in training:
+            part.__dict__["training"] = False  # which is no change of a setting
+        yield
+    finally:
+        for part in training:
+            part.__dict__["training"] = True
 
 
 def check_shape(name: str, values: Tensor, width: int | None) -> None:
@@ -129,6 +169,14 @@ def takes_packed(forward: Forward) -> Forward:
 
 
 def map_tensors(function: Callable[[Tensor], Tensor], state: State) -> State:
-    if isinstance(state, tuple | list):
-        return tuple(map_tensors(function, part) for part in state)
-    return function(state) if isinstance(state, Tensor) else state
+    return tree_map_only(Tensor, function, state)
+
+
+def _where(going: Tensor, new: State, old: State) -> State:
+    def choose(new: Any, old: Any) -> Any:
+        if not isinstance(new, Tensor) or len(going) not in new.shape[:2]:
+            return new
+        axis = new.shape.index(len(going))  # the second, in torch's own recurrent layers
+        return new.where(going.view(-1, *[1] * (new.dim() - axis - 1)), old)
+
+    return tree_map(choose, new, map_tensors(torch.zeros_like, new) if old is None else old)

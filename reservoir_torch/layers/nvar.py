@@ -24,6 +24,7 @@ class NVAR(Layer, Configured):
     The state is the inputs that it still needs: (B, (delays - 1) * stride, input_size).
     """
 
+    built_in = True
     replaceable = "delays", "order", "stride"
     fixed = "input_size", "size", *replaceable
 

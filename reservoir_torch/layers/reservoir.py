@@ -66,6 +66,7 @@ class Reservoir(Layer, Configured):
     any time. For the others, see `replace`.
     """
 
+    built_in = True
     replaceable = tuple(CHECKS)
     adoptable = tuple(name for name in CHECKS if not name.endswith("size"))
 

@@ -6,7 +6,7 @@ from typing import Any, final
 import torch
 from torch import Tensor, nn
 
-from reservoir_torch.layers.layer import Layer, State, running, takes_packed
+from reservoir_torch.layers.layer import Layer, State, evaluating, running, takes_packed
 from reservoir_torch.support import checks
 
 
@@ -16,6 +16,8 @@ class Stepwise(Layer):
 
     It has no state. `input_size` may be left out if the module begins with an `nn.Linear`.
     """
+
+    built_in = True
 
     def __init__(self, module: Callable[[Tensor], Tensor], input_size: int | None = None) -> None:
         super().__init__()
@@ -34,15 +36,11 @@ class Stepwise(Layer):
 
     @torch.no_grad()
     def _measure(self) -> int:
-        modes = {part: part.training for part in self.modules()}
         try:
-            self.eval()  # or a batch norm would learn from the probe
-            rows = self.module(self.like.new_zeros(2, self.input_size))
+            with evaluating([self]):  # or a batch norm would learn from the probe
+                rows = self.module(self.like.new_zeros(2, self.input_size))
         except RuntimeError as error:
             raise ValueError(f"the module cannot take {self.input_size} values: {error}") from error
-        finally:
-            for part, training in modes.items():
-                part.training = training
         if not isinstance(rows, Tensor) or rows.dim() != 2 or len(rows) != 2:
             raise ValueError("the module must give one tensor (rows, size); or subclass rt.Layer")
         return rows.shape[1]
@@ -53,8 +51,8 @@ class Stepwise(Layer):
         like = self.like
         if like is not self._place or not u.is_floating_point():
             u = u.to(like)
-        if lengths is not None:
-            u = u.where(running(u, lengths), 0)
+        # A copy, since the module may work in place.
+        u = u.clone() if lengths is None else u.where(running(u, lengths), 0)
         x = self.module(u.reshape(-1, self.input_size)).reshape(*u.shape[:-1], self.size)
         return x if lengths is None else x * running(x, lengths), None
 

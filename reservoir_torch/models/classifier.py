@@ -90,10 +90,10 @@ class SequenceClassifier(Model):
         super().__init__()
         layer = checked_layer(layer)
         self.summary = summary
-        self.splits = [*map(float, splits)]
+        self.splits = [checks.number("a split", one) for one in np.atleast_1d(splits)]
         self.sharpness: float | None = None  # of the softmax that gives probabilities
         like = layer.like
-        width = layer.size * pool(like.new_zeros(1, 1, 1), None, summary, splits).shape[1]
+        width = layer.size * pool(like.new_zeros(1, 1, 1), None, summary, self.splits).shape[1]
         if not isinstance(classes, Ridge):
             classes = Ridge(width, classes, device=like.device, dtype=like.dtype)
         if classes.input_size != width:
@@ -122,7 +122,7 @@ class SequenceClassifier(Model):
             u, lengths = pad_packed_sequence(u, batch_first=True)
         check_shape("the input", u := checks.tensor("the input", u), self.input_size)
         heard, batched = self.layer.as_batch("the input", self.units.heard(u), None)
-        features = self.layer(heard, None, lengths)[0]
+        features = self.layer.run(heard, None, lengths, {})[0]
         scores = self.readout(pool(features, lengths, self.summary, self.splits))
         return scores if batched else scores[0]
 

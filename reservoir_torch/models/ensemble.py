@@ -31,7 +31,8 @@ class Ensemble(Configured):
     """`members` unfitted copies of `model`, with its seed and the next ones. It gives their median.
 
     Attributes:
-        errors: (members, O), each one's root mean square error of one step, on held-out data.
+        errors: (members, O), each one's root mean square error of one step, on held-out data and
+            before any output activation.
     """
 
     adoptable = ("errors",)
@@ -58,8 +59,18 @@ class Ensemble(Configured):
         """Each is a model of its own."""
         return list(self._modules.values())
 
-    def fit(self, u: Data, y: Data = None, **options: Any) -> Self:
+    def fit(
+        self,
+        u: Data,
+        y: Data = None,
+        *,
+        washout: Any = 0,
+        lengths: Any = None,
+        weights: Data = None,
+        feedback: Data = None,
+    ) -> Self:
         """As `Network.fit`. Each member chooses its own alpha, unless the model was given one."""
+        options = {"lengths": lengths, "weights": weights, "feedback": feedback, "washout": washout}
         members = self.members
         first, ridge = members[0], members[0].readout
         folder = ridge.folder(True) or Folder(np.zeros(FOLDS, np.int64), last_only=True)

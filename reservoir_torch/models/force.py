@@ -16,7 +16,7 @@ from reservoir_torch.engine.runner import Runner
 from reservoir_torch.engine.stream import Stream
 from reservoir_torch.kernels import cpu
 from reservoir_torch.models.network import Network
-from reservoir_torch.readouts.readout import needs_float64, starting_bias
+from reservoir_torch.readouts.readout import starting_bias
 from reservoir_torch.support import checks
 
 
@@ -55,9 +55,8 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
 
     readout.check_targets(Examples(inputs, y, np.zeros(1, np.int64)))
     linear = readout.linear_part(y).double()
-    centre = starting_bias(linear) * readout.intercept
-    doubles = y.dtype == torch.float64 and like.dtype == torch.float32
-    exact = doubles and bool(centre.any()) and needs_float64(centre, linear.var(0))
+    centre, far = starting_bias(linear * readout.intercept)
+    exact = far and y.dtype == torch.float64 and like.dtype == torch.float32
     weight = runner.like.new_zeros(1, readout.output_size, readout.input_size)
     readouts = Readouts(weight, centre[None].to(centre if exact else weight), readout.activation, 1)
     given_width = inputs.values.shape[1]

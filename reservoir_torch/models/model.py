@@ -10,7 +10,7 @@ from reservoir_torch.layers.settings import CUSTOM, ELSEWHERE
 from reservoir_torch.readouts import Readout
 from reservoir_torch.readouts.readout import Source
 from reservoir_torch.support import checks
-from reservoir_torch.support.configured import SETTINGS, Configured, Settings
+from reservoir_torch.support.configured import Configured, Settings
 
 UNSCALED = {"measures": False, "scale": None}  # the units of every model of version 0.1
 
@@ -56,7 +56,7 @@ class Model(Configured):
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if "readout" in self._modules and (name in self._modules or name in self.circumstances()):
-            self.readout.source = Source(self.layer, self.units, self.circumstances())
+            self.readout.join(Source(self.layer, self.units, self.circumstances()))
             if name == "readout":
                 self.readout.keep()
 
@@ -74,8 +74,3 @@ class Model(Configured):
         own = dict(settings)
         self.units.adopt(own.pop("units"))
         super().adopt(own)
-
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        if prefix + "readout.weight" in state and prefix + SETTINGS not in state:
-            self.units.scale = None
-        super()._load_from_state_dict(state, prefix, *rest)

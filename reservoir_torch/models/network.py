@@ -10,7 +10,7 @@ from torch import Tensor
 from reservoir_torch.data.examples import Examples
 from reservoir_torch.data.folding import TRANSIENT, Folder
 from reservoir_torch.data.intake import Intake
-from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.sequences import Data, Sequences, floating
 from reservoir_torch.data.units import Normalise, Units
 from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts
@@ -24,7 +24,6 @@ from reservoir_torch.layers.layer import (
     Layer,
     State,
     check_shape,
-    map_tensors,
     running,
     takes_packed,
 )
@@ -35,6 +34,7 @@ from reservoir_torch.support import checks
 from reservoir_torch.support.configured import Settings
 
 _CONSTRUCTED_WITH = "input_to_readout", "differences", "normalise"
+_NO_LEVEL = "a state does not tell the last level of differences: use stream()"
 
 
 class Network(Model):
@@ -161,6 +161,7 @@ class Network(Model):
         intake = self.intake(self._kept_units(), self._ridge().folder(True, folds), first_sequence)
         whole = self.gather(intake(self.batches(u, y, **options)), intake.folder)
         whole.scale = self._took(intake).units.scale
+        whole.made_with = self.readout.layer_settings()
         return whole.folds if folds else whole
 
     def batches(self, u: Data, y: Data, **options: Any) -> Iterable[Examples]:
@@ -212,6 +213,7 @@ class Network(Model):
         state: State,
         step: Any,
         bent: Controls = None,
+        taught: bool = False,
     ) -> Position:
         """The position of a `state` that `forward` or `predict` gave."""
         batch = len(inputs.lengths)
@@ -219,25 +221,26 @@ class Network(Model):
         if state is None:
             return START if step is None else Position(step=steps)
         if self.differences:
-            raise ValueError("a state does not tell the last level of differences: use stream()")
-        for _, part in self.layer.walk():
+            raise ValueError(_NO_LEVEL)
+        for part in self.layer.modules():
             if isinstance(part, Reservoir):
                 part.check_noise_position(state, step, bent)
         flat = predictor.runner.executor.flat(state, batch, inputs.is_batched)
-        if not self.layer.feedback_size:
+        given = inputs.values.shape[1]
+        if given == self.input_size + self.layer.feedback_size:
             return Position(batch, flat, steps)
-        if self.input_to_readout:
+        plain = isinstance(self.layer, Reservoir) and not self.input_to_readout
+        if taught or predictor.sampler or not plain:
             raise ValueError(
-                "with feedback and input_to_readout, the state does not tell the last output: "
+                "here the state does not tell what was last fed back: "
                 "use stream() to go on from an earlier call"
             )
-        # The zero state is the start, where the feedback is at its centre.
         assert isinstance(flat, Tensor)
-        centre = flat.new_tensor(self.scale.centre[self.input_size :])
         output = self.readout(flat, bent=bent or ()).detach()
-        return Position(
-            batch, flat, steps, None, output.where(flat.any(1, keepdim=True), centre)[None]
-        )
+        start = Position(batch, flat, steps, None, output[None])
+        # The zero state is the start, where nothing has been fed back yet.
+        fed = predictor.loop(given, start, batch).fed * flat.any(1, keepdim=True)
+        return start._replace(fed=fed)
 
     @takes_packed
     def forward(
@@ -255,13 +258,10 @@ class Network(Model):
         if self.layer.feedback_size or (isinstance(self.layer, Reservoir) and not traced):
             return self._fused_forward(u, state, lengths, **position)
         if self.differences and state is not None:
-            raise ValueError("a state does not tell the last level of differences: use stream()")
+            raise ValueError(_NO_LEVEL)
+        u = floating(u)
         heard = self.units.heard(u).to(self.readout.weight)
-        if heard.dim() == 3 or state is not None:
-            x, last = self.layer.run(heard, state, lengths, position)
-        else:
-            x, last = self.layer.run(heard[None], None, lengths, position)
-            x, last = x[0], map_tensors(lambda part: part[0], last)
+        x, last = self.layer.run(heard, state, lengths, position)
         if self.input_to_readout:
             heard = heard if lengths is None else heard.where(running(u, lengths), 0)
             x = torch.cat([x, heard], -1)
@@ -310,14 +310,13 @@ class Network(Model):
         """
         predictor = self._predictor(sampler, seed)
         inputs = predictor.inputs(u, lengths, all_of_them=teacher is not None)
-        start = self._resumed(predictor, inputs, state, step)
-        if teacher is None or not self.layer.feedback_size:
+        taught = teacher is not None and bool(self.layer.feedback_size)
+        start = self._resumed(predictor, inputs, state, step, taught=taught)
+        if not taught:
             run = predictor.run(inputs, start)
         else:
             targets = inputs.beside("the teacher", teacher, self.readout.output_size)
-            known = None if start.output is None else start.output[0]
-            feedback = None if known is None else inputs.delayed(targets, known)
-            examples = Examples(inputs, targets, 0 * inputs.lengths, feedback=feedback)
+            examples = Examples(inputs, targets, 0 * inputs.lengths)
             heard = self.units.teacher_forced(examples, predictor.runner.like).inputs
             run = predictor.run_heard(heard, start)
         y = inputs.unpack(run.checked().out[0])

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.types import Device
 
 from reservoir_torch.data.folding import Folder
-from reservoir_torch.readouts.readout import Readout, needs_float64, starting_bias
+from reservoir_torch.readouts.readout import Readout, starting_bias
 from reservoir_torch.readouts.summary import Rows
 from reservoir_torch.support import checks
 
@@ -41,9 +41,9 @@ class _Online(Readout):
             if importance is not None:
                 kept = importance.to(home) > 0
                 x, y, root = x[kept], y[kept], importance.to(x)[kept, None].sqrt()
-            if not count and (afresh or not self.fitted) and self.intercept and len(y) > 1:
-                weights[-1] = starting_bias(y)
-                exact = targets.dtype == torch.float64 and needs_float64(weights[-1], y.var(0))
+            if not count and (afresh or not self.fitted) and self.intercept and len(y):
+                weights[-1], exact = starting_bias(y)
+                exact &= targets.dtype == torch.float64
             x, y, count = x * root, y * root, count + len(x)
             for start in range(0, len(x), _BLOCK):
                 rows, wanted = x[start : start + _BLOCK], y[start : start + _BLOCK]

@@ -1,7 +1,7 @@
 """What all readouts share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from torch.types import Device
 from reservoir_torch.data.examples import Chunk, Examples
 from reservoir_torch.data.folding import Folder
 from reservoir_torch.data.intake import Intake
+from reservoir_torch.data.scale import Scale
 from reservoir_torch.data.sequences import Data
 from reservoir_torch.data.units import Units
 from reservoir_torch.kernels import ACTIVATIONS
@@ -32,12 +33,16 @@ def needs_float64(mean: Tensor, variance: Tensor) -> bool:
     return bool(((share > 1e-30) & (share < _FAR_FROM_ZERO**-2)).any())
 
 
-def starting_bias(targets: Tensor) -> Tensor:
-    """For a rule that learns step by step: from zero it would take long to reach a large offset."""
-    if len(targets) < 16:
-        return targets.new_zeros(targets.shape[1])
-    variance, mean = torch.var_mean(targets, 0)
-    return mean.where(mean.square() > _OFF_CENTRE**2 * variance, 0)
+def starting_bias(targets: Tensor) -> tuple[Tensor, bool]:
+    """For a rule that learns step by step: from zero it would take long to reach a large offset.
+
+    Beside it, whether that needs float64.
+    """
+    variance, mean = torch.var_mean(targets, 0, correction=0)
+    if len(targets) < 16:  # too few to tell their spread
+        variance = torch.full_like(variance, _OFF_CENTRE**2)
+    bias = mean.where(mean.square() > _OFF_CENTRE**2 * variance, 0)
+    return bias, needs_float64(bias, variance)
 
 
 class Solutions(NamedTuple):
@@ -92,12 +97,15 @@ class Readout(Configured, ABC):
         self.seen: Any = None  # what `partial_fit` goes on from
         self.remainder: list[float] | None = None
         self.source: Source | None = None
+        self._input_scale: Scale | None = None
         self._fitted_to: Settings = {}
+        self._loaded_outdated: Settings = {}
         self._checked: object = None
         shape = output_size, input_size // groups
-        blank = torch.zeros(shape, device=device, dtype=checks.float_dtype(dtype))
-        self.weight = nn.Parameter(blank)
-        self.bias = nn.Parameter(blank.new_zeros(output_size), requires_grad=intercept)
+        with torch.inference_mode(False):  # or no later fit could write to them
+            blank = torch.zeros(shape, device=device, dtype=checks.float_dtype(dtype))
+            self.weight = nn.Parameter(blank)
+            self.bias = nn.Parameter(blank.new_zeros(output_size), requires_grad=intercept)
 
     @abstractmethod
     def learn(
@@ -215,8 +223,9 @@ class Readout(Configured, ABC):
             checks.finite(f"the readout's {name}, in {part.dtype},", part)
         self.weight.copy_(new[0])
         self.bias.copy_(new[1])
-        exact &= self.activation == "identity" and self.bias.dtype == torch.float32
-        self.remainder = (given[1] - new[1]).tolist() if exact else None
+        self.remainder = None
+        if exact and self.activation == "identity":
+            self._keep_digits_of(given[1])
         self.fitted, self.seen = True, None
         return self.keep()
 
@@ -230,34 +239,63 @@ class Readout(Configured, ABC):
         self._fitted_to = self._circumstances()
         return self
 
-    def _circumstances(self) -> Settings:
-        own = self.assigned()
-        found = {f"the readout's {name}": own[name] for name in self.conditions}
+    @property
+    def input_scale(self) -> Scale | None:
+        """The units of its model. They go with it, since its weights hold in no others."""
+        return self.source.units.scale if self.source else self._input_scale
+
+    @input_scale.setter
+    def input_scale(self, scale: Scale | None) -> None:
+        if self.source:
+            self.source.units.scale = scale
+        self._input_scale = scale
+
+    def join(self, source: Source) -> None:
+        """Become the readout of a model, which takes over the units that it was fitted in."""
+        scale = self.input_scale
+        self.source = source
+        if self.fitted and scale and not scale.is_none:
+            self.input_scale = scale
+
+    def layer_settings(self) -> Settings:
         if self.source is None:
-            return found
-        found |= self.source.settings
+            return {}
+        found = dict(self.source.settings)
         for path, module in self.source.layer.named_modules():
             if isinstance(module, Configured):
                 prefix = f"{path}." if path else ""
                 found |= {prefix + name: value for name, value in module.assigned().items()}
         return found
 
+    def _circumstances(self) -> Settings:
+        own = self.assigned()
+        found = {f"the readout's {name}": own[name] for name in self.conditions}
+        return found | self.layer_settings()
+
+    def _outdated(self, bent: Collection[str] = ()) -> Settings:
+        """The settings that have changed since the fit, as they were then."""
+        return {
+            name: self._fitted_to.get(name)
+            for name, value in self._circumstances().items()
+            if value != self._fitted_to.get(name)
+            and name.split()[-1].split(".")[-1] not in ("noise", *bent)
+        }
+
     def require_fitted(self, bent: Collection[str] = ()) -> None:
         """It must also suit today's settings, but for the noise and those that are `bent`."""
         if not self.fitted:
             raise RuntimeError("the readout has not been fitted yet: call fit first")
-        if torch.compiler.is_compiling() or self._checked is Revision.current:
+        if torch.compiler.is_dynamo_compiling() or self._checked is Revision.current:
             return
         revision = Revision.current
-        for name, value in self._circumstances().items():
-            before = self._fitted_to.get(name)
-            if value != before and name.split()[-1].split(".")[-1] not in ("noise", *bent):
-                raise RuntimeError(
-                    f"{name} is {value!r}, but the readout was fitted when it was {before!r}: "
-                    "fit again or set it back. To bend a fitted model on purpose, pass controls=, "
-                    "or call readout.keep()"
-                )
-        self.__dict__["_checked"] = None if bent else revision
+        for name, before in self._outdated(bent).items():
+            raise RuntimeError(
+                f"{name} is {self._circumstances()[name]!r}, but the readout was fitted when it "
+                f"was {before!r}: fit again or set it back. To bend a fitted model on purpose, "
+                "pass controls=, or call readout.keep()"
+            )
+        if not bent and not torch.compiler.is_compiling():
+            self.__dict__["_checked"] = revision
 
     def blank(self, input_size: int, **changes: Any) -> Self:
         """An unfitted readout with these options, but for `changes`."""
@@ -267,16 +305,24 @@ class Readout(Configured, ABC):
 
     @property
     def adoptable(self) -> tuple[str, ...]:  # type: ignore[override]
-        return tuple(name for name in self.settings() if name not in self.fixed)
+        return tuple(name for name in self.recorded() if name not in self.fixed)
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
-        if (remainder := settings.get("remainder")) is not None:
+        own = dict(settings)
+        if (remainder := own.get("remainder")) is not None:
             checks.one_or_each("the readout's remainder", list(remainder), self.output_size)
-        super().adopt(settings)
+        if "input_scale" in own:
+            own["input_scale"] = own["input_scale"] and Scale(*own["input_scale"])
+        self._loaded_outdated = own.pop("outdated", {})
+        super().adopt(own)
 
     def settings(self) -> Settings:
         names = "input_size", "output_size", *self.options, "remainder"
-        return {name: getattr(self, name) for name in names}
+        scale = self.input_scale.tolist() if self.input_scale else None
+        return {name: getattr(self, name) for name in names} | {"input_scale": scale}
+
+    def recorded(self) -> Settings:
+        return self.settings() | {"outdated": self._outdated() if self.fitted else {}}
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
@@ -288,13 +334,31 @@ class Readout(Configured, ABC):
         options: Any = {name: settings[name] for name in cls.options}
         readout = cls(*sizes, **options, device=weight.device, dtype=weight.dtype)
         readout.assign(weight, tensors["bias"]).set_extra_state(tensors["_extra_state"])
-        readout.adopt({name: settings[name] for name in readout.adoptable if name not in options})
+        readout.adopt(
+            {n: settings[n] for n in readout.adoptable if n in settings and n not in options}
+        )
         return readout
 
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        exact = None if self.remainder is None else self.exact_bias.detach().cpu().clone()
+        super()._apply(fn, recurse)
+        if exact is not None and not self.bias.is_meta:
+            self._keep_digits_of(exact)
+        return self
+
+    def _keep_digits_of(self, bias: Tensor) -> None:
+        self.remainder = (bias.cpu().double() - self.bias.detach().cpu()).tolist()
+
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
-        if prefix + "bias" in state and prefix + SETTINGS not in state:
+        bias = state.get(prefix + "bias")
+        if bias is not None and prefix + SETTINGS not in state:  # of version 0.1
             self.remainder = None
+            self.input_scale = None
         super()._load_from_state_dict(state, prefix, *rest)
+        self._fitted_to |= self._loaded_outdated
+        self._loaded_outdated = {}
+        if bias is not None and self.remainder is not None and bias.shape == self.bias.shape:
+            self._keep_digits_of(bias.cpu() + torch.tensor(self.remainder, dtype=torch.float64))
 
     def get_extra_state(self) -> Tensor:
         return torch.tensor(self.fitted)

@@ -208,11 +208,12 @@ class Ridge(Readout):
         return np.full(len(statistics.mean), last)
 
     def _needs_float64(self, statistics: Summary) -> bool:
-        if self.weight.dtype == torch.float64 or not statistics.double_targets:
+        if not statistics.double_targets:
             return False
         mean, variance = statistics.target_moments()
         size = (mean.square() + variance).sqrt()
-        if bool(((size > _FLOAT32_RANGE) | ((size > 0) & (size < 1 / _FLOAT32_RANGE))).any()):
+        beyond = (size > _FLOAT32_RANGE) | ((size > 0) & (size < 1 / _FLOAT32_RANGE))
+        if self.weight.dtype == torch.float32 and bool(beyond.any()):
             raise ValueError("targets beyond 1e-30 to 1e30 need a model of dtype=torch.float64")
         return self.intercept and self.activation == "identity" and needs_float64(mean, variance)
 
@@ -225,8 +226,9 @@ class Ridge(Readout):
     def solve(self, statistics: Summary) -> Self:
         """Take the weights that fit `statistics` at this readout's alpha."""
         self.take(self.solve_all(self._checked_statistics(statistics), [self.given_alpha]))
-        if self.source and statistics.scale:
-            self.source.units.scale = statistics.scale
+        if statistics.scale:
+            self.input_scale = statistics.scale
+        self._fitted_to |= statistics.made_with
         return self
 
     def take(self, solutions: Solutions, model: int = 0, place: int = 0) -> Self:

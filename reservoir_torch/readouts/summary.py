@@ -12,6 +12,7 @@ from torch.types import Device
 
 from reservoir_torch.kernels import to_device
 from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Settings
 
 if TYPE_CHECKING:
     from reservoir_torch.data.scale import Scale
@@ -55,6 +56,7 @@ class Summary(ABC):
         scatter: (models, outputs), the targets' summed squares about their mean.
         folds: the same data in parts, if alpha is to be chosen from it.
         scale: the units that the model heard the data in.
+        made_with: the settings of its layer at the time.
     """
 
     def __init__(self, features: int, outputs: int, *, models: int = 1, device: Device = None):
@@ -69,6 +71,7 @@ class Summary(ABC):
         self.double_targets = False
         self.folds: Folds | None = None
         self.scale: Scale | None = None
+        self.made_with: Settings = {}
 
     @abstractmethod
     def _shapes(self) -> list[tuple[int, int]]: ...

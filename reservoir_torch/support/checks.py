@@ -116,6 +116,8 @@ def tensor(name: str, value: Any) -> Tensor:
         unmasked(name, value)
         try:
             array = np.asarray(value)
+            if array.dtype == object and hasattr(value, "to_numpy"):  # pandas, with mixed columns
+                array = value.to_numpy(float, na_value=np.nan)
             native = array.dtype.newbyteorder("=")
             value = torch.from_numpy(np.require(array, native, ["C", "W"]))
         except (TypeError, ValueError) as error:

@@ -39,6 +39,10 @@ class Configured(nn.Module):
         """The settings, but for what an optimiser has made of them."""
         return self.settings()
 
+    def recorded(self) -> Settings:
+        """What a state dict has."""
+        return self.assigned()
+
     def adopt(self, settings: Mapping[str, Any]) -> None:
         """Take these values of the `adoptable` settings."""
         for name, value in settings.items():
@@ -59,7 +63,7 @@ class Configured(nn.Module):
         return self
 
     def _described(self) -> str:
-        return json.dumps({"kind": type(self).__name__, **self.assigned()})
+        return json.dumps({"kind": type(self).__name__, **self.recorded()})
 
     def _save_to_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
         super()._save_to_state_dict(state, prefix, *rest)

@@ -105,13 +105,12 @@ class Validation:
 
 def _is_series(valid: Examples) -> bool:
     """Whether each target is the next value of one of the last inputs."""
-    inputs, outputs = valid.inputs, valid.targets.shape[1]
-    if outputs > inputs.values.shape[1]:
+    continued = valid.continued_by()
+    inputs, outputs = continued.shape
+    if outputs > inputs:
         return False
-    rows = np.flatnonzero(inputs.steps() > 0)
-    heard = inputs.values[rows, -outputs:].cpu().double()
-    gaps = (heard - valid.targets[rows - 1].cpu()).square().nanmean(0)
-    return bool((gaps <= 1e-13 * heard.square().mean(0)).all())  # float32's rounding
+    silent = ~valid.inputs.unpadded(valid.inputs.values)[:, -outputs:].any(0).numpy(force=True)
+    return bool((continued[-outputs:].diagonal() | silent).all())
 
 
 def _origins(valid: Examples, horizon: int, count: int) -> tuple[np.ndarray, np.ndarray]:

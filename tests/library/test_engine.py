@@ -358,3 +358,51 @@ def test_quantiles_are_those_of_a_known_process(differences):
     low, high = rt.Ensemble(model, 4).fit(x[:-1], x[1:]).quantiles(x, 8, [0.1, 0.9], paths=500)
     deviations = 20 * np.sqrt(np.cumsum(keep ** (2 * np.arange(8.0))))
     assert (high - low)[:, 0].numpy() == pytest.approx(2 * 1.2816 * deviations, rel=0.12)
+
+
+class Keyed(Mean):
+    def forward(self, u, state=None, lengths=None):
+        means, last = super().forward(u, state and state["mean"])
+        return means, {"mean": last}
+
+
+@pytest.mark.parametrize("kind", [Mean, Keyed])
+def test_padding_never_moves_the_state_of_a_users_layer(kind):
+    model = rt.Network(rt.Deep(reservoir(), kind(14)), 2, alpha=1).fit(U, Y)
+    whole, pasts = model.predict(U[0]), [U[0, :30], U[0, :50]]
+    for state in (
+        model.predict(pasts, return_state=True)[1],
+        model(U[[0, 0], :60], None, [30, 50])[1],
+    ):
+        assert_near(model.predict([U[0, 30:40], U[0, 50:60]], state=state)[0], whole[30:40])
+    assert_near(model.generate(pasts, 5)[0], model.generate(pasts[0], 5))
+    assert_near(model(U[0, 30:], model(U[0, :30])[1])[0], whole[30:])
+    assert rt.Ensemble(model, 2).fit(U, Y).quantiles(U, 3, paths=2).shape == (3, 2, 3, 2)
+
+
+def test_plain_modules_are_evaluated_and_copied():
+    def network(*modules):
+        return rt.Network(rt.Deep(reservoir(), linear(14, 5), *modules), 2, alpha=1).fit(U, Y)
+
+    plain, model = network(nn.ReLU(), nn.Identity()), network(nn.ReLU(True), nn.Dropout())
+    assert torch.equal(model.generate(U, 4), plain.generate(U, 4)) and model.layer.training
+    model.replace().layer.layers[1].module.weight.data.zero_()
+    assert torch.equal(model.predict(U), plain.predict(U))
+
+
+def test_a_closed_loop_goes_on_from_a_state_or_says_why_not():
+    model, u = rt.ESN(reservoir(), 1, alpha=1).fit(9 + U, 9 + Y[..., 1:]), 9 + U[..., :1]
+    state = model.predict(u[:, :40], return_state=True)[1]
+    assert_near(model.predict(u[:, 40:], state=state), model.predict(u)[:, 40:])
+    assert_near(model.predict(u, state=0 * state), model.predict(u))
+    model = rt.ESN(reservoir(feedback_size=2), 2).fit(U, Y)
+    for options in ({"teacher": Y}, {"sampler": rt.Sampler([rt.Head(2)])}):
+        with pytest.raises(ValueError, match="what was last fed back"):
+            model.predict(U, state=state, **options)
+
+
+def test_quantiles_pass_through_the_output_activation():
+    y = (0.5 * randn(2000, 1)).sigmoid()
+    ensemble = rt.Ensemble(rt.ESN(reservoir(1), 1, output_activation="sigmoid"), 2)
+    band = ensemble.fit(y[:-1], y[1:]).quantiles(y, 1, [0.1, 0.9], paths=2000)
+    assert_near(band.flatten(), y.quantile(torch.tensor([0.1, 0.9]).double()), 0.02)

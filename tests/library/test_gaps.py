@@ -5,6 +5,7 @@ import oracles
 import pytest
 import torch
 from oracles import assert_near, randn
+from pandas import DataFrame
 
 import reservoir_torch as rt
 from reservoir_torch.sklearn import ESNClassifier, ESNRegressor
@@ -98,6 +99,12 @@ def test_nested_lists_and_other_arrays(width, lengths):
         weights = form([np.arange(n) for n in lengths])
         found = esn(width, width).fit(form(u), form(y), weights=weights).predict(form(u))
         assert_near(torch.cat(list(found)), torch.cat(expected))
+
+
+def test_a_data_frame_of_mixed_columns():
+    frame = DataFrame({"level": U[:, 0], "open": U[:, 1] > 0})
+    expected = esn().fit(frame.astype(float).to_numpy(), Y).readout.weight
+    assert torch.equal(esn().fit(frame.convert_dtypes(), Y).readout.weight, expected)
 
 
 def test_a_washout_that_drops_most_sequences_is_named():

@@ -99,7 +99,19 @@ def test_a_stale_readout_is_refused_until_it_is_fitted_again(make, change, cause
             use(U)
     with pytest.raises(RuntimeError, match=cause):
         rt.save(model, tmp_path / "model")
+    (other := make()).load_state_dict(model.state_dict())
+    with pytest.raises(RuntimeError, match=cause):
+        other.predict(U)
     assert model.fit(U, Y.tanh()).predict(U).isfinite().all()
+
+
+def test_statistics_of_other_settings_make_a_stale_readout():
+    model = esn()
+    statistics = model.statistics(U, Y)
+    model.reservoir.leak_rate = 0.2
+    model.readout.solve(statistics)
+    with pytest.raises(RuntimeError, match="leak_rate"):
+        torch.export.export(model, (U,))
 
 
 def test_what_does_not_make_a_readout_stale():

@@ -238,3 +238,38 @@ def test_real_series_with_no_settings_but_a_size():
     assert free_run_error(sunspots, 22) < 25
     assert free_run_error(co2, 24) < 1.4
     assert free_run_error(co2, 24, differences=True) < 0.5
+
+
+def test_units_go_with_a_readout(tmp_path):
+    model = rt.Network(reservoir(), 2, alpha=1).fit(RAW, RAW)
+    expected, blank = model.predict(RAW), rt.Network(reservoir(), 2)
+    blank.readout.load_state_dict(model.readout.state_dict())
+    rt.save(model.readout, tmp_path / "readout")
+    rejoined = (
+        rt.Network(reservoir(), one) for one in (rt.load(tmp_path / "readout"), model.readout)
+    )
+    for other in (blank, *rejoined):
+        assert torch.equal(other.predict(RAW), expected)
+
+
+def test_a_change_of_dtype_keeps_the_digits_of_an_offset():
+    model = rt.ESN(reservoir(**DOUBLE), 2, alpha=1).fit(RAW, RAW)
+    expected, single = standard(model.predict(RAW)), rt.ESN(reservoir(), 2)
+    single.load_state_dict(model.state_dict())
+    for other in (single, model.float(), model.float().double()):
+        assert_near(standard(other.predict(RAW)), expected, 1e-4)
+
+
+def test_a_rule_that_learns_row_by_row_reaches_a_far_target():
+    rule, y = rt.RLS(2, 1), 1e8 + STANDARD[:, :1]
+    for pair in zip(STANDARD[:60].split(1), y[:60].split(1), strict=True):
+        rule.partial_fit(*pair)
+    assert rt.nrmse(rule(STANDARD), y) < 0.01
+
+
+def test_differences_of_whole_numbers_and_of_the_wrong_channel():
+    x = (120 + 60 * STANDARD).to(torch.uint8)
+    model = rt.ESN(reservoir(), 2, differences=True).fit(x[:-1], x[1:])
+    assert_near(model(x)[0], model.predict(x), 1e-3)
+    with pytest.raises(ValueError, match="target 0 continues input 0"):
+        rt.ESN(reservoir(), 1, differences=True).fit(x[:-1], x[1:, :1])

@@ -163,6 +163,9 @@ def run_lanes(
             _read_out(y, x, own_weight, own_bias, outputs, seen, group)
             if lesson is not None:
                 correct(lesson, lane[at.STEP] + t, x, weight[model], bias[model])
+            if shocked and wanted:
+                for o in range(outputs):
+                    y[o] += out[to, o]
             if activation != at.IDENTITY:
                 for o in range(0, outputs, WIDTH):
                     store(y, o, activate(load(y, o), activation))
@@ -174,10 +177,7 @@ def run_lanes(
                     fed[c] = fed[c] * factors[c] + factors[fed_count + c]
                 continue
             if wanted:
-                result = after(out, to * outputs)
-                for o in range(outputs if shocked else 0):
-                    y[o] += result[o]
-                copy(result, 0, y, 0, outputs)
+                copy(after(out, 0), to * outputs, y, 0, outputs)
             o = 0
             for c in range(fed_count):
                 fed[c] = y[o] * factors[c] + factors[fed_count + c]

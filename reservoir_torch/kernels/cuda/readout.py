@@ -100,15 +100,15 @@ def close(
     while share < count:
         y += tl.load(shares + share * plan.outputs + outputs, outputs < plan.outputs, 0)
         share += 1
+    wanted = outputs < tl.where(to < 0, 0, plan.outputs)
+    if plan.shocked:
+        y += tl.load(run.out + to * plan.outputs + outputs, wanted, 0)
+        tl.debug_barrier()  # threads that hold the same output must all have read it
     y = activate(y, plan.output_activation)
 
     factors = loop.rescale + 2 * model * width
     if plan.heads == 0:
-        row, wanted = run.out + to * plan.outputs, outputs < tl.where(to < 0, 0, plan.outputs)
-        if plan.shocked:
-            y += tl.load(row + outputs, wanted, 0)
-            tl.debug_barrier()  # threads that hold the same output must all have read it
-        tl.store(row + outputs, y, wanted)
+        tl.store(run.out + to * plan.outputs + outputs, y, wanted)
         for copy in range(0, plan.channels - plan.given, plan.outputs):
             _feed(fed, y, factors, width, copy + outputs, outputs < plan.outputs)
     else:
