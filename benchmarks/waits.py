@@ -39,11 +39,11 @@ def main() -> None:
     print(f"building 20,000 units: {best_of(lambda: rt.Reservoir(8, 20_000, seed=0)):.2f} s")
 
     u = torch.randn(1, 500, 8)
-    esn = rt.ESN(rt.Reservoir(8, 400, seed=0), 8).fit(u, u)
+    esn = rt.ESN(rt.Reservoir(8, 400, seed=0), 8, alpha=1).fit(u, u)
     live, state, step = esn.stream(), torch.zeros(1, 400), u[:, :1].clone()
     calls = {"Reservoir": lambda: esn.reservoir(step, state), "Stream": lambda: live(step)}
     for name, call in calls.items():
-        print(f"one step of a {name} of 400 units: {best_of(call, repeats=2000) * 1e6:.0f} us")
+        print(f"one step of a {name} of 400 units: {best_of(call, repeats=2000) * 1e6:.1f} us")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from reservoir_torch.support import checks
 
 Rows = TypeVar("Rows", Array, Tensor)
 
-_LARGEST, _SMALLEST = 3.0, 0.1  # the root mean square, and the deviation, of order one
+_LARGEST, _SMALLEST = 3.0, 0.05  # the root mean square, and the deviation, of order one
 _OFFSET = 2.0  # the largest mean of order one, unless it is within three deviations
 _SAMPLE = 2**16  # rows from which moments are taken
 _TRENDING = 0.7  # the share of a channel's variance that a straight line explains

@@ -113,9 +113,7 @@ class Loop(NamedTuple):
     embeddings: Tensor  # (O, E)
     activation: int
     groups: int = 1  # each share of the outputs reads its own F features
-    shocked: bool = (
-        False  # whether `out` holds values to add before the activation
-    )
+    shocked: bool = False  # whether `out` holds values to add before the activation
 
     def blank(self, rows: int) -> Tensor:
         """An `out` for this loop, filled with what stands past the end of a sequence."""
