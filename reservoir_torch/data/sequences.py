@@ -84,7 +84,7 @@ class Sequences:
             data = _without_masked_padding(data, lengths)
         values = _with_channels(name, data, width, (2, 3))
         batch = values if values.dim() == 3 else values[None]
-        starts = np.arange(len(batch)) * batch.shape[1]
+        starts = np.arange(batch.shape[0]) * batch.shape[1]
         lengths = (checks.lengths_of if finite else checks.lengths_within)(name, batch, lengths)
         return cls(batch.flatten(0, 1), starts, lengths, tuple(values.shape[:-1]))
 

@@ -49,6 +49,8 @@ class Compiled:
         self.reservoirs = [lowering.reservoirs for lowering, _ in lowered]
         self.program = Program.stacked([lowering.program() for lowering, _ in lowered])
         self.seeds = np.array([own[0].seed if own else 0 for own in self.reservoirs])
+        self.is_learning = any(one.learned for own in self.reservoirs for one in own)
+        self._controls: Tensor | None = None
 
     def controls(self, given: Controls = None, batch: int = 1, steps: int = 1) -> Tensor:
         """(models, width); or with `given` ones, for one model, (B or 1, T or 1, width)."""
@@ -61,8 +63,11 @@ class Compiled:
             parts = [reservoir.kernel_controls(given, batch, steps).detach() for reservoir in first]
             op.check_controls(parts[0])
             return torch.cat(parts, 2)
-        rows = [reservoir.controls for own in self.reservoirs for reservoir in own]
-        return (torch.cat(rows) if rows[1:] else rows[0]).detach().view(len(self.reservoirs), -1)
+        if self._controls is None or self.is_learning:
+            rows = [reservoir.controls for own in self.reservoirs for reservoir in own]
+            joined = torch.cat(rows) if rows[1:] else rows[0]
+            self._controls = joined.detach().view(len(self.reservoirs), -1)
+        return self._controls
 
     def advance(
         self,
@@ -158,7 +163,7 @@ class Eager:
         closed = loop is not None and (loop.fed.shape[1] or len(loop.heads))
         if closed and not self.layers[0].causal:
             raise ValueError("a closed loop needs a causal layer")
-        with evaluating(self.layers):
+        with torch.no_grad(), evaluating(self.layers):
             if closed:
                 step = self._stepper(shares, states)
                 return states, reference.follow(step, lanes, inputs, out, loop)

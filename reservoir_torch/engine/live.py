@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from ctypes import memmove
 from typing import Any, final
 
 import numpy as np
@@ -26,8 +27,7 @@ def can_go_live(predictor: Predictor) -> bool:
     executor = predictor.runner.executor
     if not isinstance(executor, Compiled) or not executor.like.is_cpu:
         return False
-    learning = any(reservoir.learned for reservoir in executor.reservoirs[0])
-    return not learning and not predictor.units.differences
+    return not executor.is_learning and not predictor.units.differences
 
 
 @final
@@ -60,6 +60,9 @@ class Live:
         self._sampled = predictor.sampler is not None
         scale = predictor.units.scale
         self._scale = scale[:given] if scale and predictor.units.rescales else None
+        # Tensors of this dtype are copied as they are.
+        self._dtype = executor.like.dtype if self._scale is None else None
+        self._address, self._bytes = self._inputs.ctypes.data, self._inputs.nbytes
         readouts = predictor.readouts
         self._bias = readouts.bias[0].numpy() if readouts.is_exact else None
         self._controls = self._stepper.controls.reshape(-1, len(CONTROLS))
@@ -68,16 +71,14 @@ class Live:
 
     def __call__(self, inputs: Any, controls: Controls) -> Tensor | None:
         if type(inputs) is Tensor:
-            try:
-                inputs = inputs.numpy()
-            except (RuntimeError, TypeError):  # with a gradient, on a device, or in bfloat16
-                return None
-        if type(inputs) is np.ndarray:
+            plain = inputs.dtype is self._dtype and inputs.is_cpu and inputs.is_contiguous()
+            if not plain or inputs.shape != self._shape:
+                return self._converted(inputs, controls)
+            memmove(self._address, inputs.data_ptr(), self._bytes)
+        elif type(inputs) is np.ndarray:
             if inputs.shape != self._shape or inputs.dtype.kind not in "fiub":
                 return None
-            if self._scale is not None:
-                inputs = (inputs - self._scale.centre) / self._scale.spread
-            self._inputs[...] = inputs
+            self._inputs[...] = inputs if self._scale is None else self._scale.inward(inputs)
         elif inputs is not None or self._shape is not None:
             return None
         if (controls or self._bent) and not self._bend(controls or {}):
@@ -86,6 +87,10 @@ class Live:
             return None
         out = self._outs[self._stepper.elapsed & 1]
         return torch.from_numpy(out.copy() if self._bias is None else out + self._bias)
+
+    def _converted(self, inputs: Tensor, controls: Controls) -> Tensor | None:
+        usual = inputs.is_cpu and inputs.dtype is not torch.bfloat16
+        return self(inputs.numpy(force=True), controls) if usual else None
 
     def _bend(self, controls: Mapping[str, Any]) -> bool:
         self._controls[...] = self._unbent

@@ -145,7 +145,7 @@ class Predictor:
         if (output := position.output) is not None:
             known = output if position.level is None else output - position.level.to(output.device)
             fed = self.units.inward(wiring.feed(known), like, given)
-            return fed.expand(count, -1, -1).flatten(0, 1)
+            return fed[0] if count == 1 else fed.expand(count, -1, -1).flatten(0, 1)
         if position.fed is not None:
             raise ValueError("the number of input channels changed; reset the stream first")
         if self.units.differences:
@@ -214,7 +214,7 @@ class Predictor:
             loop, out = loop._replace(shocked=True), out.copy_(shocks.flatten(0, 1))
         state = position.state
         state = state.to(self.runner.like) if isinstance(state, Tensor) else state
-        with torch.no_grad(), full_precision(out.device):
+        with full_precision(out.device):
             state, fed = self.runner.executor.advance(
                 lanes, heard.values, state, out, loop, controls
             )
@@ -222,9 +222,10 @@ class Predictor:
         if self.readouts.is_exact:
             out = heard.zero_padding(out + self.readouts.bias[:, None])
         output = None if self.sampler else position.output
-        if not self.sampler and heard.lengths.any():
+        moved = np.count_nonzero(heard.lengths)
+        if moved and not self.sampler:
             output = heard.last(out, output)
-        fed_next = fed if heard.lengths.any() else position.fed
+        fed_next = fed if moved else position.fed
         return Run(out, Position(batch, state, _later(position.step, heard), fed_next, output))
 
     def _integrated(self, run: Run, inputs: Sequences, before: Position) -> Run:
@@ -246,11 +247,13 @@ class Predictor:
         output, level = inputs.last(out, before.output), inputs.last(levels, before.level)
         return Run(out, run.position._replace(output=output, level=level))
 
-    def after(self, heard: Sequences, output: Tensor, level: Tensor, ids: Any = None) -> Position:
+    def after(
+        self, heard: Sequences, output: Tensor, level: Tensor | None, ids: Any = None
+    ) -> Position:
         """After all the channels `heard`, whose last true `output` and input `level` are (B, O)."""
         batch = len(heard.lengths)
         state = self.runner.settle(heard, **self._numbers(ids, batch))
-        known = level[None] if self.units.differences else None
+        known = level[None] if level is not None and self.units.differences else None
         return Position(batch, state, _later(0, heard), None, output[None], known)
 
     def primed(self, prefix: Data, sequence_ids: Any = None) -> tuple[Position, bool]:
@@ -259,20 +262,22 @@ class Predictor:
         if paired and len(prefix) != 2:
             raise ValueError(f"a prefix is one tensor or a pair (u, y), got {len(prefix)} items")
         y = Sequences.pack("the prefix", prefix[1] if paired else prefix, self.outputs)
-        if not y.lengths.all():
+        if 0 in y.lengths.tolist():
             raise ValueError("the prefix is empty; pass None to start from the zero state")
         if paired:
             u = Sequences.pack("the prefix's input", prefix[0], units.inputs)
             if u.lengths.tolist() != y.lengths.tolist():
                 raise ValueError(f"the prefix's u has {u.describe()}, but its y {y.describe()}")
             examples = Examples(u, self._fed_back(y.values), np.zeros_like(u.lengths))
-            heard, level = units.teacher_forced(examples, like).inputs, u.last(u.values)
+            heard, last = units.teacher_forced(examples, like).inputs, u
         else:
             # The signal's last step is what the first output is made from.
             fed = self._wiring(0)[0].feed(units.changes(y) if units.differences else y.values)
             heard = Sequences(units.inward(fed, like), y.starts, y.lengths - 1, None)
-            level = heard.last(y.values, y.last(y.values))
-        position = self.after(heard, y.last(y.values), units.levels(level), sequence_ids)
+            last = heard.holding(y.values)
+        output = y.last(y.values)
+        level = last.last(units.levels(last.values), output) if units.differences else None
+        position = self.after(heard, output, level, sequence_ids)
         return position, y.is_batched
 
     def inputs(self, u: Data, lengths: Any, all_of_them: bool = False) -> Sequences:
@@ -340,8 +345,11 @@ def driving(inputs: Any, steps: Any, lengths: Any, batch: int, batched: bool) ->
     """The arguments of a stream's call; `batch` and `batched` are for when there are no inputs."""
     if inputs is None:
         steps = checks.integer("steps", steps)
-        inputs = torch.empty((batch, steps, 0) if batched else (steps, 0), device="cpu")
-    elif steps is not None:
+        shape = (batch, steps) if batched else (steps,)
+        nothing = torch.empty(batch, steps, 0, device="cpu")
+        lengths = checks.lengths_within("the run", nothing, lengths)
+        return Sequences(nothing.view(batch * steps, 0), np.arange(batch) * steps, lengths, shape)
+    if steps is not None:
         inputs = checks.tensor("the input", inputs)
         available = inputs.shape[-2] if inputs.dim() > 1 else 0
         inputs = inputs[..., : checks.integer("steps", steps, 0, available), :]

@@ -41,6 +41,9 @@ class Runner:
 
     def lanes(self, lengths: np.ndarray, rows: int, target: Any = 0, **columns: Any) -> np.ndarray:
         """A lane for each model and sequence; each model has `rows` of the output."""
+        if self.count == 1:
+            columns.setdefault("seed", self.executor.seeds[0])
+            return kernels.make_lanes(lengths, target=target, **columns)
         models = np.arange(self.count)[:, None]
         shared = {"model": models, "control": models, "seed": self.executor.seeds[:, None]}
         return kernels.make_lanes(
@@ -88,7 +91,6 @@ class Runner:
             for chunk, features in self.features(examples, in_order=in_order):
                 yield readout.beside(examples, chunk, [features, direct[chunk.rows]])
 
-    @torch.no_grad()
     def settle(self, channels: Sequences, **columns: Any) -> Any:
         """The state after `channels`, from the zero state."""
         lengths = channels.lengths

@@ -45,6 +45,8 @@ class Stream:
         self._position = START
         self._made: Predictor | None = None
         self._revision: object = None  # that of `_made`
+        self._weight: Tensor = readout.weight
+        self._address = 0  # of the weights that `_made` reads
         self.layer = layer
         self.readout = readout
         self.units = units
@@ -78,12 +80,14 @@ class Stream:
 
     @property
     def _predictor(self) -> Predictor:
-        if self._made is None or self._revision is not Revision.current:
+        weight = self.readout.weight
+        moved = weight.data_ptr() != self._address  # as by `vector_to_parameters`
+        if self._made is None or self._revision is not Revision.current or moved:
             self._move_to(self._here)
             revision, runner = Revision.current, Runner([self.layer])
             readouts = Readouts.of([self.readout], runner.like)
             self._made = Predictor(runner, readouts, self.units, self.sampler, self.seed)
-            self._revision = revision
+            self.__dict__.update(_revision=revision, _weight=weight, _address=weight.data_ptr())
         return self._made
 
     @property
@@ -152,12 +156,13 @@ class Stream:
             lengths: (B,); past them the result is 0, or -1 for tokens, and the stream waits.
             controls: as for `Reservoir.forward`, for every reservoir.
         """
-        unchanged = self._revision is Revision.current
+        unchanged = self._revision is Revision.current and self._weight.data_ptr() == self._address
         plain = lengths is None and (steps == 1 if inputs is None else steps is None)
         live = self._live
         if live is not None and unchanged and plain and (out := live(inputs, controls)) is not None:
             return out
 
+        settled = unchanged or self._made is None  # or each call might have to pack again
         predictor, here = self._predictor, self._here
         given = None if inputs is None else checks.tensor("the input", inputs)
         single = given is not None and given.dim() == 1
@@ -167,7 +172,7 @@ class Stream:
         out = sequences.unpack(run.checked().out[0])
         out = out[0] if single else out
         self._move_to(run.position)
-        if unchanged and plain and len(sequences.values) == 1 and can_go_live(predictor):
+        if settled and plain and len(sequences.values) == 1 and can_go_live(predictor):
             shape = None if given is None else tuple(given.shape)
             self._live = Live(predictor, run.position, sequences, shape, out, self.sequence_ids)
         return out

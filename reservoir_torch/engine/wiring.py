@@ -1,5 +1,6 @@
 """How outputs or drawn tokens are wired back into the channels that the inputs leave open."""
 
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,15 @@ from reservoir_torch import kernels
 from reservoir_torch.engine.sampler import Sampler
 from reservoir_torch.layers import Layer
 from reservoir_torch.support.precision import full_precision
+
+
+@lru_cache(maxsize=16)
+def _unsampled(width: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, ...]:
+    """Nothing writes to these, and making them is a tenth of a short call."""
+    with torch.inference_mode(False):
+        start = torch.zeros(width, dtype=dtype, device=device)
+        heads = start.new_zeros(0, 3, dtype=torch.int64)
+        return start, heads, start.new_zeros(0), start.new_zeros(0, width)
 
 
 class Wiring(NamedTuple):
@@ -45,19 +55,17 @@ class Wiring(NamedTuple):
                 f"feedback channels, but {given} are given, and {what} do not fill the rest"
             )
 
-        start, embeddings = like.new_zeros(width), like.new_zeros(0, width)
-        heads = sampler.heads if sampler else ()
-        if heads:
-            embeddings = (
-                like.new_zeros(outputs, 0)
-                if table is None
-                else table.to(like, non_blocking=like.is_cuda)
-            )
-            if table is not None and heads[0].rest is not None:
-                start[: table.shape[1]] = embeddings[heads[0].rest]
-            if copies := (width - embeddings.shape[1]) // outputs:
-                one_hot = torch.eye(outputs, dtype=like.dtype, device=like.device)
-                embeddings = torch.cat([embeddings, one_hot.repeat(1, copies)], 1)
+        if sampler is None:
+            return cls(*_unsampled(width, like.dtype, like.device))
+        start, heads = like.new_zeros(width), sampler.heads
+        embeddings = like.new_zeros(outputs, 0)
+        if table is not None:
+            embeddings = table.to(like, non_blocking=like.is_cuda)
+        if table is not None and heads[0].rest is not None:
+            start[: table.shape[1]] = embeddings[heads[0].rest]
+        if copies := (width - embeddings.shape[1]) // outputs:
+            one_hot = torch.eye(outputs, dtype=like.dtype, device=like.device)
+            embeddings = torch.cat([embeddings, one_hot.repeat(1, copies)], 1)
         rules = [(head.size, head.rule, -1 if head.rest is None else head.rest) for head in heads]
         real = f"float{8 * like.itemsize}"
         return cls(

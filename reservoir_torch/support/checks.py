@@ -174,7 +174,7 @@ def lengths_within(name: str, batch: Tensor, lengths: Any) -> np.ndarray:
     """The lengths of a padded (B, T, K) batch."""
     count, steps = batch.shape[:2]
     if lengths is None:
-        return np.full(count, steps)
+        return np.array([steps]).repeat(count)
     lengths = per_sequence("lengths", lengths, count)
     if lengths.max(initial=0) > steps:
         raise ValueError(f"lengths go up to {lengths.max()}, but {name} has {steps} steps")

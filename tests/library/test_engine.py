@@ -144,6 +144,9 @@ def test_single_steps_are_packed_once_and_follow_every_change(monkeypatch):
     def agree(**options):
         for _ in range(4):
             assert torch.equal(live(row, **options), slow(row[None], lengths=[1], **options)[0])
+        twin.readout.keep()
+        ahead = twin.predict(row[None, None], state=live.state, step=live.step)[0]
+        assert torch.equal(live(row), ahead[0]) and torch.equal(slow(row[None], lengths=[1]), ahead)
 
     agree()
     agree(controls={"leak_rate": 0.3, "input_offset": np.array([0.2])})
@@ -153,6 +156,9 @@ def test_single_steps_are_packed_once_and_follow_every_change(monkeypatch):
     assert torch.equal(stepped, slow(row[None], lengths=[1])[0])
     for one in (model, twin):
         one.readout.weight.data.mul_(0.5)
+    agree()
+    for one in (model, twin):
+        nn.utils.vector_to_parameters(randn(110) / 9, one.parameters())
     agree()
     for one in (model, twin):
         one.layer.layers[1].spectral_radius = 0.2

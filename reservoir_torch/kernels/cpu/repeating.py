@@ -1,9 +1,11 @@
 """One step after another through one lane, with everything prepared once: for live streams."""
 
+from collections.abc import Callable
 from typing import final
 
 import numba
 import numpy as np
+import torch
 from numpy import ndarray as Array
 from torch import Tensor
 
@@ -11,6 +13,9 @@ from reservoir_torch.kernels.cpu import launch
 from reservoir_torch.kernels.cpu.loop import run_lanes
 from reservoir_torch.kernels.layout import Loop
 from reservoir_torch.kernels.stages import Program
+
+# The compiled loops. Choosing among them by the arguments' types would take as long as a step.
+_ENTRIES: dict[torch.dtype, Callable[..., bool]] = {}
 
 
 @final
@@ -40,8 +45,9 @@ class Stepper:
             own = call._replace(state=self._states[old], last=self._states[new])
             written = launch.results(self.outs[new], packed.reals.dtype)
             self._turns.append([0, *written, 0, 1, lane, *memory, *own, None])
-        # Choosing among the compiled versions would take as long as a step.
-        self._run = run_lanes.compile(tuple(map(numba.typeof, self._turns[0])))
+        if state.dtype not in _ENTRIES:
+            _ENTRIES[state.dtype] = run_lanes.compile(tuple(map(numba.typeof, self._turns[0])))
+        self._run = _ENTRIES[state.dtype]
 
     def __call__(self) -> bool:
         """Take a step, unless an input or a result is not finite. Returns whether it did."""
