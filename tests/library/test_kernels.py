@@ -73,3 +73,10 @@ def test_threads_do_not_change_the_result():
 def test_a_run_in_stretches_equals_the_reference(loop, monkeypatch):
     monkeypatch.setattr(cpu.launch, "_WORK_AT_ONCE", 4000)
     assert compare(cpu, 33, torch.float64, loop).unique().numel() > 2
+
+
+def test_weights_changed_behind_the_modules_back_count():
+    reservoir, u = rt.Reservoir(2, 40, bias_scaling=0, seed=0), randn(9, 2)
+    before = reservoir(u)[0]
+    reservoir.drive.data.neg_()
+    assert torch.equal(reservoir(u)[0], -before)

@@ -1,5 +1,6 @@
 """From the arguments of `layout` to calls of the compiled loop."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,11 +14,14 @@ from reservoir_torch.kernels.cpu.loop import run_lanes
 from reservoir_torch.kernels.cpu.parts import array, share
 from reservoir_torch.kernels.layout import Loop
 from reservoir_torch.kernels.packing import PANEL, Packed, aligned_zeros, pack, padded
-from reservoir_torch.kernels.stages import Program
+from reservoir_torch.kernels.stages import Program, Recur
 from reservoir_torch.support import threads
 
 _WORK_AT_ONCE = 2**29  # multiply-adds: half a second at worst
 _STEP_WORK = 200  # what a step costs beside its products
+_SMALL_BYTES = 2**18
+
+_recent = deque[tuple[list[Any], Packed]](maxlen=4)
 
 
 class Call(NamedTuple):
@@ -35,10 +39,28 @@ class Call(NamedTuple):
     loop: tuple[Any, ...] | None
 
 
+def _packed(program: Program, like: Tensor) -> Packed:
+    """Packing a small reservoir takes as long as a short call, so the last few are kept."""
+    stage = program.stages[0]
+    if program.derived or len(program.stages) > 1 or not isinstance(stage, Recur):
+        return pack(program, like, on_host=True)
+    weights = stage.weights
+    if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > _SMALL_BYTES:
+        return pack(program, like, on_host=True)
+    # By content, so that no way of changing the weights can go unnoticed.
+    key = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]
+    key += [weights.drive.shape, like.dtype, stage.source, stage.target, program.length]
+    for known, packed in tuple(_recent):
+        if known == key:
+            return program.derived.setdefault("host", packed)
+    _recent.appendleft((key, packed := pack(program, like, on_host=True)))
+    return packed
+
+
 def prepare(
     program: Program, inputs: Tensor, controls: Tensor, state: Tensor, loop: Loop | None
 ) -> tuple[Packed, Call]:
-    packed = pack(program, state, on_host=True)
+    packed = _packed(program, state)
     carried, closing = array(state).copy(), None
     if loop:
         carried = np.concatenate([carried, array(loop.fed)], 1)

@@ -121,6 +121,7 @@ def run_lanes(
         lone, group = lone and seen == features, outputs // groups
         scores = workspace[end - WIDTH - ((outputs + WIDTH - 1) & -WIDTH) :][:outputs]
         y = after(scores, 0)
+    in_place = lone and loop is None  # and so are its inputs
 
     for number in range(first_lane, end_lane):
         lane = after(lanes[number], 0)
@@ -137,11 +138,16 @@ def run_lanes(
         for t in range(length):
             row = lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE]
             now, x = after(controls, row * controls.shape[1]), work
-            copy(work, features, after(inputs, 0), (lane[at.SOURCE] + t) * given, given)
+            heard = after(inputs, (lane[at.SOURCE] + t) * given)
+            if not in_place:
+                copy(work, features, heard, 0, given)
             for s in range(count):
                 stage = after(stages, s * of.COLUMNS)
                 if stage[of.KIND] == of.RECUR:
-                    steps.recur(stage, own_reals, own_integers, now, work, spare, lane, t, elapsed)
+                    source = heard if in_place else after(work, stage[of.SOURCE])
+                    steps.recur(
+                        stage, own_reals, own_integers, now, source, work, spare, lane, t, elapsed
+                    )
                     new = after(work, steps.state_at(stage, t + 1))
                     if lone:
                         x = new
@@ -187,6 +193,6 @@ def run_lanes(
             steps.keep(after(stages, s * of.COLUMNS), work, after(last[number], 0), length)
         copy(after(last[number], 0), carried, fed, 0, fed_count)
         if loop is not None:
-            heard = workspace[features : features + given]
-            finite &= _is_finite(last[number]) & _is_finite(heard) & _is_finite(scores)
+            latest = workspace[features : features + given]
+            finite &= _is_finite(last[number]) & _is_finite(latest) & _is_finite(scores)
     return finite

@@ -52,6 +52,7 @@ def recur(
     reals: Pointer,
     integers: Pointer,
     controls: Pointer,
+    channels: Pointer,
     work: Pointer,
     spare: Any,
     lane: Pointer,
@@ -63,7 +64,7 @@ def recur(
     padded, height = (size + WIDTH - 1) & -WIDTH, diagonals + width + turns + 2
     now, new = after(work, state_at(stage, t)), after(work, state_at(stage, t + 1))
     panels, index = after(reals, stage[of.REALS]), after(integers, stage[of.INTEGERS])
-    gains, channels = after(panels, height * padded), after(work, stage[of.SOURCE])
+    gains = after(panels, height * padded)
     amounts, places, product, noise = spare
     own = after(controls, stage[of.CONTROL])
     radius, leak, level = own[at.RADIUS], own[at.LEAK], own[at.NOISE] * at.NOISE_SCALE
