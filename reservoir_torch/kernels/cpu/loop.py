@@ -128,6 +128,7 @@ def run_lanes(
         model, length, skip = lane[at.MODEL], lane[at.LENGTH], lane[at.SKIP]
         stages = after(table[model], 0)
         own_reals, own_integers = after(reals[model], 0), after(integers[model], 0)
+        only = steps.reservoir(stages, own_reals, own_integers, work)
         for s in range(count):
             steps.restore(after(stages, s * of.COLUMNS), work, after(state[number], 0))
         copy(fed, 0, after(state[number], 0), carried, fed_count)
@@ -141,18 +142,16 @@ def run_lanes(
             heard = after(inputs, (lane[at.SOURCE] + t) * given)
             if not in_place:
                 copy(work, features, heard, 0, given)
-            for s in range(count):
+            if lone:
+                source = heard if in_place else after(work, features)
+                x = steps.recur(only, now, source, spare, lane, t, elapsed)
+            for s in range(0 if lone else count):
                 stage = after(stages, s * of.COLUMNS)
                 if stage[of.KIND] == of.RECUR:
-                    source = heard if in_place else after(work, stage[of.SOURCE])
-                    steps.recur(
-                        stage, own_reals, own_integers, now, source, work, spare, lane, t, elapsed
-                    )
-                    new = after(work, steps.state_at(stage, t + 1))
-                    if lone:
-                        x = new
-                    else:
-                        copy(work, stage[of.TARGET], new, 0, stage[of.SIZE])
+                    parts = steps.reservoir(stage, own_reals, own_integers, work)
+                    source = after(work, stage[of.SOURCE])
+                    new = steps.recur(parts, now, source, spare, lane, t, elapsed)
+                    copy(work, stage[of.TARGET], new, 0, stage[of.SIZE])
                 elif stage[of.KIND] == of.DELAY:
                     steps.delay(stage, work, t)
                 elif stage[of.KIND] == of.PRODUCTS:

@@ -47,28 +47,36 @@ def _sums(terms: Any, unit: int) -> Any:
 
 
 @inlined
+def reservoir(stage: Pointer, reals: Pointer, integers: Pointer, work: Pointer) -> Any:
+    """What `recur` needs of the tables. For a lone reservoir it is looked up once for all steps."""
+    size, width = stage[of.SIZE], stage[of.WIDTH]
+    diagonals, turns = stage[of.DIAGONALS], stage[of.ROTATION]
+    padded, height = (size + WIDTH - 1) & -WIDTH, diagonals + width + turns + 2
+    panels, index = after(reals, stage[of.REALS]), after(integers, stage[of.INTEGERS])
+    sizes = size, padded, width, stage[of.INPUTS], height, diagonals, stage[of.LINKS], turns
+    states = after(work, state_at(stage, 0)), after(work, state_at(stage, 1))
+    kinds = stage[of.ACTIVATION], stage[of.CONTROL], stage[of.SEED]
+    return sizes, panels, after(panels, height * padded), index, states, kinds
+
+
+@inlined
 def recur(
-    stage: Pointer,
-    reals: Pointer,
-    integers: Pointer,
+    parts: Any,
     controls: Pointer,
     channels: Pointer,
-    work: Pointer,
     spare: Any,
     lane: Pointer,
     t: int,
     elapsed: int,
-) -> None:
-    size, width, activation = stage[of.SIZE], stage[of.WIDTH], stage[of.ACTIVATION]
-    diagonals, turns, links = stage[of.DIAGONALS], stage[of.ROTATION], stage[of.LINKS]
-    padded, height = (size + WIDTH - 1) & -WIDTH, diagonals + width + turns + 2
-    now, new = after(work, state_at(stage, t)), after(work, state_at(stage, t + 1))
-    panels, index = after(reals, stage[of.REALS]), after(integers, stage[of.INTEGERS])
-    gains = after(panels, height * padded)
+) -> Pointer:
+    """Returns the new state. `parts` is what `reservoir` gives."""
+    sizes, panels, gains, index, (even, odd), (activation, control, seed) = parts
+    size, padded, width, inputs, height, diagonals, links, turns = sizes
+    now, new = (odd, even) if t & 1 else (even, odd)
     amounts, places, product, noise = spare
-    own = after(controls, stage[of.CONTROL])
+    own = after(controls, control)
     radius, leak, level = own[at.RADIUS], own[at.LEAK], own[at.NOISE] * at.NOISE_SCALE
-    scale, offset, inputs = own[at.INPUT_SCALE], own[at.OFFSET], stage[of.INPUTS]
+    scale, offset = own[at.INPUT_SCALE], own[at.OFFSET]
 
     active = 0
     for c in range(inputs):
@@ -81,7 +89,7 @@ def recur(
     if links >= 0:
         gather(product, now, after(gains, width + 1), index, after(index, links), size)
     if level:
-        draw_noise(noise, size, step_key(lane, stage[of.SEED], elapsed + t))
+        draw_noise(noise, size, step_key(lane, seed, elapsed + t))
 
     drive = amounts, places, active
     terms = panels, height, diagonals, index, now, radius, product, links >= 0, drive, noise, level
@@ -102,6 +110,7 @@ def recur(
         value = rate * value + (old - rate * old)
         store(new, unit, value)
         store(new, size + unit, value)
+    return new
 
 
 @inlined
