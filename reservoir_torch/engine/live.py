@@ -48,10 +48,8 @@ class Live:
     ) -> None:
         executor, given = predictor.runner.executor, inputs.values.shape[1]
         assert isinstance(executor, Compiled)
-        lane, loop = (
-            predictor.lanes(inputs, position, sequence_ids),
-            predictor.loop(given, position, 1),
-        )
+        lane = predictor.lanes(inputs, position, sequence_ids)
+        loop = predictor.loop(given, position, 1)
         self._stepper = Stepper(executor.program, lane, executor.controls(), position.state, loop)
         self._start = position
         self._shape = shape

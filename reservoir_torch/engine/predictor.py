@@ -8,14 +8,12 @@ import torch
 from torch import Tensor
 
 from reservoir_torch import kernels
-from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.data.units import Units
 from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.runner import Runner
 from reservoir_torch.engine.sampler import Sampler
 from reservoir_torch.engine.wiring import Wiring
-from reservoir_torch.layers.layer import map_tensors
 from reservoir_torch.readouts import Readout
 from reservoir_torch.support import checks
 from reservoir_torch.support.precision import full_precision
@@ -80,7 +78,8 @@ class Run(NamedTuple):
 
 @final
 class Predictor:
-    """
+    """The models of a `runner`, each with its readout.
+
     Args:
         seed: for sampling and noise; each model's first reservoir's by default.
     """
@@ -105,7 +104,7 @@ class Predictor:
         self._seed = {} if seed is None else {"seed": checks.integer("seed", seed)}
         self._wired: dict[int, tuple[Wiring, Tensor]] = {}
 
-    def _wiring(self, given: int) -> tuple[Wiring, Tensor]:
+    def wiring(self, given: int) -> tuple[Wiring, Tensor]:
         """Beside it, `Loop.rescale`."""
         if given not in self._wired:
             wiring = Wiring.between(self.runner.layer, self.outputs, given, self.sampler)
@@ -122,7 +121,7 @@ class Predictor:
         return self._wired[given]
 
     def loop(self, given: int, position: Position, batch: int) -> kernels.Loop:
-        wiring, rescale = self._wiring(given)
+        wiring, rescale = self.wiring(given)
         weight, bias, activation, groups = self.readouts
         return kernels.Loop(
             weight=weight,
@@ -235,12 +234,13 @@ class Predictor:
             levels = self.units.levels(inputs.values).to(device).expand_as(changes)
         else:
             assert before.output is not None
-            sums = changes.to(torch.promote_types(changes.dtype, before.output.dtype))
+            # One running sum serves all the sequences, so it needs more digits than any of them.
+            sums = changes if changes.is_mps else changes.double()
             sums = sums.cumsum(1) - sums
             owners = np.repeat(np.arange(len(inputs.starts)), inputs.spans)
             firsts = kernels.to_device(inputs.starts[owners], device)
             starts = before.output.to(device)[:, kernels.to_device(owners, device)]
-            levels = starts + (sums - sums[:, firsts])
+            levels = (starts + (sums - sums[:, firsts])).to(torch.result_type(starts, changes))
         out = inputs.zero_padding(levels + changes)
         if not inputs.lengths.any():
             return Run(out, run.position._replace(level=before.level))
@@ -256,101 +256,8 @@ class Predictor:
         known = level[None] if level is not None and self.units.differences else None
         return Position(batch, state, _later(0, heard), None, output[None], known)
 
-    def primed(self, prefix: Data, sequence_ids: Any = None) -> tuple[Position, bool]:
-        """After a known past, as `Stream.prime` takes it; and whether that had a batch axis."""
-        paired, units, like = isinstance(prefix, tuple), self.units, self.runner.like
-        if paired and len(prefix) != 2:
-            raise ValueError(f"a prefix is one tensor or a pair (u, y), got {len(prefix)} items")
-        y = Sequences.pack("the prefix", prefix[1] if paired else prefix, self.outputs)
-        if 0 in y.lengths.tolist():
-            raise ValueError("the prefix is empty; pass None to start from the zero state")
-        if paired:
-            u = Sequences.pack("the prefix's input", prefix[0], units.inputs)
-            if u.lengths.tolist() != y.lengths.tolist():
-                raise ValueError(f"the prefix's u has {u.describe()}, but its y {y.describe()}")
-            examples = Examples(u, self._fed_back(y.values), np.zeros_like(u.lengths))
-            heard, last = units.teacher_forced(examples, like).inputs, u
-        else:
-            # The signal's last step is what the first output is made from.
-            fed = self._wiring(0)[0].feed(units.changes(y) if units.differences else y.values)
-            heard = Sequences(units.inward(fed, like), y.starts, y.lengths - 1, None)
-            last = heard.holding(y.values)
-        output = y.last(y.values)
-        level = last.last(units.levels(last.values), output) if units.differences else None
-        position = self.after(heard, output, level, sequence_ids)
-        return position, y.is_batched
-
-    def inputs(self, u: Data, lengths: Any, all_of_them: bool = False) -> Sequences:
-        """`u` may leave the last channels to the loop, if the outputs can fill them."""
-        fillable = self.sampler is not None or self.outputs <= self.units.inputs
-        # The width also tells whether a nested list holds steps or sequences.
-        known = all_of_them or not fillable or (self.units.inputs == 1 and isinstance(u, list))
-        return Sequences.pack("the input", u, self.units.inputs if known else None, lengths)
-
-    def begun(
-        self, prefix: Data, steps: Any, inputs: Any, lengths: Any
-    ) -> tuple[Position, Sequences]:
-        """The arguments of `Network.generate`, for `run`."""
-        if not self.runner.layer.causal:
-            raise ValueError("generating needs a causal layer")
-        position, batched = START, True
-        if prefix is not None and (inputs is None or isinstance(prefix, tuple)):
-            position, batched = self.primed(prefix)
-        elif prefix is not None:
-            position = self.run(self.inputs(prefix, None)).checked().position
-        return position, driving(inputs, steps, lengths, position.batch or 1, batched)
-
-    def repeated(self, position: Position, times: int) -> Position:
-        """With each model's whole batch so many times over."""
-        if position.batch is None:
-            return position
-
-        def lanes(part: Tensor) -> Tensor:
-            return (
-                part.unflatten(0, (self.runner.count, 1, -1))
-                .repeat_interleave(times, 1)
-                .flatten(0, 2)
-            )
-
-        def tiled(part: Tensor) -> Tensor:
-            return torch.cat([part] * times)
-
-        state = position.state
-        return Position(
-            batch=position.batch * times,
-            state=lanes(state) if isinstance(state, Tensor) else map_tensors(tiled, state),
-            step=np.tile(position.step, times) if np.ndim(position.step) else position.step,
-            fed=map_tensors(lanes, position.fed),
-            output=map_tensors(lambda part: part.repeat(1, times, 1), position.output),
-            level=map_tensors(lambda part: part.repeat(1, times, 1), position.level),
-        )
-
-    def _fed_back(self, y: Tensor) -> Tensor:
-        """What the feedback channels get of the outputs `y`."""
-        width, table = self.units.feedback, self.sampler and self.sampler.embeddings
-        if table is not None and width and width != y.shape[1]:
-            return (y @ table.to(y))[:, -width:]
-        if width not in (0, y.shape[1]):
-            raise ValueError(f"{y.shape[1]} outputs cannot feed {width} feedback channels")
-        return y
-
 
 def _later(step: Any, inputs: Sequences) -> Any:
     lengths = inputs.lengths
     alike = len(lengths) == 1 or (len(lengths) and not np.ptp(lengths))
     return step + (int(lengths[0]) if alike else lengths)
-
-
-def driving(inputs: Any, steps: Any, lengths: Any, batch: int, batched: bool) -> Sequences:
-    """The arguments of a stream's call; `batch` and `batched` are for when there are no inputs."""
-    if inputs is None:
-        steps = checks.integer("steps", steps)
-        shape = (batch, steps) if batched else (steps,)
-        nothing = torch.empty(batch, steps, 0, device="cpu")
-        lengths = checks.lengths_within("the run", nothing, lengths)
-        return Sequences(nothing.view(batch * steps, 0), np.arange(batch) * steps, lengths, shape)
-    if steps is not None:
-        inputs = checks.tensor("the input", inputs)
-        available = inputs.shape[-2] if inputs.dim() > 1 else 0
-        inputs = inputs[..., : checks.integer("steps", steps, 0, available), :]
-    return Sequences.pack("the input", checks.tensor("the input", inputs), None, lengths)

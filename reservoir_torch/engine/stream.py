@@ -1,6 +1,5 @@
 """A closed loop that can be resumed."""
 
-from collections.abc import Collection
 from typing import Any, Self, final
 
 import numpy as np
@@ -10,9 +9,10 @@ from reservoir_torch.data.sequences import Data
 from reservoir_torch.data.units import Units
 from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.live import Live, can_go_live
-from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts, driving
+from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts
 from reservoir_torch.engine.runner import Runner
 from reservoir_torch.engine.sampler import Sampler
+from reservoir_torch.engine.starts import driving, primed
 from reservoir_torch.layers.layer import Layer, State
 from reservoir_torch.readouts import Readout
 from reservoir_torch.support import checks
@@ -36,9 +36,8 @@ class Stream:
         units: Units,
         sampler: Sampler | None = None,
         seed: int | None = None,
-        bent: Collection[str] = (),
     ) -> None:
-        readout.require_fitted(bent)
+        readout.require_fitted()
         if not layer.causal:
             raise ValueError("streaming and generating need a causal layer")
         self._live: Live | None = None
@@ -135,7 +134,7 @@ class Stream:
         `prefix` is a pair (u, y) as given to `fit`, or, where the outputs feed all channels, the
         signal itself: (B, T, outputs).
         """
-        position, self.__dict__["batched"] = self._predictor.primed(prefix, self.sequence_ids)
+        position, self.__dict__["batched"] = primed(self._predictor, prefix, self.sequence_ids)
         self._move_to(position)
         return self
 

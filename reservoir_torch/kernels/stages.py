@@ -5,7 +5,6 @@ The buffer holds the features, then the channels (inputs and feedback), then wha
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -58,15 +57,14 @@ class Square(NamedTuple):
 Stage = Recur | Delay | Products | Square
 
 
-@dataclass(eq=False, slots=True)
-class Program:
+class Program(NamedTuple):
     stages: tuple[Stage, ...]
     features: int
     channels: int
     length: int  # of the buffer
     state_size: int
-    models: int = 1
-    derived: dict[str, Any] = field(default_factory=dict)  # a back end's own form of it
+    models: int
+    derived: dict[str, Any]  # a back end's own form of it
 
     @classmethod
     def of(cls, weights: Weights) -> Self:
@@ -74,7 +72,7 @@ class Program:
         size = weights.size
         stage = Recur(size, 0, 0, weights, np.zeros(weights.leaks.shape[0], np.int64), 0)
         return cls(
-            (stage,), size, weights.channels, size + weights.channels, size, len(stage.seeds)
+            (stage,), size, weights.channels, size + weights.channels, size, len(stage.seeds), {}
         )
 
     @property
@@ -91,7 +89,7 @@ class Program:
         alike = zip(*(program.stages for program in programs), strict=True)
         shared: dict[int, Weights] = {}
         stages = tuple(_stacked(some, shared) for some in alike)
-        return replace(first, stages=stages, models=len(programs), derived={})
+        return first._replace(stages=stages, models=len(programs), derived={})
 
 
 def _shape(stage: Stage) -> Hashable:

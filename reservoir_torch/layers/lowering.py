@@ -63,4 +63,4 @@ class Lowering:
 
     def program(self) -> Program:
         stages = tuple(self.stages)
-        return Program(stages, self.features, self.channels, self._length, self._state_size)
+        return Program(stages, self.features, self.channels, self._length, self._state_size, 1, {})

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from reservoir_torch.data.folding import Folder
 from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.engine import starts
 from reservoir_torch.engine.predictor import Predictor, Readouts
 from reservoir_torch.engine.runner import Runner, batched_by_shape
 from reservoir_torch.layers import Reservoir
@@ -113,7 +114,7 @@ class Ensemble(Configured):
         """The median of what `Network.predict` gives."""
         outs = []
         for _, predictor in self._predictors():
-            inputs = predictor.inputs(u, lengths)
+            inputs = starts.inputs_of(predictor, u, lengths)
             outs.append(predictor.run(inputs).checked().out)
         return inputs.unpack(_median(torch.cat(outs)))
 
@@ -121,7 +122,7 @@ class Ensemble(Configured):
         """(members, B, steps, O): each member's free run, as `Network.generate` gives it."""
         outs: dict[int, Tensor] = {}
         for places, predictor in self._predictors():
-            position, given = predictor.begun(prefix, steps, inputs, None)
+            position, given = starts.begun(predictor, prefix, steps, inputs, None)
             runs = predictor.run(given, position).checked().out
             outs.update(zip(places, map(given.unpack, runs), strict=True))
         return torch.stack([outs[place] for place in sorted(outs)])
@@ -151,11 +152,11 @@ class Ensemble(Configured):
         for places, predictor in self._predictors():
             if self.errors is None:
                 raise RuntimeError("the ensemble has not been fitted yet: call fit first")
-            position, given = predictor.begun(prefix, steps, inputs, None)
+            position, given = starts.begun(predictor, prefix, steps, inputs, None)
             shape = len(places), paths * len(given.values), predictor.outputs
             errors = torch.tensor([self.errors[n] for n in places], dtype=torch.float64)
             shocks = torch.randn(shape, generator=generator, device="cpu") * errors[:, None]
-            start = predictor.repeated(position, paths)
+            start = starts.repeated(predictor, position, paths)
             run = predictor.run(_repeated(given, paths), start, shocks=shocks)
             runs.append(run.checked().out.view(-1, *given.shape or (), predictor.outputs))
         return _quantiles(torch.cat(runs), levels)
@@ -191,8 +192,8 @@ def _held_out_errors(whole: Summary, ridge: Ridge, alphas: Sequence[Any]) -> lis
 
 
 def _repeated(inputs: Sequences, times: int) -> Sequences:
-    starts = np.add.outer(np.arange(times) * len(inputs.values), inputs.starts).ravel()
-    return Sequences(inputs.values.repeat(times, 1), starts, np.tile(inputs.lengths, times), None)
+    firsts = np.add.outer(np.arange(times) * len(inputs.values), inputs.starts).ravel()
+    return Sequences(inputs.values.repeat(times, 1), firsts, np.tile(inputs.lengths, times), None)
 
 
 def _quantiles(values: Tensor, levels: Sequence[float]) -> Tensor:

@@ -12,6 +12,7 @@ from reservoir_torch.data.folding import TRANSIENT, Folder
 from reservoir_torch.data.intake import Intake
 from reservoir_torch.data.sequences import Data, Sequences, floating
 from reservoir_torch.data.units import Normalise, Units
+from reservoir_torch.engine import starts
 from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts
 from reservoir_torch.engine.runner import Runner
@@ -309,7 +310,7 @@ class Network(Model):
             return_state: give the outputs and the last state.
         """
         predictor = self._predictor(sampler, seed)
-        inputs = predictor.inputs(u, lengths, all_of_them=teacher is not None)
+        inputs = starts.inputs_of(predictor, u, lengths, all_of_them=teacher is not None)
         taught = teacher is not None and bool(self.layer.feedback_size)
         start = self._resumed(predictor, inputs, state, step, taught=taught)
         if not taught:
@@ -348,7 +349,7 @@ class Network(Model):
             controls: as for `Reservoir.forward`.
         """
         predictor = self._predictor(sampler, seed, controls)
-        position, given = predictor.begun(prefix, steps, inputs, lengths)
+        position, given = starts.begun(predictor, prefix, steps, inputs, lengths)
         return given.unpack(predictor.run(given, position, controls=controls).checked().out[0])
 
     def stream(self, *, sampler: Sampler | None = None, seed: int | None = None) -> Stream:

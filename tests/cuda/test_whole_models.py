@@ -146,3 +146,15 @@ def test_a_network_of_other_parts(on_triton, data, readout):
     with on_triton(network) as moved:
         actual = moved.fit(*data).predict(data[0])
     assert_near(actual, network.fit(*data).predict(data[0]), 1e-8)
+
+
+def test_a_composition_closes_its_loop_in_one_launch(on_triton, cuda, data, monkeypatch):
+    part = rt.Deep(rt.Reservoir(3, 9, seed=0), rt.NVAR(9, 2, 1)).double()
+    x, launches = 50 + 9 * data[0].cumsum(1), []
+    network = rt.Network(rt.Local(part, 2, 1), 2, differences=True).fit(x[:, :-1], x[:, 1:])
+    expected = network.generate(x, 4)
+    with on_triton(network) as moved:
+        advance = cuda.advance
+        monkeypatch.setattr(cuda, "advance", lambda *a: launches.append(1) or advance(*a))
+        assert_near(moved.generate(x, 4), expected, 1e-8)
+    assert len(launches) == 2  # the prefix, and the loop

@@ -1,6 +1,5 @@
 """Awkward calls of a back end, and their comparison with the plain-torch reference."""
 
-from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -100,10 +99,7 @@ def compare(back_end, *case, device="cpu", **options):
     """Returns the output, once it and the final state have matched the reference's."""
     call, results = make_call(*case, **options), []
     for module, place in ((back_end, device), (reference, "cpu")):
-        stages, *copies = tree_map_only(
-            torch.Tensor, lambda t, to=place: t.to(to, copy=True), (call[0].stages, *call[1:])
-        )
-        copies.insert(0, replace(call[0], stages=stages, derived={}))
+        copies = tree_map_only(torch.Tensor, lambda t, to=place: t.to(to, copy=True), call)
         results.append((copies[5], *module.advance(*copies)))
         assert torch.equal(copies[4].cpu(), call[4])
     for actual, expected in zip(*results, strict=True):
