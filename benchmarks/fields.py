@@ -1,16 +1,16 @@
 """Locally coupled reservoirs on a Kuramoto-Sivashinsky field, beside openreservoircomputing's.
 
-Each library first takes its best of the same input scalings and alphas, on another field.
+Each library first takes its best of the same settings, on another field.
 """
 
 from collections.abc import Callable
 from itertools import product
+from typing import NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import torch
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
@@ -22,18 +22,39 @@ from orc.forecaster import ESNForecaster, train_RCForecaster  # noqa: E402
 LENGTH, POINTS, DT = 100, 128, 0.25
 GROUPS, OVERLAP, UNITS = 16, 8, 500
 TRAINING, WASHOUT, HORIZON, STARTS = 10_000, 100, 600, 10
-SCALINGS, ALPHAS = (0.03, 0.08, 0.2), (1e-7, 1e-5, 1e-3)
+SCALING, BIAS = 0.08, 1.6  # orc's defaults; both libraries do worse at a scaling of 0.03 or 0.2
 
 Forecaster = Callable[[Array], Array]
 Fit = Callable[[Array], Forecaster]
 
 
-def ours(scaling: float, alpha: float, seed: int, dtype: torch.dtype = torch.float32) -> Fit:
-    # The radius, leak and bias are openreservoircomputing's defaults.
-    settings = {"spectral_radius": 0.8, "leak_rate": 0.6, "bias_scaling": 1.6, "dtype": dtype}
-    inputs = POINTS // GROUPS + 2 * OVERLAP
-    reservoir = rt.Reservoir(inputs, UNITS, input_scaling=scaling, seed=seed, **settings)
-    model = rt.Network(rt.Local(reservoir, GROUPS, OVERLAP), POINTS, alpha=alpha)
+class Setting(NamedTuple):
+    radius: float
+    leak: float
+    alpha: float
+    squares: bool  # we add the square of every unit, and orc squares every other one
+
+
+SETTINGS = [
+    Setting(radius, leak, alpha, squares)
+    for (radius, leak), alpha, squares in product(
+        [(0.8, 0.6), (0.1, 1.0)], [1e-5, 1e-3], [False, True]
+    )
+]
+
+
+def ours(setting: Setting, seed: int) -> Fit:
+    reservoir = rt.Reservoir(
+        POINTS // GROUPS + 2 * OVERLAP,
+        UNITS,
+        spectral_radius=setting.radius,
+        leak_rate=setting.leak,
+        input_scaling=SCALING,
+        bias_scaling=BIAS,
+        seed=seed,
+    )
+    group = rt.Squared(reservoir) if setting.squares else reservoir
+    model = rt.Network(rt.Local(group, GROUPS, OVERLAP), POINTS, alpha=setting.alpha)
 
     def fit(field: Array) -> Forecaster:
         model.fit(field[:-1], field[1:], washout=WASHOUT)
@@ -47,12 +68,22 @@ _train = eqx.filter_jit(
 )
 
 
-def orc(scaling: float, alpha: float, seed: int) -> Fit:
-    shape = {"chunks": GROUPS, "locality": OVERLAP, "quadratic": True}
-    blank = ESNForecaster(POINTS, UNITS, embedding_scaling=scaling, seed=seed, **shape)
+def orc(setting: Setting, seed: int) -> Fit:
+    blank = ESNForecaster(
+        POINTS,
+        UNITS,
+        Wr_spectral_radius=setting.radius,
+        leak_rate=setting.leak,
+        embedding_scaling=SCALING,
+        bias=BIAS,
+        seed=seed,
+        chunks=GROUPS,
+        locality=OVERLAP,
+        quadratic=setting.squares,
+    )
 
     def fit(field: Array) -> Forecaster:
-        model = jax.block_until_ready(_train(blank, jnp.asarray(field), alpha))
+        model = jax.block_until_ready(_train(blank, jnp.asarray(field), setting.alpha))
         return lambda past: np.asarray(model.forecast_from_IC(HORIZON, jnp.asarray(past)))
 
     return fit
@@ -70,14 +101,14 @@ def valid_times(forecaster: Forecaster, field: Array) -> list[float]:
     ]
 
 
-def race(name: str, make: Callable[[float, float, int], Fit]) -> None:
+def race(name: str, make: Callable[[Setting, int], Fit]) -> None:
     valid, test = field_of(0), field_of(1)
 
-    def score(setting: tuple[float, float]) -> float:
-        return float(np.mean(valid_times(make(*setting, 0)(valid[:TRAINING]), valid)))
+    def score(setting: Setting) -> float:
+        return float(np.mean(valid_times(make(setting, 0)(valid[:TRAINING]), valid)))
 
-    setting = max(product(SCALINGS, ALPHAS), key=score)
-    fits = [make(*setting, seed) for seed in (1, 2, 3)]
+    setting = max(SETTINGS, key=score)
+    fits = [make(setting, seed) for seed in (1, 2, 3)]
     forecasters = [fit(test[:TRAINING]) for fit in fits]
     low, median, high = np.percentile([valid_times(f, test) for f in forecasters], [10, 50, 90])
     fitting = best_of(lambda: fits[0](test[:TRAINING]), warmups=0)

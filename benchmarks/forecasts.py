@@ -62,9 +62,8 @@ def free_runs(known: Array, steps: int, size: int, **options: bool) -> list[Arra
 def defaults(size: int, picture: Path) -> None:
     print(f"RMSE at {size} units: series, steps, default, with differences, AR, naive")
     figure = Figure((14, 7), layout="constrained")
-    for axes, (name, (x, steps, season)) in zip(
-        figure.subplots(2, 4).flat, real_series().items(), strict=False
-    ):
+    for place, (name, (x, steps, season)) in enumerate(real_series().items(), 1):
+        axes = figure.add_subplot(2, 4, place)
         known, truth = x[:-steps], x[-steps:]
         runs = [free_runs(known, steps, size, differences=on) for on in (False, True)]
         linear = AutoReg(known, min(len(known) // 6, 24)).fit().forecast(steps)
