@@ -1,5 +1,6 @@
 """The ratios as a bar chart: a group for each job, a bar for each size."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,8 +21,9 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
     jobs = list(dict.fromkeys(job for job, _ in ratios))
     sizes = sorted({units for _, units in ratios})
     shades = colormaps["Blues"](np.linspace(0.95, 0.35, len(sizes))[::-1])
-    colours, width = dict(zip(sizes, shades, strict=True)), 0.86 / len(sizes)
-    figure = Figure((12, 4.2), layout="constrained")
+    colours = dict(zip(sizes, shades, strict=True))
+    width = 0.86 / max(Counter(job for job, _ in ratios).values())
+    figure = Figure((14, 4.6), layout="constrained")
     axes = figure.subplots()
     for place, job in enumerate(jobs):
         group = [units for units in sizes if (job, units) in ratios]
@@ -32,7 +34,7 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
                 continue
             # Bars grow from parity, so that a loss points down.
             bar = axes.bar(x, ratio - 1, width * 0.92, bottom=1, color=colours[units])
-            axes.bar_label(bar, [times(ratio)], padding=2, fontsize=7.5)
+            axes.bar_label(bar, [times(ratio)], padding=2, fontsize=7)
     axes.axhline(1, color="0.25", linewidth=0.8)
     axes.set_yscale("log")
     low, high = (

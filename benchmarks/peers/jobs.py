@@ -144,7 +144,7 @@ JOBS = {
     "deep": Job(
         "generate, two layers", partial(generate, deep=True), ((0, 3000),), VALID_TIME, (200,)
     ),
-    "step": Job("a call for each step", step, ((0, HELD_OUT),), NRMSE, (400,)),
+    "step": Job("stream, a call a step", step, ((0, HELD_OUT),), NRMSE, (400,)),
     "fit": Job("fit", fit, ((0, 20000), (4000, 5000), (10000, 2000)), NRMSE),
     "sweep": Job("sweep, 64 x 5", sweep, ((0, 4000),), NRMSE, sizes=(400,)),
 }
