@@ -28,6 +28,10 @@ class Plan(NamedTuple):
     layer: Items
     variant: Variant
 
+    def with_feedback(self, width: int) -> "Plan":
+        """Layers hear the same data only if they have as many feedback channels."""
+        return self._replace(model=(*self.model, ("feedback_size", width)))
+
     def without_seeds(self) -> "Plan":
         return self._replace(layer=tuple(item for item in self.layer if _name(item) != "seed"))
 

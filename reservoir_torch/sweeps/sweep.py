@@ -113,7 +113,9 @@ def sweep(
     trials: Mapping[Items, Trial]
     if isinstance(model, Network):
         runs = None if horizon is None else _FreeRuns.checked(horizon, origins)
-        trials = _regressions(model, plans, train, valid, washout, runs, score or nrmse, measure)
+        plans = [one.with_feedback(layers[one.layer].feedback_size) for one in plans]
+        scored = runs, score or nrmse, measure
+        trials = _regressions(model, plans, layers, train, valid, washout, *scored)
     elif horizon is not None or sampler is not None or np.any(washout):
         raise ValueError("a classifier's sweep takes no horizon, sampler or washout")
     else:
@@ -173,6 +175,7 @@ def _with_washout(examples: Examples, washout: Any) -> Examples:
 def _regressions(
     model: Network,
     plans: Sequence[Plan],
+    layers: Mapping[Items, Layer],
     train: Any,
     valid: Any,
     washout: Any,
@@ -186,6 +189,7 @@ def _regressions(
     train = Examples.of_batch((model.input_size, outputs), train, washout)
     valid = Examples.of_batch((None, None if sampled else outputs), valid, washout)
     frames = {one.model: dict(one.model) for one in plans}
+    typical = {one.model: layers[one.layer] for one in plans}
     if swept := [own["washout"] for own in frames.values() if "washout" in own]:
         longest = max(checks.integer("washout", one) for one in swept)
         if longest > valid.washout.min(initial=0):
@@ -198,7 +202,8 @@ def _regressions(
         for name, some in (("training", examples), ("validation", valid)):
             if not some.counted().any():
                 raise ValueError(f"the washout and the weights leave nothing of the {name} data")
-        frame = model.around(model.layer, **own)
+        del own["feedback_size"]  # the layer has it
+        frame = model.around(typical[items], **own)
         folder = Folder(np.zeros(FOLDS, np.int64), last_only=False) if folded else None
         intake = frame.intake(units := frame.units.afresh(), folder)
         heard = list(intake([examples]))

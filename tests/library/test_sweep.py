@@ -130,3 +130,17 @@ def test_an_interrupt_stops_the_settings_that_are_still_running(monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         rt.sweep(esn, {"leak_rate": [0.2, 0.4, 0.6, 0.8]}, (long, long), (long[:9], long[:9]))
     assert len(chunks) < 200  # of 367 for each setting
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_feedback_can_be_swept_on_and_off(base):
+    u = 50 + 20 * torch.rand(400, 1, generator=torch.Generator().manual_seed(0))
+    y = 1000 + u.roll(1, 0)
+    esn = rt.ESN(rt.Reservoir(1, 30, feedback_size=base, seed=0), 1, alpha=1.0)
+    sets = (u[:300], y[:300]), (u[300:], y[300:])
+    result = rt.sweep(esn, {"feedback_size": [0, 1]}, *sets, washout=20)
+    for place, row in enumerate(result.rows):
+        alone = esn.replace(feedback_size=row["feedback_size"]).fit(*sets[0], washout=20)
+        found = alone.predict(u[300:])
+        assert row["score"] == pytest.approx(float(rt.nrmse(found[20:], y[320:])), rel=1e-3)
+        torch.testing.assert_close(result.fit(place).predict(u[300:]), found)
