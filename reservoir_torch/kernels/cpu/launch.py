@@ -48,8 +48,8 @@ def _packed(program: Program, like: Tensor) -> Packed:
     if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > _SMALL_BYTES:
         return pack(program, like, on_host=True)
     # By content, so that no way of changing the weights can go unnoticed.
-    key = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]
-    key += [weights.drive.shape, like.dtype, stage.source, stage.target, program.length]
+    content = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]
+    key = [*content, weights.drive.shape, like.dtype, stage.source, stage.target, program.length]
     for known, packed in tuple(_recent):
         if known == key:
             return program.derived.setdefault("host", packed)
