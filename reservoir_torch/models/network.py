@@ -30,6 +30,7 @@ from reservoir_torch.layers.layer import (
 )
 from reservoir_torch.models.model import Model, units_for
 from reservoir_torch.readouts import Readout, Ridge
+from reservoir_torch.readouts.ridge import FOLDS
 from reservoir_torch.readouts.summary import Alpha, Summary
 from reservoir_torch.support import checks
 from reservoir_torch.support.configured import Settings
@@ -116,7 +117,7 @@ class Network(Model):
         weights: Data = None,
         feedback: Data = None,
         alphas: Sequence[Alpha] | None = None,
-        folds: int = 5,
+        folds: int = FOLDS,
     ) -> Self:
         """Fit the readout in one pass. Every sequence starts from the zero state.
 
@@ -132,7 +133,7 @@ class Network(Model):
         """
         options = {"lengths": lengths, "weights": weights, "feedback": feedback, "washout": washout}
         batches = self.batches(u, y, **options)
-        chooses = alphas is not None or (folds != 5 and self._ridge().given_alpha is None)
+        chooses = alphas is not None or (folds != FOLDS and self._ridge().given_alpha is None)
         count = checks.integer("folds", folds, 2, 100) if chooses else None
         intake = self.intake(self.units.afresh(), self.readout.folder(True, count))
         if alphas is None:
