@@ -151,7 +151,11 @@ class Examples:
 
     def counted(self) -> np.ndarray:
         """The same as a mask."""
-        counted = self.inputs.steps() >= np.repeat(self.washout, self.inputs.spans)
+        lengths = self.inputs.lengths
+        washed = np.minimum(self.washout, lengths)
+        # In runs, since numbering the steps would take some thirty bytes for each.
+        runs = np.stack([washed, lengths - washed, self.inputs.spans - lengths], 1)
+        counted = np.tile([False, True, False], len(lengths)).repeat(runs.ravel())
         return counted if self.weights is None else counted & (self.weights > 0).numpy(force=True)
 
     def continued_by(self) -> np.ndarray:
