@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -126,5 +127,7 @@ for steps in (100_000, 1_000_000):
     esn.fit(u[:steps], u[:steps])
     print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
-    short, long = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    # Otherwise glibc keeps freed chunks, by tens of megabytes that vary from run to run.
+    env = os.environ | {"MALLOC_MMAP_THRESHOLD_": "131072"}
+    short, long = map(int, subprocess.check_output([sys.executable, "-c", script], env=env).split())
     assert long - short < 60_000  # kB; the states alone would take 720,000 more
