@@ -28,11 +28,11 @@ benchmark: $(VENV)/installed-peers
 gpu: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
-# SONGS is a folder of the openly licensed songs that tasks/bass/models/README.md names.
+# SONGS and HELD_OUT are folders of the songs that tasks/bass/models/README.md names.
 bass-models: $(VENV)/installed
 	for model in accompanist causal; do \
 		$(BIN)/python -m tasks.bass experiment=shipped_$$model "data.train='$(SONGS)'" \
-			hydra.run.dir=outputs/shipped/$$model && \
+			"data.test='$(HELD_OUT)'" hydra.run.dir=outputs/shipped/$$model && \
 		cp outputs/shipped/$$model/model.safetensors tasks/bass/models/$$model.safetensors || exit; \
 	done
 

@@ -11,9 +11,11 @@ import numpy as np
 
 from benchmarks.timing import seconds
 from tasks import midi
-from tasks.bass import LiveBassist, bassists, corpus, scores
-from tasks.bass.arranging import Arrangement
+from tasks.bass import LiveBassist, bassists, character, corpus, scores
+from tasks.bass.arranging import UNSTEERED, Arrangement
+from tasks.bass.steering import Steering
 from tasks.bass.style import Style
+from tasks.common import console
 
 
 def _percentiles(times: list[float]) -> str:
@@ -22,8 +24,8 @@ def _percentiles(times: list[float]) -> str:
     )
 
 
-def _play(model: bassists.Model, content: bytes) -> bytes:
-    arrangement = Arrangement.of(model, midi.read(content), keep_bass=False)
+def _play(model: bassists.Model, content: bytes, steering: Steering = UNSTEERED) -> bytes:
+    arrangement = Arrangement.of(model, midi.read(content), False, steering)
     return arrangement.content(arrangement.take(Style()))
 
 
@@ -32,12 +34,22 @@ def main(folder: Path) -> None:
     for path, causal in ((bassists.DEFAULT, False), (bassists.CAUSAL, True)):
         lines = bassists.load(path).bassist.play(songs, Style())
         ruled = [scores.rule(song, causal) for song in songs]
-        ours, rule = (scores.mean_scores(some, songs)["note_f1"] for some in (lines, ruled))
-        print(f"{path.stem}: note F1 {ours:.3f}, rule {rule:.3f}, on {len(songs)} songs")
+        columns = [scores.summary(some, songs) for some in (lines, ruled)]
+        columns.append(character.summary([song.bass for song in songs], songs))
+        console.show_table(
+            [f"{len(songs)} songs", path.stem, "rule", "real"],
+            [[key, *(one.get(key, "") for one in columns)] for key in columns[0]],
+        )
 
     model = bassists.load(bassists.DEFAULT)
     times = [seconds(partial(_play, model, song.file.content)) for song in songs]
     print(f"a song, from bytes to bytes: {_percentiles(times)}")
+    starts = [(song, scores.split(song.bass, 8)[1]) for song in songs]
+    firsts = [song.with_bass(song.bass[: -len(rest)]) for song, rest in starts if len(rest) > 64]
+    f1s = [f1 for some in model.bassist.hearing(songs) for f1 in model.bassist.continued_f1s(some)]
+    print(f"after eight given bars: note F1 {np.mean(f1s):.3f}")
+    times = [seconds(partial(_play, model, content, Steering(carry_on=True))) for content in firsts]
+    print(f"a song continued: {_percentiles(times)}")
     step = partial(LiveBassist().step, {45: 90, 52: 80}, [45, 52, 57], {36: 100})
     print(f"a live step: {_percentiles([seconds(step) for _ in range(5000)])}")
     with TemporaryDirectory() as out:

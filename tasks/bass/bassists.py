@@ -4,13 +4,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tasks.bass.accompanist.model import Accompanist
+from tasks.bass.accompanist.root_player import RootPlayer
 from tasks.bass.parts import Target
 from tasks.bass.thesis.model import ThesisBassist
 from tasks.common import models
 
-Bassist = Accompanist | ThesisBassist
+Trainable = Accompanist | ThesisBassist
+Bassist = Trainable | RootPlayer
 
-KINDS: dict[str, type[Bassist]] = {"accompanist": Accompanist, "thesis": ThesisBassist}
+_KINDS: dict[str, type[Bassist]] = {  # as files name them
+    "accompanist": RootPlayer,
+    "groove": Accompanist,
+    "thesis": ThesisBassist,
+}
 DEFAULT, CAUSAL = (
     Path(__file__).parent / f"models/{n}.safetensors" for n in ("accompanist", "causal")
 )
@@ -22,14 +28,14 @@ class Model(NamedTuple):
     program: int  # for a song that had no such part
 
 
-def save(model: Model, path: Path) -> None:
-    modules, settings = model.bassist.stored()
-    kind = next(name for name, kind in KINDS.items() if isinstance(model.bassist, kind))
-    about = {"kind": kind, "target": model.target, "program": model.program}
+def save(bassist: Trainable, target: Target, program: int, path: Path) -> None:
+    modules, settings = bassist.stored()
+    kind = next(name for name, kind in _KINDS.items() if isinstance(bassist, kind))
+    about = {"kind": kind, "target": target, "program": program}
     models.save(modules, path, "bass", about | settings)
 
 
 def load(path: models.PathLike) -> Model:
     with models.opened(path, "bass") as (modules, about):
-        bassist = KINDS[about["kind"]].restore(modules, about)
+        bassist = _KINDS[about["kind"]].restore(modules, about)
         return Model(bassist, about["target"], range(128)[about["program"]])

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from tasks.common import console
 from tasks.common.networks import Config
 
 LONG_FILE = 16_384  # sixteenths: half an hour or so, which is several songs
+MOST_SCORED = 250_000  # sixteenths of validation: 150 songs or so; more would only cost time
 _GUARD = 1024  # left out where a file is cut, because a song may have a silence inside it
 
 
@@ -54,8 +56,9 @@ def _load(text: str) -> Corpus:
         tested = tested or synthetic.songs(range(40, 44))
     else:
         songs = read_songs(Path(str(train)).expanduser(), part)
-    songs = _unseen(_first_steps(songs, limit) if limit else songs, tested)
-    return Corpus(*_split(songs, fraction), tested, synthetic=train is None)
+    songs = _unseen(first_steps(songs, limit) if limit else songs, tested)
+    share = min(fraction, MOST_SCORED / sum(song.steps for song in songs))
+    return Corpus(*_split(songs, share), tested, synthetic=train is None)
 
 
 @lru_cache(maxsize=4)
@@ -72,6 +75,7 @@ def read_songs(path: Path, part: Target) -> list[Song]:
         names.add(name := place.as_posix() if name in names else name)
         try:
             song = Song.of(name, music := midi.read(file), Roles.find(music, part))
+            song = replace(song, file=music.outline())
             if not len(song.bass):
                 raise ValueError(f"it has no {wanted}")
             if not song.steps:
@@ -87,7 +91,7 @@ def read_songs(path: Path, part: Target) -> list[Song]:
     return songs
 
 
-def _first_steps(songs: Sequence[Song], limit: int) -> list[Song]:
+def first_steps(songs: Sequence[Song], limit: int) -> list[Song]:
     kept = []
     for song in songs:
         if limit > 0:

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import reservoir_torch as rt
-from tasks.bass import bassists, corpus, plots, scores
+from tasks.bass import bassists, character, corpus, plots, scores
 from tasks.bass.accompanist.model import Accompanist
 from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.thesis.model import ThesisBassist
-from tasks.common import console, files
+from tasks.common import checks, console, files
 from tasks.common.networks import Config, Row, named
 from tasks.midi import Notes
 
+_KINDS: dict[str, type[bassists.Trainable]] = {"accompanist": Accompanist, "thesis": ThesisBassist}
 
-def _kind(config: Config) -> type[bassists.Bassist]:
-    if config["bassist"] not in bassists.KINDS:
-        raise ValueError(f"bassist must be one of {', '.join(bassists.KINDS)}")
-    return bassists.KINDS[config["bassist"]]
+
+def _kind(config: Config) -> type[bassists.Trainable]:
+    return _KINDS[checks.one_of("bassist", config["bassist"], _KINDS)]
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
@@ -32,9 +32,25 @@ def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[R
 
 class _Evaluation(NamedTuple):
     name: str
-    bassist: bassists.Bassist
+    bassist: bassists.Trainable
     songs: Sequence[Song]
     lines: list[Notes]
+    memoryless: list[Notes]  # the lines without recurrence, if the model has such a twin
+    extras: dict[str, float]
+
+
+def _evaluate(name: str, bassist: bassists.Trainable, songs: Sequence[Song]) -> _Evaluation:
+    if isinstance(bassist, ThesisBassist):
+        lines = bassist.play(songs, Style())
+        return _Evaluation(name, bassist, songs, lines, [], bassist.likelihoods(songs))
+    lines, memoryless, continued = [], [], []
+    with console.progress(name, len(songs)) as advance:
+        for some in bassist.hearing(songs):
+            lines += bassist.lines(some, Style())
+            memoryless += bassist.without_recurrence().lines(some, Style())
+            continued += bassist.continued_f1s(some)
+            advance(len(some))
+    return _Evaluation(name, bassist, songs, lines, memoryless, scores.continued(continued))
 
 
 def run(config: Config, folder: Path) -> dict[str, Any]:
@@ -56,15 +72,12 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
         "train_seconds": time.perf_counter() - started,
     }
     program = statistics.mode(song.program or 0 for song in songs.train)
-    bassists.save(
-        bassists.Model(final, config["data"]["part"], program), folder / "model.safetensors"
-    )
+    bassists.save(final, config["data"]["part"], program, folder / "model.safetensors")
 
     held_out = [("valid", first, songs.valid), ("test", final, songs.test)]
-    sets = [one for one in held_out if one[2]] or [("train", final, songs.train)]
-    evaluations = [
-        _Evaluation(name, who, some, who.play(some, Style())) for name, who, some in sets
-    ]
+    sets = [one for one in held_out if one[2]]
+    sets = sets or [("train", final, corpus.first_steps(songs.train, corpus.MOST_SCORED))]
+    evaluations = [_evaluate(*one) for one in sets]
     metrics |= _report(evaluations, config.get("causal", False), folder)
     _write_music(evaluations[-1], program, folder)
     if songs.synthetic:
@@ -76,27 +89,31 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
 
 def _report(evaluations: Sequence[_Evaluation], causal: bool, folder: Path) -> dict[str, Any]:
     """Shows the means, writes each song's scores, and returns the metrics."""
-    metrics, table, summary = dict[str, Any](), [], []
-    for name, bassist, songs, lines in evaluations:
+    metrics: dict[str, Any] = {}
+    table = []
+    for name, _, songs, lines, memoryless, extras in evaluations:
         ruled = [scores.rule(song, causal) for song in songs]
-        found, baseline = (
-            scores.mean_scores(played, songs) | scores.variety(played, songs)
-            for played in (lines, ruled)
+        columns = {"model": scores.summary(lines, songs) | extras}
+        if memoryless:
+            columns["no_recurrence"] = scores.summary(memoryless, songs)
+        columns["rule"] = scores.summary(ruled, songs)
+        columns["real"] = character.summary([song.bass for song in songs], songs)
+        console.show_table(
+            [f"{len(songs)} {name} songs", *(title.replace("_", " ") for title in columns)],
+            [[key, *(one.get(key, "") for one in columns.values())] for key in columns["model"]],
         )
-        summary += [(name, "model", *found.values()), (name, "rule", *baseline.values())]
-        metrics |= named(name, {"songs": len(songs)} | found | named("rule", baseline))
-        if isinstance(bassist, ThesisBassist):
-            metrics |= named(name, bassist.likelihoods(songs))
+        metrics |= named(name, {"songs": len(songs)} | columns.pop("model"))
+        for title, values in columns.items():
+            metrics |= named(f"{name}_{title}", values)
         for song, line, simple in zip(songs, lines, ruled, strict=True):
             own, other = (scores.compare(notes, song.bass) for notes in (line, simple))
             table.append({"set": name, "song": song.name, **own, **named("rule", other)})
     files.write_table(folder / "songs.csv", table)
-    console.show_table(["songs", "bass by", *found], summary)
     return metrics
 
 
 def _write_music(evaluation: _Evaluation, program: int, folder: Path) -> None:
-    _, bassist, songs, lines = evaluation
+    _, bassist, songs, lines, *_ = evaluation
     for song, line in zip(songs, lines, strict=True):
         rt.write_atomically(folder / "midi" / f"{song.name}.mid", song.with_bass(line, program))
     plots.piano_roll(folder / "piano_roll.png", songs[0], lines[0])

@@ -58,6 +58,10 @@ def pitched_parts(file: MidiFile) -> list[int]:
     return [n for n in _with_notes(file) if file.parts[n].sound == midi.Sound.PITCHED]
 
 
+def on_bass_programs(file: MidiFile) -> list[int]:
+    return [n for n in pitched_parts(file) if file.parts[n].program in lines.BASS_PROGRAMS]
+
+
 def _is_named(part: midi.Part, text: str) -> bool:
     return midi.folded(text) in midi.folded(part.name)
 

@@ -1,12 +1,14 @@
-"""Writes a new bass line for a MIDI song, or for every song in a folder."""
+"""Writes a new bass line for a MIDI song, for every song in a folder, or for a chord chart."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 from tasks import midi
-from tasks.bass import bassists
-from tasks.bass.arranging import Arrangement, is_result
+from tasks.bass import bassists, takes
+from tasks.bass.accompanist.styles import STYLES
+from tasks.bass.arranging import Arrangement, chart_song, is_result, steered
 from tasks.bass.style import Style
 from tasks.common import console
 from tasks.common.outputs import FORCE_HELP, Outputs, distinct_stems
@@ -16,16 +18,31 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m tasks.bass.play",
         description=__doc__,
-        epilog="PARTS are numbers as printed, or text in track names, with commas between: 2,piano",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="PARTS are numbers as printed, or text in track names, with commas between: 2,piano"
+        + "\n\nstyles:"
+        + "".join(f"\n  {name:12}{meaning}" for name, meaning in STYLES.items()),
     )
     add = parser.add_argument
-    add("song", type=Path, help="a MIDI file or a folder")
+    add("song", type=Path, nargs="?", help="a MIDI file or a folder; none, for --chords alone")
     add("-o", "--output", type=Path, required=True, help="a folder, or for one song a .mid file")
     add("--model", type=Path, default=bassists.DEFAULT, help="from python -m tasks.bass")
+    add("--style", metavar="NAME", help="see below; by default, one that suits the band")
+    add("--like", type=Path, metavar="FILE", help="play in the style of this song's bass")
+    add(
+        "--continue",
+        action="store_true",
+        dest="carry_on",
+        help="keep the song's bass, and carry its riff on to the end",
+    )
+    add("--bars", metavar="17-24", help="rewrite only these bars")
+    add("--chords", metavar="CHART", help='such as "C G/B Am7 F", a bar each, or a text file')
+    add("--tempo", type=float, metavar="BPM", help="for chords without a song; 120 by default")
+    add("--metre", metavar="3/4", help="for chords without a song; 4/4 by default")
     add("--seed", type=int, default=0, help="another seed gives another take")
-    add("--takes", type=int, default=1, help="how many versions; the later ones are freer")
+    add("--takes", type=int, default=1, help="how many versions; each in another groove")
     add("--temperature", type=float, default=1, help="0 is the safest line; above 1 is freer")
-    add("--density", type=float, default=1, help="below 1 fewer notes, above 1 more")
+    add("--density", type=float, default=1, help="0.5 keeps the stronger half; above 1 adds notes")
     add("--keep-bass", action="store_true", help="leave the old bass in, beside the new one")
     for role, meaning in (
         ("bass", "to replace"),
@@ -41,7 +58,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 class _Job(NamedTuple):
-    source: Path
+    source: Path | None  # none for chords alone
     target: Path
     preview: Path
 
@@ -56,15 +73,19 @@ def _result_names(songs: list[Path]) -> list[Path]:
     return [Path(f"{stem}.mid") if _is_riff(song) else song for song, stem in pairs]
 
 
+def _target(song: Path, output: Path) -> Path:
+    if output.suffix.lower() not in midi.SUFFIXES or output.is_dir():
+        return output / _result_names([Path(song.name)])[0]
+    if _is_riff(output):
+        raise ValueError(f"the result is a plain MIDI file; name it {output.stem}.mid")
+    return output
+
+
 def _targets(song: Path, output: Path) -> dict[Path, Path]:
     """Each song, and where it goes."""
     sources = midi.find_files(song)
     if not song.is_dir():
-        if output.suffix.lower() not in midi.SUFFIXES or output.is_dir():
-            return {song: output / _result_names([Path(song.name)])[0]}
-        if _is_riff(output):
-            raise ValueError(f"the result is a plain MIDI file; name it {output.stem}.mid")
-        return {song: output}
+        return {song: _target(song, output)}
     if output.resolve() == song.resolve():
         raise ValueError("the songs are never overwritten; choose another folder for the output")
     if output.resolve().is_relative_to(song.resolve()):
@@ -73,7 +94,10 @@ def _targets(song: Path, output: Path) -> dict[Path, Path]:
     return {source: output / name for source, name in zip(sources, names, strict=True)}
 
 
-def _jobs(song: Path, output: Path) -> list[_Job]:
+def _jobs(song: Path | None, output: Path) -> list[_Job]:
+    if song is None:
+        target = _target(Path("chords.mid"), output)
+        return [_Job(None, target, target.with_suffix(".wav"))]
     targets = _targets(song, output)
     return [
         _Job(source, target, Path(f"{stem}.wav"))
@@ -90,7 +114,7 @@ def _of_take(path: Path, take: int) -> Path:
 def _write_takes(
     arrangement: Arrangement, job: _Job, outputs: Outputs, options: argparse.Namespace
 ) -> None:
-    origin = outputs.origin(job.source)
+    origin = outputs.origin(job.source) if job.source else None
     with_preview = options.wav or options.soundfont
     for take in range(options.takes):
         outputs.check(_of_take(job.target, take), origin)
@@ -98,10 +122,13 @@ def _write_takes(
             outputs.check(_of_take(job.preview, take), origin)
     for take in range(options.takes):
         temperature = options.temperature * (2 if take else 1)  # or they would hardly differ
-        line = arrangement.take(Style(options.seed + take, temperature, options.density))
+        found = arrangement.take(
+            Style(options.seed + take, temperature, options.density, options.style)
+        )
         path = _of_take(job.target, take)
-        outputs.write(path, content := arrangement.content(line), origin)
-        console.say(f"  {len(line)} notes: {path}")
+        outputs.write(path, content := arrangement.content(found), origin)
+        style = f", style {found.style}" if found.style else ""
+        console.say(f"  {len(found.line)} notes{style}: {path}")
         if with_preview:
             from tasks.bass import preview  # slow to import
 
@@ -110,23 +137,30 @@ def _write_takes(
 
 
 def _play(options: argparse.Namespace) -> None:
-    Style(options.seed, options.temperature, options.density)
+    style = Style(options.seed, options.temperature, options.density, options.style)
     if not 1 <= options.takes <= 100:
         raise ValueError(f"--takes must be from 1 to 100, got {options.takes}")
     if options.soundfont and not options.soundfont.is_file():
         raise ValueError(f"there is no SoundFont {options.soundfont}")
-    jobs, model = _jobs(options.song, options.output), bassists.load(options.model)
+    steering = steered(options.chords, options.bars, options.carry_on, options.like)
+    stand_in = chart_song(options.song is not None, steering.chart, options.tempo, options.metre)
+    jobs = _jobs(options.song, options.output)
+    model = bassists.load(options.model)
+    takes.check(model.bassist, steering, style)
     named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
-    outputs = Outputs([job.source for job in jobs], is_result, options.force, options.model)
+    inputs = [*(job.source for job in jobs), options.like, options.chords]
+    files = [Path(one) for one in inputs if one and os.path.isfile(one)]
+    outputs = Outputs(files, is_result, options.force, options.model)
     skipped = console.Skipped()
     for job in jobs:
-        source = job.source
+        source = job.source or "the chords"
         try:
-            arrangement = Arrangement.of(model, midi.read(source), options.keep_bass, **named)
+            file = midi.read(job.source or stand_in)
+            arrangement = Arrangement.of(model, file, options.keep_bass, steering, **named)
             console.say("\n  ".join([str(source), *arrangement.describe()]))
             _write_takes(arrangement, job, outputs, options)
         except (ValueError, OSError) as error:
-            if not options.song.is_dir():
+            if not (options.song and options.song.is_dir()):
                 raise ValueError(f"{source}: {error}") from error
             skipped.add(source, error)
     console.say(f"Played {len(jobs) - skipped.count} of {len(jobs)} song(s); see {options.output}")

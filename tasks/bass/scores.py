@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tasks import midi
+from tasks.bass import character
 from tasks.bass.song import Song
 from tasks.midi import Notes
 
@@ -40,6 +41,21 @@ def variety(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
         for line, song in zip(lines, songs, strict=True)
     ]
     return dict(zip(("note_ratio", "rhythm_ratio"), np.median(ratios, 0).tolist(), strict=True))
+
+
+def summary(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
+    """How right the lines are, and what they are like."""
+    return mean_scores(lines, songs) | variety(lines, songs) | character.summary(lines, songs)
+
+
+def continued(f1s: Sequence[float]) -> dict[str, float]:
+    return {"continued_f1": float(np.mean(f1s))} if f1s else {}
+
+
+def split(line: Notes, bars: int, bass: Notes | None = None) -> tuple[Notes, Notes]:
+    """`line` before and after so many bars of 4/4, from that of the first note of `bass`."""
+    end = 16 * (midi.steps_of((line if bass is None else bass)[:1])[0] // 16 + bars)
+    return line[midi.steps_of(line) < end], line[midi.steps_of(line) >= end]
 
 
 def _rhythms(notes: Notes, song: Song) -> int:

@@ -21,7 +21,7 @@ SILENCE = 32  # two bars
 @dataclass(frozen=True, eq=False)
 class Song:
     name: str
-    file: MidiFile
+    file: midi.Outline
     band: Notes
     drums: Notes
     bass: Notes
@@ -33,10 +33,14 @@ class Song:
         return cls(name, file, band, drums, bass)
 
     @property
-    def program(self) -> int | None:
-        """Of the part that has the most of the bass's notes."""
+    def main_bass(self) -> midi.Part | None:
+        """The part that has the most of the bass's notes."""
         counts = np.bincount(self.bass["part"])
-        return self.file.parts[counts.argmax()].program if len(counts) else None
+        return self.file.parts[counts.argmax()] if len(counts) else None
+
+    @property
+    def program(self) -> int | None:
+        return self.main_bass.program if self.main_bass else None
 
     @cached_property
     def onsets(self) -> np.ndarray:
@@ -78,9 +82,19 @@ class Song:
             for number, (start, end) in enumerate(pairwise(edges), 1)
         ]
 
-    def with_bass(self, line: Notes, program: int = FINGERED_BASS, keep: bool = False) -> bytes:
-        """The MIDI file with `line` for its bass. That has the old bass's sound, or `program`."""
-        file, old = self.file, [] if keep else np.unique(self.bass["part"]).tolist()
+    def with_bass(
+        self,
+        line: Notes,
+        program: int = FINGERED_BASS,
+        keep: bool = False,
+        within: midi.Spans | None = None,
+    ) -> bytes:
+        """The MIDI file with `line` for its bass. That has the old bass's sound, or `program`.
+
+        If the line is only for what lies `within` some spans, the old bass stays around them.
+        """
+        old = [] if keep else np.unique(self.bass["part"]).tolist()
+        file = self.file
         if self.origin is not None:
             others = np.concatenate([self.band, self.drums])
             tempo = float(file.tempo_at(others["start"].min(keepdims=True) + self.origin)[0])
@@ -89,5 +103,6 @@ class Song:
         own = self.program
         if own is not None and (own in BASS_PROGRAMS or program not in BASS_PROGRAMS):
             program = own
+        mixed_like = None if within is None else self.main_bass
         name = f"{'Bass' if program in BASS_PROGRAMS else 'Part'} {TRACK_NAME}"
-        return midi.with_part(file, line, name, program, old)
+        return midi.with_part(file.whole(), line, name, program, old, within, mixed_like)

@@ -2,10 +2,10 @@
 
 from tasks.midi.keyboard import Keyboard
 from tasks.midi.keyswitches import LOWEST_PITCH
-from tasks.midi.notes import Notes, make_notes, moved, steps_of
+from tasks.midi.notes import Notes, Spans, make_notes, moved, steps_of
 from tasks.midi.parts import DRUM_CHANNEL, Part, Sound, folded
 from tasks.midi.playback import NO_PART
-from tasks.midi.reading import SUFFIXES, MidiFile, find_files, read
+from tasks.midi.reading import SUFFIXES, MidiFile, Outline, find_files, read
 from tasks.midi.writing import compose, tidied, with_part
 
 __all__ = [
@@ -16,8 +16,10 @@ __all__ = [
     "Keyboard",
     "MidiFile",
     "Notes",
+    "Outline",
     "Part",
     "Sound",
+    "Spans",
     "compose",
     "find_files",
     "folded",

@@ -1,5 +1,7 @@
 """Notes as one array. Times are in sixteenths from the start, and need not be whole."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,19 @@ Notes = np.ndarray
 _FIELDS = np.dtype(
     [("start", float), ("end", float), ("pitch", int), ("velocity", int), ("part", int)]
 )
+
+
+class Spans(NamedTuple):
+    """Stretches of time, in order and apart."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+    def hold(self, times: np.ndarray) -> np.ndarray:
+        """Whether each time is in one. A note that is played a little early belongs to its beat."""
+        return self.starts.searchsorted(times + 0.5, "right") > self.ends.searchsorted(
+            times + 0.5, "right"
+        )
 
 
 def make_notes(

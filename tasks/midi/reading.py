@@ -23,26 +23,13 @@ SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
 
 
 @dataclass(frozen=True)
-class MidiFile:
+class Outline:
+    """A file without its notes and events, which take many times the memory of its bytes."""
+
     parts: list[Part]
-    notes: Notes  # as they sound; keyswitches belong to NO_PART
     metres: Array  # rows of the start and the length of a bar, in sixteenths, and its beat
     tempos: Array  # rows of the start and the seconds a sixteenth
-    resolution: int  # ticks a quarter note
     content: bytes
-    events: Events
-    tracks: Array  # for each event
-    ports: Array  # for each track
-    spans: list[tuple[int, int]]  # for each track, where its events lie in the content
-    owners: Array  # for each event, the part whose note it starts or ends, or NO_PART
-    controls: Array  # the messages that change how a channel sounds
-
-    def notes_of(self, parts: Sequence[int]) -> Notes:
-        return self.notes.compress(np.isin(self.notes["part"], parts))
-
-    def keys_of(self, part: int) -> set[int]:
-        """The keys that a part's notes are written on, before any bend."""
-        return {self.content[start] for start in self.events.start[self.owners == part]}
 
     def bars_at(self, times: Array) -> tuple[Array, Array, Array]:
         """How far into its bar each time is, that bar's length, and its beat's."""
@@ -57,6 +44,41 @@ class MidiFile:
     def seconds_at(self, times: Array) -> Array:
         starts = np.append(self.tempos[:, 0], times.max(initial=self.tempos[-1, 0]) + 1)
         return np.interp(times, starts, np.append(0, np.diff(starts) * self.tempos[:, 1]).cumsum())
+
+    def bar_lines(self, until: float) -> Array:
+        """The starts of the bars, up to the first one that is past `until`."""
+        starts, lengths, _ = self.metres.T
+        ends = np.append(starts[1:], max(until, starts[-1]) + 2 * lengths[-1])
+        lines = np.concatenate([np.arange(*run) for run in zip(starts, ends, lengths, strict=True)])
+        return lines[: lines.searchsorted(until, "right") + 1]
+
+    def whole(self) -> "MidiFile":
+        return read(self.content)
+
+
+@dataclass(frozen=True)
+class MidiFile(Outline):
+    notes: Notes  # as they sound; keyswitches belong to NO_PART
+    resolution: int  # ticks a quarter note
+    events: Events
+    tracks: Array  # for each event
+    ports: Array  # for each track
+    spans: list[tuple[int, int]]  # for each track, where its events lie in the content
+    owners: Array  # for each event, the part whose note it starts or ends, or NO_PART
+    controls: Array  # the messages that change how a channel sounds
+
+    def notes_of(self, parts: Sequence[int]) -> Notes:
+        return self.notes.compress(np.isin(self.notes["part"], parts))
+
+    def keys_of(self, part: int) -> set[int]:
+        """The keys that a part's notes are written on, before any bend."""
+        return {self.content[start] for start in self.events.start[self.owners == part]}
+
+    def outline(self) -> Outline:
+        return Outline(self.parts, self.metres, self.tempos, self.content)
+
+    def whole(self) -> "MidiFile":
+        return self
 
 
 def find_files(path: Path) -> list[Path]:

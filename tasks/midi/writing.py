@@ -9,30 +9,51 @@ import numpy as np
 from tasks.midi import events as kind
 from tasks.midi.controls import EVERY_CHANNEL, Control
 from tasks.midi.events import Events, track_chunk
-from tasks.midi.notes import Notes
+from tasks.midi.keys import keys_of
+from tasks.midi.notes import Notes, Spans
 from tasks.midi.parts import DRUM_CHANNEL, Part
 from tasks.midi.reading import MidiFile
 
 _RESOLUTION = 480
+_MIXER = 7, 10, 11, 91, 93  # volume, pan, expression, reverb and chorus
 
 Message = tuple[int, int, bytes]  # tick, status, and what follows it
 
 
-def compose(parts: Sequence[Part], notes: Notes, seconds_a_sixteenth: float = 0.125) -> bytes:
-    """A file in 4/4 with a track for each part."""
-    tempo = _meta(kind.TEMPO, round(seconds_a_sixteenth * 4e6).to_bytes(3))
+def compose(
+    parts: Sequence[Part],
+    notes: Notes,
+    seconds_a_sixteenth: float = 0.125,
+    metre: tuple[int, int] = (4, 4),
+) -> bytes:
+    """A file with a track for each part."""
+    setup = [_meta(kind.TEMPO, round(seconds_a_sixteenth * 4e6).to_bytes(3))]
+    setup += [] if metre == (4, 4) else [_metre(*metre)]
     chunks = [
-        _track(part, notes[notes["part"] == number], _RESOLUTION, [] if number else [tempo])
+        _track(part, notes[notes["part"] == number], _RESOLUTION, [] if number else setup)
         for number, part in enumerate(parts)
     ]
     return _file(chunks, _RESOLUTION)
 
 
 def with_part(
-    file: MidiFile, notes: Notes, name: str, program: int, without: Collection[int] = ()
+    file: MidiFile,
+    notes: Notes,
+    name: str,
+    program: int,
+    without: Collection[int] = (),
+    within: Spans | None = None,
+    mixed_like: Part | None = None,
 ) -> bytes:
-    """`file` with a new last track of `notes`, and none of the notes of the parts `without`."""
+    """`file` with a new last track of `notes`, and none of the notes of the parts `without`.
+
+    Args:
+        within: only the notes that start in these spans are taken out.
+        mixed_like: a part whose volume, pan and effects the new one gets.
+    """
     kept = ~np.isin(file.owners, list(without))
+    if within is not None:
+        kept |= ~within.hold(_starts_of_events(file))
     events, tracks = file.events.select(kept), file.tracks[kept]
     chunks = _kept(file, kept)
 
@@ -55,8 +76,29 @@ def with_part(
     firsts = starts.searchsorted(np.append(0, resets))
     again = sorted(set(starts[firsts[firsts < len(starts)]].tolist()) - {0})
     setup += [(tick, kind.PROGRAM | channel, bytes([program])) for tick in again]
+    for controller, value in _mix(file, mixed_like).items() if mixed_like else ():
+        setup += [(t, kind.CONTROLLER | channel, bytes([controller, value])) for t in (0, *again)]
     part = Part(len(chunks), channel, program, name)
     return _file([*chunks, _track(part, notes, file.resolution, setup)], file.resolution)
+
+
+def _starts_of_events(file: MidiFile) -> np.ndarray:
+    """In sixteenths, when the note began that each event starts or ends."""
+    data = np.frombuffer(file.content + bytes(8), np.uint8)
+    keys, presses = keys_of(data, file.events, file.tracks, file.resolution)
+    return np.append(keys.start, 0)[presses] * 4 / file.resolution
+
+
+def _mix(file: MidiFile, part: Part) -> dict[int, int]:
+    """The mixer's controllers on a part's channel, as they are at its middle note."""
+    events = file.events
+    own = events.tick[file.owners == file.parts.index(part)]
+    same_port = file.ports[file.tracks] == file.ports[part.track]
+    sent = (events.status == kind.CONTROLLER | part.channel) & same_port
+    places = np.flatnonzero(sent & (events.tick <= np.median(own)))
+    starts = events.start[places[events.tick[places].argsort(kind="stable")]]
+    values = {file.content[start]: min(file.content[start + 1], 127) for start in starts}
+    return {number: value for number, value in values.items() if number in _MIXER}
 
 
 def tidied(file: MidiFile, port: int | None = None) -> bytes:
@@ -78,11 +120,7 @@ def tidied(file: MidiFile, port: int | None = None) -> bytes:
         _meta(kind.TEMPO, round(seconds * 4e6).to_bytes(3), round(time * ticks))
         for time, seconds in file.tempos.tolist()
     ] + [
-        _meta(
-            kind.METRE,
-            bytes([round(bar / beat), round(np.log2(16 / beat)), 24, 8]),
-            round(time * ticks),
-        )
+        _metre(round(bar / beat), round(16 / beat), round(time * ticks))
         for time, bar, beat in file.metres.tolist()
     ]
     if port is not None:
@@ -124,6 +162,10 @@ def _kept(file: MidiFile, which: np.ndarray) -> list[bytes]:
 
 def _meta(which: int, body: bytes, tick: int = 0) -> Message:
     return tick, kind.META, bytes([which, len(body[:127])]) + body[:127]
+
+
+def _metre(beats: int, value: int, tick: int = 0) -> Message:
+    return _meta(kind.METRE, bytes([beats, value.bit_length() - 1, 24, 8]), tick)
 
 
 def _track(part: Part, notes: Notes, resolution: int, setup: Sequence[Message]) -> bytes:

@@ -9,7 +9,7 @@ from mido import MetaMessage
 
 from tasks import midi
 from tasks.bass import LiveBassist, bassists, corpus, scores, synthetic
-from tasks.bass.accompanist import hearing, lessons
+from tasks.bass.accompanist import hearing, training
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.song import Song
 from tasks.bass.style import Style
@@ -48,7 +48,7 @@ def test_the_line_is_playable(shipped, song):
     (line,) = shipped["default"].play([song], Style())
     assert line["pitch"].min() >= 28 and line["pitch"].max() <= 55
     assert (line["end"] > line["start"]).all() and (line["end"][:-1] <= line["start"][1:]).all()
-    assert abs(np.diff(line["pitch"])).max() <= 12 and line["velocity"].std() > 0
+    assert abs(np.diff(line["pitch"])).max() <= 19 and line["velocity"].std() > 2
 
 
 @pytest.mark.parametrize(
@@ -118,12 +118,12 @@ def test_live_playing_equals_the_whole_song(shipped, song):
 
 
 def test_songs_and_artists_weigh_the_same(song, monkeypatch):
-    monkeypatch.setattr(lessons, "_SHORT_SONG", 100)
+    monkeypatch.setattr(training, "_SHORT_SONG", 100)
     short = song.between(0, 384, "")
     songs = [replace(one, name=n) for one, n in [(song, "a/1"), (short, "a/x/2"), (song, "b/3")]]
     steps = np.array([one.steps for one in songs])
     for balance, shares in {"song": [1 / 3] * 3, "artist": [0.25, 0.25, 0.5]}.items():
-        assert lessons._weights(songs, balance) * steps / steps.sum() == pytest.approx(shares)
+        assert training.song_weights(songs, balance) * steps / steps.sum() == pytest.approx(shares)
 
 
 def test_sweep_rows_equal_single_runs(experiment):
@@ -150,7 +150,7 @@ def test_it_beats_the_rule_on_the_real_corpus(experiment, shared_data):
     assert 0.75 <= found["valid_note_ratio"] <= 1.33 and 0.5 <= found["valid_rhythm_ratio"] <= 2
 
 
-@pytest.mark.parametrize(("kind", "margin"), [("default", 0.08), ("causal", 0.04)])
+@pytest.mark.parametrize(("kind", "margin"), [("default", 0.12), ("causal", 0.06)])
 def test_the_shipped_models_beat_the_rule_on_wild_songs(shipped, shared_data, kind, margin):
     songs = corpus.read_songs(shared_data / "midi/wild", None)
     lines, ruled = (

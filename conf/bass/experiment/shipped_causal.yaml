@@ -3,6 +3,3 @@
 defaults:
   - shipped_accompanist
   - override /model: causal
-
-training:
-  threshold: 0.38  # it cannot know what comes, so no note is ever very likely

@@ -4,3 +4,6 @@ defaults:
   - accompanist
 
 causal: true
+
+training:
+  threshold: 0.36  # it cannot know what comes, so no note is ever very likely

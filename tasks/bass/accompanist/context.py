@@ -1,10 +1,11 @@
 """A step among its neighbours: averages of the frames over time, and taps into them.
 
-A row of signals is a frame, and then the columns from Map.ROOT on once for each `Span`.
+A row of signals is a frame, and then the columns from Map.ROOT on once for each `Span`. With
+the whole song at hand, the columns of `Doubled` and `Lead` may follow.
 """
 
 from collections.abc import Iterable
-from enum import IntEnum
+from enum import IntEnum, auto
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -35,6 +36,37 @@ _RATES = 1 / np.array([4, 16, 64, 512], np.float32)
 PAST_WIDTH = len(_RATES) * _EACH
 CLOCK_WIDTH = 14
 
+_END_OF_SPANS = WIDTH + len(Span) * _EACH
+
+
+class Doubled(IntEnum):
+    """Twelve columns each: the band's notes, weighed by the chance that a bass doubles them."""
+
+    STRUCK = _END_OF_SPANS
+    SOUNDING = STRUCK + 12
+    RINGING = SOUNDING + 12  # fades after a note, and is held through silence
+    PAST_BEAT = RINGING + 12
+    PAST_BAR = PAST_BEAT + 12
+    NEXT_BEAT = PAST_BAR + 12
+    NEXT_BAR = NEXT_BEAT + 12
+    HALF_BAR = NEXT_BAR + 12
+    BAR = HALF_BAR + 12
+    ON_HALF_BAR = BAR + 12  # what rang at its start
+    ON_BAR = ON_HALF_BAR + 12
+    STRUCK_SHARE = ON_BAR + 12  # shares are of the strongest pitch class
+    RINGING_SHARE = STRUCK_SHARE + 12
+    HALF_BAR_SHARE = RINGING_SHARE + 12
+    BAR_SHARE = HALF_BAR_SHARE + 12
+    SONG_SHARE = BAR_SHARE + 12
+
+
+class Lead(IntEnum):
+    """One column each: the most that any of the band's notes speaks for."""
+
+    DOUBLING = Doubled.SONG_SHARE + 12
+    HOLDING = auto()
+    ONSET = auto()  # of any bass note
+
 
 @rt.compiled(nogil=True)
 def traces(values: Array, levels: Array) -> Array:
@@ -50,7 +82,7 @@ def traces(values: Array, levels: Array) -> Array:
     return result
 
 
-def _means(values: Array, labels: Array) -> Array:
+def run_means(values: Array, labels: Array) -> Array:
     """For each step, the mean over its run of equal labels."""
     edges = np.flatnonzero(np.diff(labels, prepend=np.nan))
     counts = np.diff(edges, append=len(values))
@@ -75,7 +107,7 @@ class Tap(NamedTuple):
     span: Span | None = None
     steps: int = 0
     bars: int = 0
-    interval: int = 0  # for a Map: how far above the pitch class in question
+    interval: int = 0  # for twelve columns: how far above the pitch class in question
 
 
 def intervals(tap: Tap, above: Iterable[int]) -> list[Tap]:
@@ -86,7 +118,7 @@ def tap_table(taps: Iterable[Tap]) -> Array:
     """(12, taps, 3): the column, steps and bars of each tap, for each pitch class."""
 
     def entry(tap: Tap, key: int) -> tuple[int, int, int]:
-        column = tap.column + (key + tap.interval) % 12 * isinstance(tap.column, Map)
+        column = tap.column + (key + tap.interval) % 12 * isinstance(tap.column, Map | Doubled)
         shift = 0 if tap.span is None else WIDTH + tap.span * _EACH - Map.ROOT
         return column + shift, tap.steps, tap.bars
 
@@ -120,7 +152,7 @@ class Context(NamedTuple):
     anchors: Array  # the band's lowest pitch class; ties are broken from it, alike in every key
 
     @classmethod
-    def of(cls, song: Song, grid: Grid, causal: bool) -> Self:
+    def of(cls, song: Song, grid: Grid, causal: bool, doubled: Array | None = None) -> Self:
         frames, times, rows = frames_of(song, grid), grid.times[:-1], np.arange(len(grid))
         in_file = times + (song.origin or 0)
         position, bar, beat = song.file.bars_at(in_file + 1e-6)
@@ -132,7 +164,8 @@ class Context(NamedTuple):
             blocks.append(traces(values[::-1].copy(), np.zeros(3 * _EACH, np.float32))[::-1])
             start = (times - position).round(2)
             halves = start + (position >= bar / 2) * bar / 2
-            blocks += [_means(values, labels) for labels in (halves, start, 0 * start)]
+            blocks += [run_means(values, labels) for labels in (halves, start, 0 * start)]
+            blocks += [] if doubled is None else [doubled]
             behind, ahead = rows - grid.nearest(times - bar), grid.nearest(times + bar) - rows
             bars = np.where(times >= bar, behind, ahead)
             heard = frames[np.maximum(rows, frames[:, Cue.SOUNDING].argmax())]

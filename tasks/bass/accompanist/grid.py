@@ -49,6 +49,10 @@ class Grid:
         """The step of each time; `len(self)` past the end."""
         return ((self.times[:-1] + self.times[1:]) / 2).searchsorted(times, "right")
 
+    def within(self, times: Array) -> Array:
+        """As `nearest`, but the last step for what is past the end."""
+        return self.nearest(times).clip(max=len(self) - 1)
+
     def as_played(self, onsets: Array) -> Array:
         """The times, moved to where the band plays them: ahead, behind, or lightly swung."""
         steps = self.nearest(onsets)

@@ -112,16 +112,25 @@ def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
         now[Cue.HEIGHT] = min(lowest + 1 - now[Cue.FLOOR], 24) / 12
 
 
+@rt.compiled(nogil=True)
+def _mark(roll: Array, starts: Array, ends: Array, pitches: Array, values: Array) -> None:
+    marked_until = np.zeros(128, np.int64)  # or notes that are never released would cost the square
+    for n in range(len(starts)):
+        pitch = pitches[n]
+        for t in range(max(starts[n], marked_until[pitch] - 1), min(ends[n], len(roll))):
+            roll[t, pitch] = max(roll[t, pitch], values[n])
+        marked_until[pitch] = max(marked_until[pitch], ends[n])
+
+
 def rolls_of(song: Song, grid: Grid) -> tuple[Array, Array, Array]:
     """The last three arguments of `hear`."""
-    steps = len(grid)
-    struck, drums = np.zeros((2, steps + 1, 128), np.uint8)
+    struck, sounding, drums = np.zeros((3, len(grid), 128), np.uint8)
     for roll, notes in ((struck, song.band), (drums, song.drums)):
-        np.maximum.at(roll, (grid.nearest(notes["start"]), notes["pitch"]), notes["velocity"])
-    changes = np.zeros((steps + 1, 128), np.int16)
-    for edge, change in (("start", 1), ("end", -1)):
-        np.add.at(changes, (grid.nearest(song.band[edge]), song.band["pitch"]), change)
-    return struck[:-1], changes.cumsum(0, np.int16)[:-1], drums[:-1]
+        starts = grid.nearest(notes["start"])
+        _mark(roll, starts, starts + 1, notes["pitch"].copy(), notes["velocity"].copy())
+    starts, ends = (grid.nearest(song.band[edge]) for edge in ("start", "end"))
+    _mark(sounding, starts, ends, song.band["pitch"].copy(), np.ones(len(starts), int))
+    return struck, sounding, drums
 
 
 def frames_of(song: Song, grid: Grid) -> Array:

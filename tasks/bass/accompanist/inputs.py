@@ -2,18 +2,21 @@
 
 from typing import NamedTuple
 
+import numpy as np
 from numpy import ndarray as Array
 
-from tasks.bass.accompanist.context import Span, Tap, intervals, tap_table
+from tasks.bass.accompanist.context import Doubled, Lead, Span, Tap, intervals, tap_table
 from tasks.bass.accompanist.hearing import Cue, Map
 
 
 class Inputs(NamedTuple):
     """Tables of taps."""
 
+    causal: bool
     shortlist: Array  # their sum picks the pitch classes worth scoring
     harmony: Array
     rhythm: Array
+    roles: Array  # read at the pitch class of each role
 
 
 _ALL, _FIFTH, _TRIAD = range(12), (0, 7), (0, 7, 3, 4, 5)
@@ -38,6 +41,7 @@ def _roots(above: tuple[int, ...] | range, *places: dict[str, int]) -> list[Tap]
 
 
 WHOLE_SONG = Inputs(
+    False,
     tap_table(
         [Tap(Map.ROOT), Tap(Map.ROOT), Tap(Map.ALL), Tap(Map.ROOT, steps=1)]
         + [Tap(Map.ROOT, span) for span in (Span.BAR, Span.NEXT_BAR, Span.SONG, Span.SONG)]
@@ -60,9 +64,45 @@ WHOLE_SONG = Inputs(
         + [Tap(cue, span) for cue in _CUES for span in (Span.BAR, Span.SONG)]
         + [Tap(cue, span) for cue in _PULSE for span in (Span.NEXT_BEAT, Span.NEXT_PHRASE)]
     ),
+    tap_table([Tap(Map.STRUCK)]),
+)
+
+
+def _joined(table: Array, taps: list[Tap]) -> Array:
+    return np.concatenate([table, tap_table(taps)], 1)
+
+
+WHOLE_SONG_DOUBLED = WHOLE_SONG._replace(
+    shortlist=_joined(
+        WHOLE_SONG.shortlist,
+        [Tap(Doubled.STRUCK)] * 2
+        + [Tap(Doubled.RINGING), Tap(Doubled.HALF_BAR)] * 3
+        # The root of a chord may be missing, as under a melody: then its third and fifth tell.
+        + intervals(Tap(Doubled.BAR), (4, 7, 7)),
+    ),
+    harmony=_joined(
+        WHOLE_SONG.harmony,
+        [Tap(column) for column in (*Doubled, *Lead)]
+        + intervals(Tap(Doubled.SOUNDING), range(1, 12))
+        + intervals(Tap(Doubled.RINGING), (3, 4, 5, 7, 8, 9))
+        + intervals(Tap(Doubled.HALF_BAR), (3, 4, 5, 7))
+        + intervals(Tap(Doubled.BAR), (2, 3, 4, 5, 7))
+        + intervals(Tap(Doubled.SONG_SHARE), (5, 7))
+        + intervals(Tap(Doubled.STRUCK), (5, 7))
+        + intervals(Tap(Doubled.NEXT_BEAT), (5, 7))
+        + [Tap(column, interval=5) for column in (Doubled.ON_HALF_BAR, Doubled.ON_BAR)]
+        + [Tap(Doubled.STRUCK, steps=steps) for steps in (-1, 1)]
+        + [Tap(Doubled.SOUNDING, steps=steps) for steps in (1, 2)],
+    ),
+    rhythm=_joined(
+        WHOLE_SONG.rhythm,
+        [Tap(lead, steps=steps) for lead in (Lead.DOUBLING, Lead.ONSET) for steps in range(-2, 3)],
+    ),
+    roles=_joined(WHOLE_SONG.roles, [Tap(Doubled.STRUCK)]),
 )
 
 PAST_ONLY = Inputs(
+    True,
     tap_table(
         [Tap(Map.ROOT, steps=-1), Tap(Map.ROOT, steps=-1), Tap(Map.ALL, steps=-1)]
         + [Tap(Map.ROOT, bars=bars) for bars in (-1, -2, -4)]
@@ -86,5 +126,6 @@ PAST_ONLY = Inputs(
         + [Tap(cue, steps=-1, bars=-1) for cue in (Cue.LOW_ONSET, Cue.KICK)]
         + [Tap(cue, span, steps=-1) for cue in _CUES for span in (Span.PAST_BAR, Span.PAST_ALL)]
     ),
+    tap_table([Tap(Map.STRUCK, steps=-1), Tap(Map.STRUCK, bars=-1)]),
 )
 LONGEST_MEMORY = 8  # bars

@@ -4,22 +4,45 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from tasks import midi
 from tasks.bass import bassists
-from tasks.bass.accompanist import context, hearing, player
+from tasks.bass.accompanist import context, hearing, listening
+from tasks.bass.accompanist.chords import Chords
+from tasks.bass.accompanist.grid import Grid
 from tasks.bass.accompanist.inputs import LONGEST_MEMORY
 from tasks.bass.accompanist.model import Accompanist
-from tasks.bass.style import Style
+from tasks.bass.accompanist.root_player import RootPlayer
+from tasks.bass.accompanist.stepping import BassNote, GrooveStepper, Moment, RootStepper
+from tasks.bass.chart import Chart
+from tasks.bass.steering import metre_of
+from tasks.bass.style import NO_GROOVES, Style
 
 
-class BassNote(NamedTuple):
-    pitch: int
-    velocity: int
-    length: float  # in sixteenths, unless the next note comes first
+class _Loop:
+    """A chart, a sixteenth at a time."""
+
+    def __init__(self, chart: Chart, bar: int) -> None:
+        self._steps = len(chart.bars) * bar
+        grid = Grid(np.arange(2 * self._steps + 1.0))  # twice, to see past its end
+        roots, self._tones, self._sounds = chart.at(grid.times[:-1] / bar)
+        self._chords = listening.known_chords(grid, roots, self._tones)
+
+    def at(self, step: int) -> Chords | None:
+        """None where it has no chord."""
+        step %= self._steps
+        return (
+            Chords(*(part[step : step + 1] for part in self._chords))
+            if self._sounds[step]
+            else None
+        )
+
+    def sounding(self, step: int) -> list[int]:
+        step %= self._steps
+        tones = 60 + np.flatnonzero(self._tones[step] >= 1)
+        return [48 + self._chords.roots[step], *tones] if self._sounds[step] else []
 
 
 class LiveBassist:
@@ -29,10 +52,16 @@ class LiveBassist:
         model: a file from `python -m tasks.bass model=causal`; the shipped one by default.
         metre: beats in a bar, and the note value of a beat.
         tempo: quarter notes a minute.
+        style: a name, as for `accompany`. Without one, it goes by the band alone.
+        chords: a chart or its file, which it plays round and round.
 
-    `metre`, `tempo` and `density` can be assigned at any time, as can `position`, the sixteenth of
-    the bar that the next call plays.
+    `metre`, `tempo`, `density`, `style` and `chords` can be assigned at any time. So can
+    `position`, the sixteenth of the bar that the next call plays, and `bar`, that of the chart,
+    from 0. A new chart starts with the next bar.
     """
+
+    bar: int
+    _position: int
 
     def __init__(
         self,
@@ -43,18 +72,28 @@ class LiveBassist:
         seed: int = 0,
         temperature: float = 1,
         density: float = 1,
+        style: str | None = None,
+        chords: str | os.PathLike[str] | Chart | None = None,
     ) -> None:
         bassist = bassists.load(model or bassists.CAUSAL).bassist
-        if not (isinstance(bassist, Accompanist) and bassist.harmony.causal):
+        if not (isinstance(bassist, Accompanist | RootPlayer) and bassist.harmony.causal):
             raise ValueError(f"{model} was not trained with model=causal, so it cannot play live")
-        self._bassist, self._style = bassist, Style(seed, temperature, density)
-        esn, sampler = bassist.styled(self._style)
-        self._stream, self.tempo = esn.stream(sampler=sampler, seed=seed), tempo
+        self._style = Style(seed, temperature, density, style)
+        self._stepper = (
+            GrooveStepper(bassist, self._style)
+            if isinstance(bassist, Accompanist)
+            else RootStepper(bassist, self._style)
+        )
+        self.tempo = tempo
+        self._chart: Chart | None = None
         self._signals = np.zeros((0, hearing.WIDTH + context.PAST_WIDTH), np.float32)
         self.metre = metre
         self.reset()
-        self.step()  # loads the kernels now, and not on the first beat
+        for _ in range(2 * self._bar):  # loads the kernels now, and not on the first beat
+            if self.step({48: 90}, [48], {36: 90}):
+                break
         self.reset()
+        self.chords = chords
 
     @property
     def metre(self) -> tuple[int, int]:
@@ -62,11 +101,42 @@ class LiveBassist:
 
     @metre.setter
     def metre(self, metre: tuple[int, int]) -> None:
-        if metre[0] not in range(1, 65) or metre[1] not in (1, 2, 4, 8, 16):
-            raise ValueError(f"a metre is 1 to 64 beats of 1, 2, 4, 8 or 16; got {metre}")
-        self._beat, self._bar = 16 // metre[1], metre[0] * (16 // metre[1])
+        beats, value = metre_of(metre)
+        self._beat = 16 // value
+        self._bar = beats * self._beat
         rows = LONGEST_MEMORY * self._bar + 8
         self._signals = np.pad(self._signals, ((rows, 0), (0, 0)))[-rows:]
+        self._loop = self._chart and _Loop(self._chart, self._bar)
+
+    @property
+    def position(self) -> int:
+        return self._position
+
+    @position.setter
+    def position(self, position: int) -> None:
+        # The nearer way round, so that a nudge over a bar line keeps its place in the chart.
+        self.bar += round((self._position - position % self._bar) / self._bar)
+        self._position = position % self._bar
+
+    @property
+    def chords(self) -> Chart | None:
+        return self._chart
+
+    @chords.setter
+    def chords(self, chords: str | os.PathLike[str] | Chart | None) -> None:
+        if chords is not None and isinstance(self._stepper, RootStepper):
+            raise ValueError(NO_GROOVES)
+        self._chart = chords if chords is None or isinstance(chords, Chart) else Chart.read(chords)
+        self._loop = self._chart and _Loop(self._chart, self._bar)
+        self.bar = -1 if self._position else 0
+
+    @property
+    def style(self) -> str | None:
+        return self._style.name
+
+    @style.setter
+    def style(self, name: str | None) -> None:
+        self._restyle(replace(self._style, name=name))
 
     @property
     def density(self) -> float:
@@ -74,16 +144,21 @@ class LiveBassist:
 
     @density.setter
     def density(self, density: float) -> None:
-        self._style = replace(self._style, density=density)
-        self._stream.readout = self._bassist.styled(self._style)[0].readout
+        self._restyle(replace(self._style, density=density))
+
+    def _restyle(self, style: Style) -> None:
+        self._stepper.restyle(style)
+        self._style = style
 
     def reset(self) -> None:
-        """Forget the song so far; the next call plays the first sixteenth of a bar."""
-        self.position, self._best, self._pitch = 0, -1, self._bassist.register[1]
+        """Forget the song so far; the next call plays the first sixteenth of a bar, and a chart."""
+        self._position = 0
+        self.bar = 0
+        self._has_band = False
         self._levels = np.zeros(context.PAST_WIDTH, np.float32)
         self._signals[:] = 0
         self._pedalled = np.zeros((1, 128), bool)
-        self._stream.reset()
+        self._stepper.reset()
 
     def step(
         self,
@@ -105,31 +180,34 @@ class LiveBassist:
         frames = np.zeros((2, hearing.WIDTH), np.float32)
         frames[0] = self._signals[-1, : hearing.WIDTH]
         new = _roll(struck)
-        held = _roll(dict.fromkeys(sounding, 1)).astype(np.int16)
+        held = _roll(dict.fromkeys(sounding, 1))
         if pedal:
             held |= self._pedalled
         self._pedalled = (held > 0) | (new > 0)
         new[:, : midi.LOWEST_PITCH] = held[:, : midi.LOWEST_PITCH] = 0  # keyswitches
+        self._has_band |= bool(new.any() or held.any())
+        position = self._position % self._bar
+        in_chart = self.bar * self._bar + position
+        loop = self._loop if self.bar >= 0 else None
+        if loop and not self._has_band and in_chart:
+            # Alone with a chart, it imagines the chords; or it would wait for the band to come in.
+            held[0, loop.sounding(in_chart - 1)] = 1
+            new[:] = 72 * held * (position == 1)
         hearing.hear(frames, new, held, _roll(drums))
         averages = context.traces(frames[1:, context.AVERAGED].copy(), self._levels)
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = np.concatenate([frames[1], averages[0]])
 
-        clock = _clock(self.position % self._bar, self._bar, self._beat, self.tempo)
+        clock = _clock(position, self._bar, self._beat, self.tempo)
         places = np.array([len(self._signals)]), np.array([self._bar])
         anchors = context.anchors_of(frames[1:])
         now = context.Context(self._signals, *places, clock, anchors)
-        harmony = self._bassist.harmony
-        keys, scores = harmony.rank(now)
-        moved = np.array([self._best not in (-1, keys[0, 0])])
-        rows = player.input_rows(harmony.inputs, now, scores, moved)
-        _, candidate, length = self._stream(rows[0]).tolist()
-        self.position, self._best = (self.position + 1) % self._bar, keys[0, 0]
-        if candidate < 0 or not frames[1, hearing.Cue.FLOOR]:  # it waits to hear a key
-            return None
-        self._pitch = player.place(int(keys[0, candidate]), self._pitch, self._bassist.register)
-        velocity = int(self._bassist.velocities(rows)[0])
-        return BassNote(self._pitch, velocity, float(player.LENGTHS[length]))
+        chord = loop.at(in_chart) if loop else None
+        # Without a chart, it waits to hear a key.
+        may_play = chord is not None if loop else bool(frames[1, hearing.Cue.FLOOR])
+        self._position = (position + 1) % self._bar
+        self.bar += not self._position
+        return self._stepper.step(Moment(now, position, self._bar, self._beat, may_play, chord))
 
 
 @lru_cache(maxsize=256)

@@ -1,150 +1,296 @@
-"""The accompanist: a harmony network proposes pitches, and an ESN plays in a closed loop."""
+"""The accompanist: a harmony network finds the chords, and an ESN plays a groove over them."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray as Array
-from torch import Tensor
 
 import reservoir_torch as rt
 from tasks.bass import scores
-from tasks.bass.accompanist import player
+from tasks.bass.accompanist import grooves, phrasing, player, training
+from tasks.bass.accompanist.grooves import Grooves
 from tasks.bass.accompanist.harmony import Harmony
-from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG
-from tasks.bass.accompanist.lessons import Lessons
-from tasks.bass.accompanist.listening import VELOCITY, Heard, Register, listen
+from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG_DOUBLED
+from tasks.bass.accompanist.listening import Heard, listen
+from tasks.bass.accompanist.phrasing import Sound
+from tasks.bass.accompanist.player import Output, Played
+from tasks.bass.accompanist.riffs import Riff
+from tasks.bass.accompanist.training import Syllabus
+from tasks.bass.accompanist.voice_leading import Phrasing, Register
+from tasks.bass.chart import Chart
 from tasks.bass.corpus import Corpus, load
 from tasks.bass.song import Song
 from tasks.bass.style import Style
-from tasks.common import networks, trainers
+from tasks.common import checks, networks, trainers
 from tasks.common.networks import Config
 from tasks.midi import Notes
 
-_SPARSEST = 32  # sixteenths to a note
-_MOST_DENSITY = 10
+_NO_RECURRENCE = {"spectral_radius": 0, "leak_rate": 1, "leak_spread": 1, "feedback_scaling": 0}
+_SONGS_AT_ONCE = 16
+
+
+class Guide(NamedTuple):
+    """What a take goes by, beside the band."""
+
+    pattern: Array | Riff  # a groove's table, or a riff
+    sound: Sound
+    style: str | None = None  # the name of the groove's
+    given: Notes | None = None  # the riff's own notes
+
+
+@dataclass
+class _Experience:
+    """What a fit leaves for a later one to go on from. It is not saved."""
+
+    rate: float | None = None
+    statistics: training.Learned = field(default_factory=dict)
+    samples: list[grooves.Sample] = field(default_factory=list)
 
 
 def _network(harmony: Harmony, config: Config) -> tuple[int, int, Config]:
-    settings = config["model"] | {"feedback_size": player.FED}
-    return player.input_size(harmony.inputs), player.OUTPUTS, settings
+    settings = config["model"] | {"feedback_size": player.OUTPUTS}
+    return training.input_size(harmony.inputs), player.OUTPUTS, settings
 
 
-@dataclass(frozen=True)
+def _phrasing(values: Config) -> Phrasing:
+    for name, value in values.items():
+        checks.one_of("a key of phrasing", name, Phrasing._fields)
+        checks.within(f"phrasing.{name}", value, 0.0, 100.0)
+    return Phrasing(**values)
+
+
+def _grooves(syllabus: Syllabus, samples: Sequence[grooves.Sample]) -> Grooves:
+    return Grooves.fit(samples, syllabus.training.groove_songs, syllabus.training.fewest_songs)
+
+
+@dataclass(frozen=True, eq=False)
 class Accompanist:
+    """
+    Attributes:
+        memoryless: after a fit, the same network with no recurrence and no feedback.
+    """
+
     harmony: Harmony
     esn: rt.ESN
-    touch: rt.Ridge  # how far a note's velocity is from the usual
+    grooves: Grooves
     register: Register
+    phrasing: Phrasing
     power: float
-    learned: tuple[rt.Statistics | None, ...] = (None, None)  # by `esn` and `touch`; not saved
+    memoryless: rt.ESN | None = None
+    experience: _Experience = field(default_factory=_Experience)
 
     @classmethod
     def fit(cls, config: Config, songs: Sequence[Song], earlier: Self | None = None) -> Self:
         """Learn `songs`, on top of what `earlier` has just learned."""
-        player.sampler(power := config["sampler"]["power"])  # if refused, then before the work
+        power, habits = config["sampler"]["power"], _phrasing(config["phrasing"])
+        player.note_sampler(power)  # if it is refused, then before the work
         _prepared.cache_clear()  # the sweep is over
-        known = earlier.learned if earlier else cls.learned
-        lessons = Lessons.of(config, songs, earlier.harmony.learned if earlier else None)
-        harmony, register, examples, parts = lessons
-        esn = networks.build(*_network(harmony, config), config["device"])
-        touch = rt.Ridge(esn.reservoir.input_size, 1, alpha=100)
-        played = [pair for pair in zip(examples["u"], parts, strict=False) if len(pair[1].steps)]
-        accents = touch.statistics(
-            [rows[part.steps] for rows, part in played],
-            [part.notes["velocity"] - part.notes["velocity"].mean() for _, part in played],
+        before = earlier.experience if earlier else _Experience()
+        syllabus = Syllabus.of(config, songs, before.rate)
+        known = _Experience(syllabus.rate, {**before.statistics}, [*before.samples])
+        harmony = training.fit_harmony(config, syllabus, known.statistics)
+        inputs, outputs, settings = _network(harmony, config)
+        esn = networks.build(inputs, outputs, settings, config["device"])
+        memoryless = esn.replace(**_NO_RECURRENCE)
+
+        def batches() -> Iterator[Config]:
+            """One pass over the songs serves both networks."""
+            for batch in training.player_batches(harmony, syllabus, known.samples):
+                new = memoryless.statistics([batch])
+                so_far = known.statistics.get("memoryless")
+                known.statistics["memoryless"] = new.merge(so_far) if so_far else new
+                yield batch
+
+        new = trainers.statistics(esn, batches())
+        known.statistics["player"] = networks.learn(
+            esn.readout, new, before.statistics.get("player")
         )
-        learned = (
-            networks.learn(esn.readout, trainers.statistics(esn, [examples]), known[0]),
-            networks.learn(touch, accents, known[1]),
-        )
-        return cls(harmony, esn, touch, earlier.register if earlier else register, power, learned)
+        memoryless.readout.solve(known.statistics["memoryless"])
+        register = earlier.register if earlier else training.register_of(songs)
+        found = _grooves(syllabus, known.samples)
+        return cls(harmony, esn, found, register, habits, power, memoryless, known)
 
     @staticmethod
     def search(
         configs: Sequence[Config], corpus: Corpus, progress: Callable[[int], None]
     ) -> list[networks.Row]:
-        shared = {
-            key: configs[0][key] for key in ("data", "causal", "training", "harmony", "device")
-        }
-        (harmony, register, examples, _), heard = _prepared(json.dumps(shared))
+        keys = "data", "causal", "training", "harmony", "doubling", "device"
+        prepared = _prepared(json.dumps({key: configs[0][key] for key in keys}))
+        habits = _phrasing(configs[0]["phrasing"])
+        samplers = [player.note_sampler(**config["sampler"]) for config in configs]
+        powers = {one: c["sampler"]["power"] for one, c in zip(samplers, configs, strict=True)}
 
-        def score(tokens: Sequence[Tensor], _: object) -> dict[str, float]:
-            lines = [one.line(drawn, register) for one, drawn in zip(heard, tokens, strict=True)]
-            return scores.mean_scores(lines, corpus.valid)
+        def measure(esn: rt.ESN, sampler: rt.Sampler) -> dict[str, float]:
+            parts = prepared.harmony, esn, prepared.grooves, prepared.register
+            bassist = Accompanist(*parts, habits, powers[sampler])
+            lines = bassist.lines(prepared.valid, Style())
+            continued = scores.continued(bassist.continued_f1s(prepared.valid))
+            return scores.summary(lines, corpus.valid) | continued
 
-        return networks.sweep(
-            *_network(harmony, configs[0])[:2],
+        # A line is more than the tokens that a sweep would draw, so `measure` plays the songs.
+        glimpse = [prepared.examples[key][0][:2] for key in ("u", "y")]
+        rows = networks.sweep(
+            *_network(prepared.harmony, configs[0])[:2],
             [
-                _network(harmony, c)[2] | {"sampler": player.sampler(**c["sampler"])}
-                for c in configs
+                _network(prepared.harmony, config)[2] | {"sampler": sampler}
+                for config, sampler in zip(configs, samplers, strict=True)
             ],
             configs[0]["device"],
-            train=examples,
-            valid=([one.rows for one in heard], [one.keys for one in heard]),
-            score=score,
-            maximize=True,
+            train=prepared.examples,
+            valid=tuple(glimpse),
+            score=lambda *_: 0.0,
+            measure=measure,
             progress=progress,
         )
+        return [row | {"score": row["note_f1"]} if "note_f1" in row else row for row in rows]
 
-    def styled(self, style: Style) -> tuple[rt.ESN, rt.Sampler]:
-        esn = self.esn if style.density == 1 else player.with_density(self.esn, style.density)
-        # Cubed, because the power is so high that halving it changes hardly a note.
-        heat = min(style.temperature, 100) ** 3
-        return esn, player.sampler(self.power / heat if heat else np.inf)
+    def listen(self, song: Song, chart: Chart | None = None, hindsight: bool = False) -> Heard:
+        return listen(self.harmony, song, chart, hindsight)
 
-    def velocities(self, rows: Array) -> Array:
-        weight, bias = (part.numpy(force=True) for part in (self.touch.weight, self.touch.bias))
-        return (VELOCITY + np.einsum("ij,j->i", rows, weight[0]) + bias).round().clip(40, 127)
+    def groove_for(self, heard: Heard, style: Style) -> Guide:
+        name, table = self.grooves.choose(style, heard.profile, self.phrasing.lean)
+        return Guide(table, Sound(self.register), name)
 
-    def play(self, songs: Sequence[Song], style: Style) -> list[Notes]:
-        return self._lines([listen(self.harmony, song) for song in songs], style)
+    def groove_like(self, other: Heard, style: Style) -> Guide:
+        """That of the song's own bass."""
+        if (table := grooves.of_line(other.song.bass, other)) is None:
+            raise ValueError("the song to play like has no bass under its band")
+        sound = Sound(self.register).like(other.song.bass)
+        return Guide(grooves.varied(table, style, style.seed or 0), sound)
 
-    def _lines(self, heard: Sequence[Heard], style: Style) -> list[Notes]:
-        esn, sampler = self.styled(style)
-        tokens = esn.predict([one.rows for one in heard], sampler=sampler, seed=style.seed)
+    def riff_from(self, heard: Heard, given: Notes) -> Guide:
+        if self.harmony.causal:
+            raise ValueError("a causal model cannot continue a bass")
+        given = heard.pulse.to_felt(given) if heard.pulse else given
+        played = Played.of(given, heard.grid)
+        if not len(played.steps):
+            raise ValueError("it has no bass to continue")
+        return Guide(Riff.of(heard, played), Sound(self.register).like(given), given=given)
+
+    def perform(self, heard: Sequence[Heard], guides: Sequence[Guide], style: Style) -> list[Notes]:
+        """A free run, and then what the network expected at each step of it."""
+        pairs = list(zip(heard, guides, strict=True))
+        rows = [training.input_rows(one, guide.pattern) for one, guide in pairs]
+        choices = self._free_run(rows, style)
+        outputs = self.esn.predict(rows, teacher=choices, seed=style.seed)
+        habits = self.phrasing.at(style.temperature)
         lines = []
-        for one, drawn in zip(heard, tokens, strict=True):
-            line = one.line(drawn, self.register, self.velocities(one.rows))
-            # Under some bands a real bassist would stay out, but this one was asked to play.
-            too_few = len(line) < min(one.song.steps / _SPARSEST, len(one.song.onsets))
-            if too_few and 1 <= style.density < _MOST_DENSITY and not self.harmony.causal:
-                (line,) = self._lines([one], replace(style, density=style.density * 1.2))
-            lines.append(line)
+        for (one, guide), drawn, scored in zip(pairs, choices, outputs, strict=True):
+            riff = guide.pattern if isinstance(guide.pattern, Riff) else None
+            played = drawn[:, Output.NOTE] > 0
+            scored = scored.float().numpy(force=True)
+            line = phrasing.line(one, played, scored, habits, guide.sound, style.density, riff)
+            if riff and guide.given is not None and style.density == 1:
+                line = phrasing.with_copies(line, one, riff, guide.given)
+            lines.append(one.pulse.to_written(line) if one.pulse else line)
         return lines
 
+    def _free_run(self, rows: list[Array], style: Style) -> list[Array]:
+        """What the network draws, one-hot."""
+        sampler = player.note_sampler(player.heated(self.power, style.temperature))
+        tokens = self.esn.predict(rows, sampler=sampler, seed=style.seed)
+        return [player.fed_back(some.numpy(force=True)) for some in tokens]
+
+    def lines(self, heard: Sequence[Heard], style: Style) -> list[Notes]:
+        """Each in the groove that suits it."""
+        lines = []
+        for start in range(0, len(heard), _SONGS_AT_ONCE):
+            some = heard[start : start + _SONGS_AT_ONCE]
+            lines += self.perform(some, [self.groove_for(one, style) for one in some], style)
+        return lines
+
+    def hearing(self, songs: Sequence[Song]) -> Iterator[list[Heard]]:
+        """A few at a time."""
+        for start in range(0, len(songs), _SONGS_AT_ONCE):
+            yield [self.listen(song) for song in songs[start : start + _SONGS_AT_ONCE]]
+
+    def play(self, songs: Sequence[Song], style: Style) -> list[Notes]:
+        return [line for some in self.hearing(songs) for line in self.lines(some, style)]
+
+    def continued_f1s(self, heard: Sequence[Heard]) -> list[float]:
+        """The note F1 after the first bars of each real bass, when those are given."""
+        found = []
+        for one in [] if self.harmony.causal else heard:
+            bass = one.pulse.to_written(one.song.bass) if one.pulse else one.song.bass
+            given, rest = scores.split(bass, training.GIVEN_BARS)
+            if len(rest) >= 16 and one.song.bass["start"][0] < one.song.steps - 1:
+                (line,) = self.perform([one], [self.riff_from(one, given)], Style())
+                after = scores.split(line, training.GIVEN_BARS, bass)[1]
+                found.append(scores.compare(after, rest)["note_f1"])
+        return found
+
+    def without_recurrence(self) -> Self:
+        """Nor does the last note count for anything in the choice of the next."""
+        assert self.memoryless is not None
+        return replace(self, esn=self.memoryless, phrasing=self.phrasing._replace(move=0, step=0))
+
     def activations(self, song: Song) -> Array:
-        heard = listen(self.harmony, song)
-        targets = player.Played.of(song.bass, heard.grid).targets(heard.keys, 0)
-        fed = player.corrupted_feedback(targets, 0, np.random.default_rng(0))
-        states = self.esn.reservoir(heard.rows, feedback=fed)[0].numpy(force=True)
+        heard = self.listen(song)
+        rows = training.input_rows(heard, self.groove_for(heard, Style()).pattern)
+        (choices,) = self._free_run([rows], Style())
+        fed = np.pad(choices[:-1], ((1, 0), (0, 0)))
+        states = self.esn.reservoir(rows, feedback=fed)[0].numpy(force=True)
         return states[heard.grid.nearest(np.arange(song.steps)).clip(0, len(states) - 1)]
 
     def stored(self) -> tuple[dict[str, Any], Config]:
-        modules = {"harmony": self.harmony.esn, "player": self.esn, "touch": self.touch}
-        return modules, {
+        modules = {
+            "harmony": self.harmony.esn,
+            "doubling": self.harmony.doubling,
+            "player": self.esn,
+            "guesser": self.grooves.guesser,
+        }
+        return {name: module for name, module in modules.items() if module is not None}, {
             "causal": self.harmony.causal,
             "register": self.register,
             "power": self.power,
+            "phrasing": self.phrasing._asdict(),
+            "styles": self.grooves.styles,
+            "grooves": self.grooves.tables.tolist(),
         }
 
     @classmethod
     def restore(cls, modules: Mapping[str, Any], settings: Config) -> Self:
-        harmony = Harmony(modules["harmony"], PAST_ONLY if settings["causal"] else WHOLE_SONG)
-        low, middle, high = map(int, settings["register"])
-        if not 0 <= low <= high - 11 <= 116:
-            raise ValueError("its register is not an octave or more of MIDI pitches")
-        power = float(settings["power"])
-        return cls(harmony, modules["player"], modules["touch"], (low, middle, high), power)
+        if settings["causal"]:
+            harmony, guesser = Harmony(modules["harmony"], PAST_ONLY), None
+        else:
+            harmony = Harmony(modules["harmony"], WHOLE_SONG_DOUBLED, modules["doubling"])
+            guesser = modules["guesser"]
+        return cls(
+            harmony,
+            modules["player"],
+            Grooves(settings["styles"], np.array(settings["grooves"], float), guesser),
+            Register(*map(int, settings["register"])).checked(),
+            _phrasing(settings["phrasing"]),
+            float(settings["power"]),
+        )
+
+
+class _Prepared(NamedTuple):
+    """What the batches of a sweep share."""
+
+    harmony: Harmony
+    grooves: Grooves
+    register: Register
+    examples: Config
+    valid: list[Heard]
 
 
 @lru_cache(maxsize=1)
-def _prepared(text: str) -> tuple[Lessons, list[Heard]]:
-    """What the batches of a sweep share: the lessons, and the validation songs as heard."""
+def _prepared(text: str) -> _Prepared:
     config = json.loads(text)
     songs = load(config["data"])
-    lessons = Lessons.of(config, songs.train)
-    return lessons, [listen(lessons.harmony, song) for song in songs.valid]
+    syllabus = Syllabus.of(config, songs.train)
+    harmony = training.fit_harmony(config, syllabus, {})
+    samples: list[grooves.Sample] = []
+    examples = training.joined([*training.player_examples(harmony, syllabus, samples)])
+    return _Prepared(
+        harmony,
+        _grooves(syllabus, samples),
+        training.register_of(songs.train),
+        examples,
+        [listen(harmony, song) for song in songs.valid],
+    )

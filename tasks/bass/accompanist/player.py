@@ -1,26 +1,49 @@
-"""The choices of the closed loop: whether to play, which candidate, and for how long."""
+"""What the player's network puts out, and draws in its closed loop."""
 
+from collections.abc import Sequence
+from enum import IntEnum, auto
 from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy import ndarray as Array
+from torch import Tensor
 
 import reservoir_torch as rt
-from tasks.bass.accompanist.context import CLOCK_WIDTH, Context
+from tasks.bass.accompanist.chords import ROLES, Role
 from tasks.bass.accompanist.grid import Grid
-from tasks.bass.accompanist.harmony import CANDIDATES
-from tasks.bass.accompanist.inputs import Inputs
+from tasks.bass.accompanist.listening import Heard
 from tasks.midi import Notes
 
 LENGTHS = np.array([0.5, 1, 2, 4, 8, 16])  # the last is "until the next note"
-REST, NOTE, FIRST_CANDIDATE = range(3)
-FIRST_LENGTH = FIRST_CANDIDATE + CANDIDATES
-OUTPUTS = FIRST_LENGTH + len(LENGTHS)
-FED = OUTPUTS - NOTE  # a rest feeds back nothing
 
-_LEGATO = 0.85  # of the gap to the next note
+
+class Output(IntEnum):
+    """All but REST and PLAYING are zero where no note starts, so over NOTE they are means."""
+
+    REST = 0  # a constant, which the chance of a note has to beat
+    NOTE = 1
+    ROLE = 2  # one for each role
+    ECHO = ROLE + ROLES  # the note of a given riff
+    LENGTH = ECHO + 1  # one for each of LENGTHS
+    BELOW = LENGTH + len(LENGTHS)  # the chord's root as the bass placed it
+    WITHIN = auto()
+    ABOVE = auto()  # by an octave or more
+    ACCENT = auto()  # from here on, outputs are read but not drawn
+    GATE = auto()  # length over the time to the next note
+    MOVE = auto()  # to another pitch class
+    STEP = auto()  # by one or two semitones
+    JUMP = auto()  # by an octave
+    PLAYING = auto()  # anywhere in this bar
+
+
+OUTPUTS = Output.PLAYING + 1
+VELOCITY_UNIT = 10
+
+_FIRSTS = tuple(map(int, (Output.ROLE, Output.LENGTH, Output.BELOW, Output.ACCENT)))
+_IS_FED = np.isin(range(OUTPUTS), range(Output.NOTE, Output.ACCENT)).astype(np.float32)
+_LEGATO = 0.7  # of the gap to the next note
 _STRETCH = 32  # steps of feedback that are corrupted together
 
 
@@ -37,17 +60,38 @@ class Played(NamedTuple):
         steps, first = np.unique(steps[order], return_index=True)
         return cls(steps[steps < len(grid)], notes[order[first]][steps < len(grid)])
 
-    def targets(self, keys: Array, threshold: float) -> Array:
-        """The rest's score is a constant, which the chance of a note has to beat."""
+    def targets(self, heard: Heard) -> Array:
+        """(steps, OUTPUTS), with REST and ECHO at zero. There must be a note."""
+        steps, pitches = self.steps, self.notes["pitch"]
         lengths = self.notes["end"] - self.notes["start"]
         gaps = np.diff(self.notes["start"], append=np.inf)
         kinds = np.log2(2 * lengths.clip(0.5, LENGTHS[-1])).round().astype(int)
-        rows = np.zeros((len(keys), OUTPUTS), np.float32)
-        rows[:, REST], rows[self.steps, NOTE] = threshold, 1
-        right = keys[self.steps] == self.notes["pitch"][:, None] % 12
-        rows[self.steps, FIRST_CANDIDATE:FIRST_LENGTH] = right
-        rows[self.steps, np.where(lengths >= _LEGATO * gaps, -1, FIRST_LENGTH + kinds)] = 1
+        kinds[lengths >= _LEGATO * gaps] = len(LENGTHS) - 1
+        moves = abs(np.diff(pitches, prepend=pitches[0]))
+        accents = (self.notes["velocity"] - self.notes["velocity"].mean()) / VELOCITY_UNIT
+
+        rows = np.zeros((len(heard.grid), OUTPUTS), np.float32)
+        rows[steps, Output.NOTE] = 1
+        rows[steps, Output.ROLE : Output.ECHO] = heard.keys[steps] == pitches[:, None] % 12
+        rows[steps, Output.LENGTH + kinds] = 1
+        rows[steps, Output.WITHIN + self._octaves(heard)] = 1
+        rows[steps, Output.ACCENT] = accents.clip(-2, 2)
+        rows[steps, Output.GATE] = (lengths / gaps).clip(0.5, 1)
+        rows[steps, Output.MOVE] = moves % 12 != 0
+        rows[steps, Output.STEP] = np.isin(moves, (1, 2))
+        rows[steps, Output.JUMP] = moves == 12
+        rows[:, Output.PLAYING] = (heard.bars.sums(rows[:, Output.NOTE]) > 0)[heard.bars.of_step]
         return rows
+
+    def _octaves(self, heard: Heard) -> Array:
+        """-1, 0 or 1, from the lowest root that the bass plays in the same chord and bar."""
+        pitches, roots = self.notes["pitch"], heard.keys[self.steps, Role.ROOT]
+        stretch = ((heard.chords.since == 0) | (heard.bars.positions == 0)).cumsum()[self.steps]
+        lowest = np.full(stretch[-1] + 1, np.inf)
+        np.minimum.at(lowest, stretch, np.where(pitches % 12 == roots, pitches, np.inf))
+        usual = roots + 12 * np.round((np.median(pitches) - 2 - roots) / 12)
+        placed = np.where(np.isfinite(lowest[stretch]), lowest[stretch], usual)
+        return ((pitches - placed) // 12).clip(-1, 1).astype(int)
 
 
 def corrupted_feedback(targets: Array, share: float, rng: np.random.Generator) -> Array:
@@ -58,38 +102,36 @@ def corrupted_feedback(targets: Array, share: float, rng: np.random.Generator) -
     stretches = -(-len(targets) // _STRETCH)
     jumps = 16 * rng.integers(1, 2 * stretches + 1, stretches) * (rng.random(stretches) < share)
     source = (np.arange(len(targets)) + np.repeat(jumps, _STRETCH)[: len(targets)]) % len(targets)
-    return np.pad(targets[source[:-1], NOTE:], ((1, 0), (0, 0)))
+    choices = targets[source[:-1]] * _IS_FED
+    roles = choices[:, Output.ROLE : Output.LENGTH]
+    roles *= roles.cumsum(1) == 1  # a note may have several, but one is drawn
+    return np.pad(choices, ((1, 0), (0, 0)))
 
 
-def input_size(inputs: Inputs) -> int:
-    return inputs.rhythm.shape[1] + CLOCK_WIDTH + CANDIDATES + 1
+def sampler(power: float, embeddings: Tensor, firsts: Sequence[int]) -> rt.Sampler:
+    """Draws rest or note, and then from the outputs that start at each of `firsts`.
 
-
-def input_rows(inputs: Inputs, context: Context, scores: Array, moved: Array) -> Array:
-    """`moved` is whether the best candidate differs from the step before's."""
-    return np.concatenate([context.read(inputs.rhythm)[:, 0], scores, moved[:, None]], 1)
-
-
-@cache
-def sampler(power: float) -> rt.Sampler:
-    """An infinite power always takes the best."""
+    An infinite power always takes the best.
+    """
     rule = {"power": power} if power < np.inf else {"temperature": 0}
-    onset, *others = torch.eye(OUTPUTS)[:, NOTE:].tensor_split([FIRST_CANDIDATE, FIRST_LENGTH])
+    onset, *others = embeddings.tensor_split(list(firsts))
     heads = [rt.Head(len(table), table, **rule) for table in others]
-    return rt.Sampler([rt.Head(2, onset, rest=REST, **rule), *heads])
+    return rt.Sampler([rt.Head(2, onset, rest=0, **rule), *heads])
 
 
-def with_density(esn: rt.ESN, density: float) -> rt.ESN:
-    """A network that needs `density` times less of a reason to play."""
-    bias, other = esn.readout.bias.detach().clone(), esn.around(esn.reservoir, esn.alpha)
-    bias[REST] /= density
-    other.readout.assign(esn.readout.weight, bias)
-    return other
+def heated(power: float, temperature: float) -> float:
+    # Cubed, because the power is so high that halving it changes hardly a note.
+    return power / min(temperature, 100) ** 3 if temperature > 1e-9 else np.inf
 
 
 @cache
-def place(pitch_class: int, previous: float, register: tuple[int, int, int]) -> int:
-    """The octave that is near the note before, and near the middle of (low, middle, high)."""
-    low, middle, high = register
-    options = range(low + (pitch_class - low) % 12, high + 1, 12)
-    return min(options, key=lambda pitch: abs(pitch - middle) + 0.6 * abs(pitch - previous))
+def note_sampler(power: float) -> rt.Sampler:
+    return sampler(power, torch.from_numpy(np.diag(_IS_FED)), _FIRSTS)
+
+
+def fed_back(tokens: Array) -> Array:
+    """(steps, OUTPUTS): what the tokens of `note_sampler` feed back."""
+    fed = np.zeros((len(tokens), OUTPUTS), np.float32)
+    steps = np.flatnonzero(tokens[:, 0] == Output.NOTE)
+    fed[steps[:, None], tokens[steps] + (0, *_FIRSTS)] = 1
+    return fed * _IS_FED

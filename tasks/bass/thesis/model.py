@@ -104,6 +104,7 @@ class ThesisBassist:
         )
 
     def play(self, songs: Sequence[Song], style: Style) -> list[Notes]:
+        style.refuse_name()
         if style.density != 1:
             raise ValueError("the thesis's model has no density to set")
         sampling, power = self.sampling, self.sampling.power / (style.temperature or 1)

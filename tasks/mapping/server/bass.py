@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tasks import midi
 from tasks.bass import LiveBassist
+from tasks.bass.chart import Chart
 from tasks.common import checks
 from tasks.mapping.server.commands import Reply
 from tasks.mapping.server.unit import House, Unit
@@ -26,6 +27,8 @@ class Bass(Unit):
     def __init__(self, name: str, house: House) -> None:
         super().__init__(name, house)
         self._running, self._own_tempo, self._density, self._metre = False, 0.0, 1.0, (4, 4)
+        self._style: str | None = None
+        self._chords: Chart | None = None
         self._pulse, self._pulses = 0, deque[float](maxlen=4 * _PULSES + 1)
         self._keyboards = defaultdict[int, midi.Keyboard](midi.Keyboard)  # by channel
         self._new: Struck = {}, {}
@@ -33,9 +36,12 @@ class Bass(Unit):
         self._note: tuple[int, float] | None = None  # its pitch, and the pulses that it has left
 
     def use(self, path: Path | None) -> None:
-        new = LiveBassist(path, metre=self._metre, density=self._density)
+        new = LiveBassist(
+            path, metre=self._metre, density=self._density, style=self._style, chords=self._chords
+        )
         if self._running:
             new.position = self._bassist.position
+            new.bar = self._bassist.bar
         self._bassist = new
 
     def tick(self, now: float) -> None:
@@ -122,6 +128,14 @@ class Bass(Unit):
 
     def on_density(self, reply: Reply, density: float) -> None:
         self._bassist.density = self._density = density
+
+    def on_style(self, reply: Reply, name: str = "") -> None:
+        self._bassist.style = self._style = name or None
+
+    def on_chords(self, reply: Reply, *chords: str) -> None:
+        # Never `Chart.read`: a message must not name a file outside the server's folder.
+        chart = Chart.parse(" ".join(chords)) if chords else None
+        self._bassist.chords = self._chords = chart
 
     def on_panic(self, reply: Reply) -> None:
         self._keyboards.clear()

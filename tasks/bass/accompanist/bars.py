@@ -1,0 +1,102 @@
+"""A song's steps in bars, and which bars the band plays alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import midi
+from tasks.bass.accompanist.grid import Grid
+from tasks.bass.song import Song
+from tasks.midi import Notes
+
+SLOTS = 16  # of a groove: four to each of four beats. A step that fits none has this number.
+
+_SLOT_OF_A_SIXTH = np.array([0, SLOTS, 1, SLOTS, 2, 3])  # a swung eighth counts as an eighth
+
+
+def slots_at(position: Array, bar: Array, beat: Array, swung: Array | bool = False) -> Array:
+    """Where in a groove these places of a bar are. A beat of 6/8 or 12/8 is a swung one."""
+    compound = (beat == 2) & (bar % 6 == 0)
+    beats, within = np.divmod(position / np.where(compound, 6, 4) + 1e-4, 1)
+    in_sixths = compound | swung
+    part, error = np.divmod(within * np.where(in_sixths, 6, 4), 1)
+    part = part.astype(int)
+    slots = 4 * (beats.astype(int) % 4) + np.where(in_sixths, _SLOT_OF_A_SIXTH[part], part)
+    return np.where(error < 0.01, slots.clip(0, SLOTS), SLOTS)
+
+
+def slot_means(values: Array, slots: Array) -> Array:
+    """(SLOTS + 1, K), from (steps, K). The last row is zero."""
+    members = (slots == np.arange(SLOTS + 1)[:, None]).astype(np.float32)
+    members[SLOTS] = 0
+    return np.einsum("st,tk->sk", members, values) / members.sum(1, keepdims=True).clip(1)
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """
+    Attributes:
+        of_step: (steps,) the bar of each.
+        firsts: (bars + 1,) each bar's first step, and then the number of steps.
+        positions, lengths: (steps,) in sixteenths, how far into its bar each is, and of how many.
+        slots: (steps,) its place in a groove.
+        twins: (bars,) the first bar in which the band and the drums play the same.
+    """
+
+    of_step: Array
+    firsts: Array
+    positions: Array
+    lengths: Array
+    slots: Array
+    twins: Array
+
+    @classmethod
+    def of(cls, song: Song, grid: Grid) -> Self:
+        """No bar has a twin yet."""
+        times = grid.times[:-1]
+        positions, lengths, beats = song.file.bars_at(times + (song.origin or 0) + 1e-6)
+        is_first = np.diff((times - positions).round(2), prepend=np.nan) != 0
+        firsts = np.append(np.flatnonzero(is_first), len(grid))
+        swung = abs(np.diff(grid.times) - 4 / 6) < 0.01
+        slots = slots_at(positions, lengths, beats, swung)
+        alone = np.arange(len(firsts) - 1)
+        return cls(is_first.cumsum() - 1, firsts, positions.round(3), lengths, slots, alone)
+
+    def __len__(self) -> int:
+        return len(self.twins)
+
+    def twins_by(self, grid: Grid, *parts: Notes) -> Array:
+        """For each bar, the first one with the same steps and the same notes in each part."""
+        starts = grid.times[self.firsts[:-1]].round().astype(int)
+        contents: list[list[bytes]] = []
+        for notes in parts:
+            codes = np.unique(128 * midi.steps_of(notes) + notes["pitch"])
+            edges = np.append(codes.searchsorted(128 * starts), len(codes))
+            codes -= 128 * np.repeat(starts, np.diff(edges))
+            contents.append([some.tobytes() for some in np.split(codes, edges[1:-1])])
+        steps = [some.tobytes() for some in np.split(self.positions, self.firsts[1:-1])]
+        seen: dict[tuple[bytes, ...], int] = {}
+        keys = enumerate(zip(steps, *contents, strict=True))
+        return np.array([seen.setdefault(key, bar) if any(key[1:]) else bar for bar, key in keys])
+
+    @cached_property
+    def sources(self) -> Array:
+        """(steps,) the same step of the first twin."""
+        moves = self.firsts[self.twins] - self.firsts[:-1]
+        return np.arange(len(self.of_step)) + moves[self.of_step]
+
+    def pooled(self, values: Array) -> Array:
+        """(steps, K), averaged over twins."""
+        order = self.sources.argsort(kind="stable")
+        _, edges, counts = np.unique(self.sources[order], return_index=True, return_counts=True)
+        means = np.add.reduceat(values[order], edges) / counts[:, None].astype(np.float32)
+        result = np.empty_like(means, shape=values.shape)
+        result[order] = np.repeat(means, counts, 0)
+        return result
+
+    def sums(self, values: Array) -> Array:
+        """(bars, ...), from (steps, ...)."""
+        return np.add.reduceat(values, self.firsts[:-1], dtype=np.float32)

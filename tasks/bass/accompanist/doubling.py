@@ -1,0 +1,197 @@
+"""Which of the band's notes a bass would double: a left hand's, say, and not a singer's.
+
+A network without memory judges each note by its part and its surroundings. All pitches are
+relative, so the judgement is the same in every key.
+"""
+
+import numpy as np
+import torch
+from numpy import ndarray as Array
+
+import reservoir_torch as rt
+from tasks.bass.accompanist.bars import Bars
+from tasks.bass.accompanist.context import run_means, traces
+from tasks.bass.accompanist.grid import Grid
+from tasks.bass.accompanist.hearing import rolls_of
+from tasks.bass.song import Song
+
+INPUTS = 93
+OUTPUTS = 3  # the bass strikes this pitch class here; is on it; strikes anything
+
+_FAMILIES = np.eye(32, dtype=np.float32)  # of four General MIDI programs each
+_FORGOTTEN = 16  # steps after its last note, at which a bass has stopped playing
+
+
+def steps_of(song: Song, grid: Grid) -> Array:
+    return grid.within(song.band["start"])
+
+
+def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
+    """(the band's notes, INPUTS)."""
+    if not len(song.band):
+        return np.zeros((0, INPUTS), np.float32)
+    step = steps_of(song, grid)
+    pitch = song.band["pitch"].copy()
+    parts, part, counts = np.unique(song.band["part"], return_inverse=True, return_counts=True)
+    struck, sounding, drums = rolls_of(song, grid)
+    height, gap, voices, chord = _surroundings((struck > 0) | (sounding > 0), step, pitch)
+    is_lowest, chord_size, spacing, arrival, departure = _within_parts(part, step, pitch)
+
+    def of_part(values: Array) -> Array:
+        return (np.bincount(part, values) / counts)[part]
+
+    def of_line(values: Array) -> Array:
+        """Over the lowest notes of the part's chords."""
+        return (np.bincount(part, values * is_lowest) / np.bincount(part, is_lowest))[part]
+
+    kick = drums[step, 35:37].max(1) > 0
+    position = bars.positions[step]
+    length = np.log2((song.band["end"] - song.band["start"]).clip(0.25, 32)) / 3
+    low, middle, high = np.sort(pitch)[(np.array([0.03, 0.5, 0.95]) * len(pitch)).astype(int)]
+    above_low = pitch - low
+    line = of_line(above_low)
+    centre = of_part(above_low)
+    unisons = np.bincount(12 * step + pitch % 12)[12 * step + pitch % 12]
+    note = [
+        above_low / 12,
+        (pitch - middle) / 12,
+        (pitch - high) / 18,
+        (above_low - centre) / 8,
+        (above_low - line) / 8,
+        height / 12,
+        height == 0,
+        gap / 8,
+        is_lowest,
+        chord_size == 1,
+        chord_size / 4,
+        *(spacing == interval for interval in (5, 7, 12)),
+        (spacing == 3) | (spacing == 4),
+        spacing > 7,
+        arrival == 0,
+        abs(arrival) / 7,
+        arrival / 7,
+        departure / 7,
+        kick,
+        *(position % period == 0 for period in (64, 8, 4, 2)),
+        length,
+        unisons / 3,
+        np.bincount(step)[step] / 6,
+        voices / 8,
+    ]
+    habits = [height == 0, kick, position == 0, position % 2 == 0, gap / 8]
+    habits += [arrival == 0, np.isin(abs(arrival), (1, 2)), abs(arrival) > 4]
+    habits += [spacing == 7, spacing == 12, chord[:, 5], chord[:, 7]]
+    whole_part = [
+        line / 12,
+        (line - line.min()) / 12,
+        (centre + low - middle) / 12,
+        np.sqrt(of_part((above_low - centre) ** 2)) / 8,
+        of_part(is_lowest),
+        of_part(length),
+        *map(of_line, habits),
+        np.bincount(part, is_lowest)[part] / len(grid) * 3,
+        np.full(len(pitch), np.log(len(parts)) / 2),
+    ]
+    programs = np.array([song.file.parts[number].program for number in parts])
+    columns = np.array(note + whole_part, np.float32).T.clip(-2, 2)
+    return np.concatenate([columns, chord, _FAMILIES[programs[part] // 4]], 1)
+
+
+@rt.compiled(nogil=True)
+def _surroundings(roll: Array, steps: Array, pitches: Array) -> tuple[Array, Array, Array, Array]:
+    """Semitones from the lowest note and to the next one up; voices; the chord above each note."""
+    height = np.zeros(len(steps))
+    gap = np.full(len(steps), 13.0)
+    voices = np.zeros(len(steps))
+    chord = np.zeros((len(steps), 12), np.float32)
+    for n in range(len(steps)):
+        for other in range(128):
+            if roll[steps[n], other]:
+                interval = other - pitches[n]
+                height[n] = max(height[n], -interval)
+                if interval > 0:
+                    gap[n] = min(gap[n], interval)
+                voices[n] += 1
+                chord[n, interval % 12] = min(chord[n, interval % 12] + 0.5, 1)
+    return height, gap, voices, chord
+
+
+def _within_parts(part: Array, step: Array, pitch: Array) -> tuple[Array, ...]:
+    """For each note: whether it is the lowest of its part's chord, that chord's size, the interval
+    to its next note, and the moves by which the part's lowest line comes and goes."""
+    order = np.lexsort((pitch, step, part))
+    first = (np.diff(part[order], prepend=-1) != 0) | (np.diff(step[order], prepend=-1) != 0)
+    chord = first.cumsum() - 1
+    size, spacing, arrival, departure = np.zeros((4, len(pitch)))
+    is_lowest = np.zeros(len(pitch), bool)
+    is_lowest[order] = first
+    size[order] = np.bincount(chord)[chord]
+    spacing[order[:-1]] = np.where(first[1:], 0, np.diff(pitch[order]))
+    line = order[first]
+    arrival[line[1:]] = departure[line[:-1]] = np.diff(pitch[line])
+    return is_lowest, size, spacing, arrival, departure
+
+
+def targets(song: Song, grid: Grid, steps: Array, pitches: Array) -> tuple[Array, Array]:
+    """(the band's notes, OUTPUTS), and whether the bass, with these notes, was playing by then."""
+    own = steps_of(song, grid)
+    latest = steps.searchsorted(own, "right") - 1
+    together = steps[latest] == own
+    alike = (pitches[latest] - song.band["pitch"]) % 12 == 0
+    playing = (latest >= 0) & (own - steps[latest] < _FORGOTTEN)
+    return np.stack([together & alike, alike, together], 1).astype(np.float32), playing
+
+
+@rt.compiled(nogil=True)
+def _maps(count: int, starts: Array, ends: Array, pitches: Array, chances: Array) -> tuple:
+    struck = np.zeros((count, 12), np.float32)
+    sounding = np.zeros((count, 12), np.float32)
+    onset = np.zeros(count, np.float32)
+    for n in range(len(starts)):
+        start, name = starts[n], pitches[n] % 12
+        struck[start, name] = max(struck[start, name], chances[n, 0])
+        onset[start] = max(onset[start], chances[n, 2])
+        for t in range(start, min(max(ends[n], start + 1), count)):
+            sounding[t, name] = max(sounding[t, name], chances[n, 1])
+    ringing = sounding.copy()
+    for t in range(1, count):
+        fade = 0.8 if sounding[t].max() > 0 else 1.0
+        for name in range(12):
+            faded = ringing[t - 1, name] * fade
+            ringing[t, name] = max(ringing[t, name], faded if faded > 1e-6 else 0)
+    return struck, sounding, ringing, onset
+
+
+def _shares(values: Array) -> Array:
+    return values / (values.max(1, keepdims=True) + 0.1)
+
+
+def signals(network: rt.ESN, song: Song, grid: Grid, bars: Bars) -> Array:
+    """The columns of `Doubled` and `Lead`, in their order."""
+    chances = np.zeros((0, OUTPUTS), np.float32)
+    if len(song.band):
+        chances = network.predict(torch.from_numpy(inputs(song, grid, bars))).numpy(force=True)
+    struck, sounding, ringing, onset = _maps(
+        len(grid),
+        steps_of(song, grid),
+        grid.nearest(song.band["end"]),
+        song.band["pitch"].copy(),
+        2 * chances.clip(0, 1),
+    )
+    halves = 2 * bars.of_step + (bars.positions >= bars.lengths / 2)
+    half_bar = run_means(sounding, halves)
+    bar = run_means(sounding, bars.of_step)
+    blocks = [
+        struck,
+        sounding,
+        ringing,
+        traces(sounding, np.zeros(24, np.float32)),
+        traces(sounding[::-1].copy(), np.zeros(24, np.float32))[::-1],
+        half_bar,
+        bar,
+        ringing[halves.searchsorted(halves)],
+        ringing[bars.firsts[bars.of_step]],
+        *map(_shares, (struck, ringing, half_bar, bar, run_means(sounding**2, 0 * halves))),
+        np.stack([struck.max(1), sounding.max(1), onset], 1),
+    ]
+    return np.concatenate(blocks, 1)

@@ -1,0 +1,220 @@
+"""Grooves: what a bass does at each place of a bar, on average.
+
+A groove is a table (SLOTS + 1, OUTPUTS) of the player's own targets. The network learns to play
+from each song's own table, so it can play from any: that of a style, of another song, or a blend.
+"""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from scipy.cluster.vq import kmeans2, vq
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+import reservoir_torch as rt
+from tasks.bass.accompanist.bars import SLOTS, slot_means
+from tasks.bass.accompanist.chords import Role
+from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard
+from tasks.bass.accompanist.player import OUTPUTS, Output, Played
+from tasks.bass.accompanist.styles import STYLES, style_of
+from tasks.bass.style import Style
+from tasks.midi import Notes
+
+_CHARACTER = [Output.ROLE + role for role in (Role.ROOT, Role.FIFTH, Role.THIRD, Role.SECOND)]
+_CHARACTER += [Output.ABOVE, Output.MOVE, Output.STEP]
+_SHOWN = slice(Output.NOTE, Output.PLAYING)
+_NEIGHBOURS = -2, -1, 1, 2
+WIDTH = Output.PLAYING - Output.NOTE + len(_NEIGHBOURS) + 2 * len(_CHARACTER) + 1
+
+_SHARPNESS = 2
+_GUESS_ALPHA = 0.6
+_THINNED = 0.5  # what a song counts for with a thinner band
+_GROOVES_A_SONG = 12  # that takes go through
+_VARIATION = 0.1  # of a chance, at temperature 1
+
+
+def measured(targets: Array, heard: Heard) -> Array:
+    """The groove of a real line, over the bars in which it plays."""
+    playing = targets[:, Output.PLAYING] > 0
+    return slot_means(targets[playing], heard.bars.slots[playing])
+
+
+def of_line(line: Notes, heard: Heard) -> Array | None:
+    """None if it has no note while the band plays."""
+    played = Played.of(line, heard.grid)
+    return measured(played.targets(heard), heard) if len(played.steps) else None
+
+
+def inputs(table: Array) -> Array:
+    """(SLOTS + 1, WIDTH): what the network hears of a groove, in each slot."""
+    notes = table[:, [Output.NOTE]]
+    around = [np.append(np.roll(notes[:SLOTS], -shift), 0) for shift in _NEIGHBOURS]
+    usual = table[:SLOTS].mean(0)
+    overall = np.append(usual[_CHARACTER] / (usual[Output.NOTE] + 0.02), 2 * usual[Output.NOTE])
+    columns = [
+        2 * table[:, _SHOWN],
+        2 * np.stack(around, 1),
+        table[:, _CHARACTER] / (notes + 0.05),
+        np.tile(overall, (SLOTS + 1, 1)),
+    ]
+    return np.concatenate(columns, 1, dtype=np.float32)
+
+
+class Sample(NamedTuple):
+    """One training song."""
+
+    table: Array
+    profile: Array | None
+    style: str
+    is_whole: bool  # or else it is the song before, with a thinner band
+
+    @classmethod
+    def of(cls, table: Array, heard: Heard, is_whole: bool = True) -> Self:
+        return cls(table, heard.profile, style_of(table, heard.song), is_whole)
+
+
+def _points(tables: Array) -> Array:
+    """(tables, K): what grooves are compared by. The rhythm counts twice."""
+    return tables[:, :, [Output.NOTE, Output.NOTE, *_CHARACTER]].reshape(len(tables), -1)
+
+
+def _clusters(tables: Array, songs: int, fewest: int) -> Array:
+    """A label for each table, from 0 for the commonest. No label has under `fewest`."""
+    points = _points(tables).astype(float)
+    count = min(len(tables) // songs, len(np.unique(points, axis=0)))
+    if count < 2:
+        return np.zeros(len(tables), int)
+    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped here
+        centres, labels = kmeans2(points, count, iter=20, minit="++", seed=0)
+    while (sizes := np.bincount(labels, minlength=len(centres))).min() < fewest:
+        centres = np.delete(centres, sizes.argmin(), 0)
+        labels = vq(points, centres)[0]
+    return (-sizes).argsort(kind="stable").argsort()[labels]
+
+
+def _sharpened(table: Array) -> Array:
+    """A mean of many lines plays everywhere a little. This has as many notes, in fewer places."""
+    chances = table[:SLOTS, Output.NOTE].clip(1e-3, 1 - 1e-3)
+    odds = _SHARPNESS * logit(chances)
+    shift = brentq(lambda shift: expit(odds + shift).sum() - chances.sum(), -50, 50)
+    table = table.copy()
+    table[:SLOTS, _SHOWN] *= (expit(odds + shift) / chances)[:, None]
+    return table
+
+
+@dataclass(frozen=True)
+class Grooves:
+    """
+    Attributes:
+        styles: the style that each groove belongs to. Within one, the commonest comes first.
+        tables: (grooves, SLOTS + 1, OUTPUTS).
+        guesser: from a band's profile to the table to expect. A causal model has none.
+    """
+
+    styles: Sequence[str]
+    tables: Array
+    guesser: rt.Ridge | None
+
+    def __post_init__(self) -> None:
+        shape = len(self.styles), SLOTS + 1, OUTPUTS
+        if self.tables.shape != shape or not (abs(self.tables) < 10).all():
+            raise ValueError("its grooves are not tables of chances")
+        if not set(self.styles) <= set(STYLES):
+            raise ValueError("it has a style that is unknown")
+
+    @classmethod
+    def fit(cls, samples: Sequence[Sample], songs: int, fewest: int) -> Self:
+        """A groove for about every so many `songs` of a style, and from `fewest` at least."""
+        members = defaultdict(list)
+        for sample in samples:
+            if sample.is_whole:
+                members[sample.style].append(sample.table)
+        fewest = min(fewest, max(map(len, members.values())))
+        styles, means = [], []
+        for style in STYLES:
+            if len(tables := np.array(members[style], float)) >= fewest:
+                labels = _clusters(tables, songs, fewest)
+                for label in np.unique(labels):
+                    styles.append(style)
+                    means.append(_sharpened(tables[labels == label].mean(0)))
+        guesser = None if samples[0].profile is None else _guesser(samples)
+        return cls(styles, np.round(means, 3), guesser)
+
+    def named(self, name: str) -> str:
+        """The style that a user means."""
+        known = [*dict.fromkeys(self.styles)]
+        for style in known:
+            if "".join(filter(str.isalpha, name.lower())) == style.replace("-", ""):
+                return style
+        raise ValueError(f"there is no style {name!r}; this model has {', '.join(known)}")
+
+    def choose(self, style: Style, profile: Array | None, lean: float) -> tuple[str | None, Array]:
+        """A style's name and a table for this take. Each seed has the groove that suits next best.
+
+        Seed 0, with no style asked for, has the table that the band suggests, moved by a share
+        `lean` toward the nearest groove. That blend has no name.
+        """
+        ranked = [*range(len(self.styles))]
+        expected = np.zeros((SLOTS + 1, OUTPUTS))  # which the network takes for "unknown"
+        if self.guesser and profile is not None:
+            guess = self.guesser(torch.from_numpy(profile)).numpy(force=True)
+            expected[:SLOTS] = guess.reshape(SLOTS, OUTPUTS)
+            ranked = self._ranked(expected)
+        take = (style.seed or 0) if style.temperature else 0
+        if style.name is not None:
+            suiting = [n for n in ranked if self.styles[n] == self.named(style.name)]
+            # Whoever names a style wants a typical groove of it, as well as one that suits.
+            options = sorted(suiting, key=lambda n: suiting.index(n) + n)
+        elif profile is None:
+            return None, expected
+        elif not take:
+            share = min(lean * style.temperature, 1)
+            blend = (1 - share) * expected + share * self.tables[ranked[0]]
+            return None, varied(blend, style, take)
+        else:
+            options = self._one_of_each_style_first(ranked)[:_GROOVES_A_SONG]
+        chosen = options[take % len(options)]
+        return self.styles[chosen], varied(self.tables[chosen], style, take)
+
+    def _ranked(self, expected: Array) -> list[int]:
+        """By how far the guess leans their way; the nearest would always be the blandest."""
+        points = _points(self.tables)
+        centre = points.mean(0)
+        ways = (points - centre) / (np.linalg.norm(points - centre, axis=1, keepdims=True) + 1e-9)
+        leanings = np.einsum("gk,k->g", ways, _points(expected[None])[0] - centre)
+        return (-leanings).argsort(kind="stable").tolist()
+
+    def _one_of_each_style_first(self, ranked: list[int]) -> list[int]:
+        """Among the better half."""
+        better = ranked[: max(len(ranked) // 2, _GROOVES_A_SONG)]
+        firsts = {self.styles[number]: number for number in reversed(better)}.values()
+        return sorted(better, key=lambda number: number not in firsts)
+
+
+def _guesser(samples: Sequence[Sample]) -> rt.Ridge:
+    profiles = torch.from_numpy(np.array([sample.profile for sample in samples]))
+    tables = torch.from_numpy(np.array([sample.table[:SLOTS].ravel() for sample in samples]))
+    weights = torch.tensor([1 if sample.is_whole else _THINNED for sample in samples])
+    alpha = np.sqrt(len(samples)) * _GUESS_ALPHA
+    return rt.Ridge(PROFILE_WIDTH, tables.shape[1], alpha=alpha).fit(
+        profiles, tables, weights=weights
+    )
+
+
+def varied(table: Array, style: Style, take: int) -> Array:
+    """A take's version: it favours some places of the bar and some roles there, throughout.
+
+    The first take is varied only above temperature 1.
+    """
+    rng = np.random.default_rng(take)
+    spread = _VARIATION * np.clip(style.temperature - (not take), 0, 5)
+    table = table * rng.lognormal(-(spread**2) / 2, spread, (SLOTS + 1, 1))
+    roles = table[:, Output.ROLE : Output.ECHO]
+    roles *= rng.lognormal(-(spread**2) / 2, spread, roles.shape)
+    return table.clip(-2, 1.2)

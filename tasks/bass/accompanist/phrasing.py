@@ -1,0 +1,214 @@
+"""From what the network drew and scored to a line of notes."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import midi
+from tasks.bass.accompanist.bars import Bars
+from tasks.bass.accompanist.listening import Heard
+from tasks.bass.accompanist.player import LENGTHS, VELOCITY_UNIT, Output
+from tasks.bass.accompanist.riffs import Riff
+from tasks.bass.accompanist.voice_leading import FREE, Hand, Phrasing, Register
+from tasks.midi import Notes
+
+VELOCITY = 92
+
+_RESTS_BELOW = 0.7  # the chance that a real bassist plays in a bar
+_FEWEST_BARS = 1 / 3  # of the band's, in which a bassist who was asked to play does
+_SHARE_OF_EXPECTED = 0.85
+UNLIKELY = 0.02  # no density makes a note of a step with less chance
+ON_THE_CHANGE = 0.2  # the chance from which a chart's chord gets a note as it starts
+_LONGEST_RELEASE = 1  # sixteenths of silence before the next note, unless it is a rest
+
+
+class Sound(NamedTuple):
+    """Where and how hard the bass plays."""
+
+    register: Register
+    velocity: float = VELOCITY
+
+    def like(self, notes: Notes) -> "Sound":
+        low, middle, high = np.percentile(notes["pitch"], [0, 50, 100]).astype(int).tolist()
+        # With room to move a riff onto any root.
+        low = min(low, max(low - 6, self.register.low), 103)
+        register = Register(low, middle, min(max(high + 5, low + 24), 127))
+        return Sound(register, float(notes["velocity"].mean()))
+
+
+def means_of(scores: Array, output: Output) -> Array:
+    """An output as it is expected of a note."""
+    return scores[:, output] / scores[:, Output.NOTE].clip(0.2)
+
+
+def velocities_of(scores: Array, phrasing: Phrasing, usual: float) -> Array:
+    accents = (phrasing.accent * means_of(scores, Output.ACCENT)).clip(-2.5, 2.5)
+    return (usual + VELOCITY_UNIT * accents).round().clip(min(usual, 20), 127)
+
+
+def lengths_of(scores: Array) -> Array:
+    return LENGTHS[scores[:, Output.LENGTH : Output.BELOW].argmax(1)]
+
+
+def strengths_of(scores: Array, since: Array, positions: Array) -> Array:
+    """What a line is thinned by: a note's chance, and more on a change or a strong beat."""
+    stress = (since == 0) * 0.4 + (positions == 0) * 0.3 + (positions % 8 == 0) * 0.1
+    return scores[:, Output.NOTE] + stress + (positions % 4 == 0) * 0.05
+
+
+def _strongest(bars: Bars, strengths: Array, counts: Array) -> Array:
+    """(steps,) whether each is among the `counts` strongest of its bar, and has any strength."""
+    order = np.lexsort((-strengths, bars.of_step))
+    ranks = np.empty(len(order), int)
+    ranks[order] = np.arange(len(order)) - bars.firsts[bars.of_step]
+    return (ranks < counts[bars.of_step]) & (strengths > 0)
+
+
+def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: bool) -> Array:
+    bars, chances = heard.bars, scores[:, Output.NOTE]
+    played = drawn & heard.may_play
+    if not causal:
+        # Where it is sure of no place, it still knows about how many notes a bar has.
+        counts = np.floor(_SHARE_OF_EXPECTED * bars.sums(chances.clip(0)) + 0.5)
+        played |= _strongest(bars, chances * heard.may_play, counts)
+        staying = bars.sums(scores[:, Output.PLAYING]) >= _RESTS_BELOW * np.diff(bars.firsts)
+        possible = bars.sums(heard.may_play & heard.has_onset) > 0
+        if (bars.sums(played) * staying > 0).sum() >= _FEWEST_BARS * possible.sum():
+            played &= staying[bars.of_step]
+        else:
+            strengths = strengths_of(scores, heard.chords.since, bars.positions).clip(1e-3)
+            played |= _strongest(bars, strengths * heard.may_play, possible)
+    if heard.charted:
+        changes = (heard.chords.since == 0) & heard.may_play
+        chord = (heard.chords.since == 0).cumsum()
+        is_bare = np.bincount(chord, played)[chord] == 0
+        played |= changes & (is_bare | (chances > ON_THE_CHANGE))
+    if density > 1:
+        likely = (chances > UNLIKELY) & heard.may_play
+        counts = np.floor(min(density, 100) * bars.sums(played) + 0.5)
+        played = _strongest(bars, chances * likely + 10 * played, counts)
+    return played
+
+
+def _copies(heard: Heard, steps: Array) -> Array:
+    """For each note, the same one in the first twin; but a last beat leads to what follows."""
+    bars, goals = heard.bars, heard.chords.next_roots
+    sources = bars.sources[steps]
+    earlier = steps.searchsorted(sources)
+    leads_on = bars.positions[steps] >= bars.lengths[steps] - 4
+    ends = np.append(heard.chords.roots, goals[-1])[bars.firsts[1:]][bars.of_step]
+    differs = leads_on & (ends[steps] != ends[sources])
+    return np.where((sources < steps) & (steps[earlier] == sources) & ~differs, earlier, FREE)
+
+
+def end_of(heard: Heard) -> float:
+    """The bar line after the band's last onset, unless the band holds on well beyond it."""
+    song, bars = heard.song, heard.bars
+    last = int(heard.grid.within(song.onsets[-1]))
+    bar_line = heard.grid.times[last] - bars.positions[last] + bars.lengths[last]
+    return song.steps if song.steps >= bar_line + 4 else min(round(bar_line, 2), song.steps)
+
+
+def _resolved(heard: Heard, steps: Array, pitches: Array, low: int) -> tuple[Array, Array]:
+    """With a last note on the root of the band's last chord."""
+    song, chords = heard.song, heard.chords
+    onsets = song.band["start"] if len(song.band) and not heard.charted else song.onsets
+    last = int(heard.grid.within(onsets[-1]))
+    last = np.flatnonzero(heard.may_play)[-1] if heard.charted else last
+    change = heard.grid.nearest(heard.grid.times[last] - chords.since[last])
+    if steps[-1] < change:
+        steps = np.append(steps, change)
+        pitches = np.append(pitches, pitches[-1])
+    pitch = pitches[-1] + (chords.roots[last] - pitches[-1] + 8) % 12 - 8
+    return steps, np.append(pitches[:-1], pitch + 12 * (pitch < low))
+
+
+def line(
+    heard: Heard,
+    drawn: Array,
+    scores: Array,
+    phrasing: Phrasing,
+    sound: Sound,
+    density: float = 1,
+    riff: Riff | None = None,
+) -> Notes:
+    """`drawn` (steps,) is whether the network drew a note; `scores` are its outputs.
+
+    Twins are played alike, as most of them were drawn. A riff has its own repeats.
+    """
+    bars, causal = heard.bars, heard.profile is None
+    if not riff:
+        scores = bars.pooled(scores)
+        drawn = bars.pooled(drawn[:, None].astype(np.float32))[:, 0] >= 0.5
+    end = heard.song.steps if causal else end_of(heard)
+    in_time = heard.times < end - 0.25
+    steps = np.flatnonzero(_onsets(heard, drawn, scores, density, causal) & in_time)
+    if not len(steps):
+        return midi.make_notes([], [], [])
+
+    keys = heard.keys[steps]
+    opens_chord = np.diff((heard.chords.since == 0).cumsum()[steps], prepend=-1) != 0
+    fixed = np.where(opens_chord & heard.charted, heard.chords.roots[steps], FREE)
+    if riff:
+        keys = np.column_stack([keys, riff.notes["pitch"][steps] % 12])
+        phrasing = phrasing.at(0)  # the riff tells when to move
+    copies = None if riff else np.where(fixed == FREE, _copies(heard, steps), FREE)
+    hand = Hand(sound.register)
+    pitches = hand.pitches(scores[steps], keys, phrasing, bars.positions[steps], fixed, copies)
+
+    if density < 1:
+        played = np.isin(np.arange(len(scores)), steps)
+        strengths = strengths_of(scores, heard.chords.since, bars.positions).clip(1e-3)
+        counts = np.floor(density * bars.sums(played) + 0.5).clip(1)
+        kept = _strongest(bars, strengths * played, counts)[steps]
+        steps, pitches = steps[kept], pitches[kept]
+    if not causal:
+        steps, pitches = _resolved(heard, steps, pitches, sound.register.low)
+
+    starts = heard.times[steps]
+    stops = np.append(heard.grid.times[:-1][~heard.may_play], end)
+    limits = np.minimum(
+        np.append(starts[1:], end), stops[stops.searchsorted(starts + 0.3) % len(stops)]
+    )
+    gaps = (limits - starts).clip(0.1)
+    releases = gaps * (1 - means_of(scores[steps], Output.GATE).clip(0.5, 1))
+    lengths = np.minimum(lengths_of(scores[steps]), gaps - releases.clip(max=_LONGEST_RELEASE))
+    velocities = velocities_of(scores[steps], phrasing, sound.velocity)
+    notes = midi.make_notes(starts, starts + lengths, pitches, velocities)
+    return _in_its_manner(notes, riff.notes[steps], sound.register, end) if riff else notes
+
+
+def _in_its_manner(notes: Notes, recalled: Notes, register: Register, end: float) -> Notes:
+    """With the timing and touch of the riff's notes, and their octaves if the pitch is theirs."""
+    known = recalled["velocity"] > 0
+    same = known & ((recalled["pitch"] - notes["pitch"]) % 12 == 0)
+    pitches = recalled["pitch"]
+    pitches = pitches + 12 * (pitches < register.low) - 12 * (pitches > register.high)
+    starts = np.where(known, recalled["start"], notes["start"]).clip(0)
+    ends = np.where(known, recalled["end"], notes["end"])
+    return midi.make_notes(
+        starts,
+        np.minimum(ends, np.append(starts[1:], end)).clip(starts + 0.05),
+        np.where(same, pitches, notes["pitch"]),
+        np.where(known, recalled["velocity"], notes["velocity"]),
+    )
+
+
+def with_copies(notes: Notes, heard: Heard, riff: Riff, given: Notes) -> Notes:
+    """The given bass itself, wherever the band repeats a bar that it was given for."""
+    bars, lines = heard.bars, heard.grid.times[heard.bars.firsts]
+    own, theirs = (bars.of_step[heard.grid.within(some["start"])] for some in (notes, given))
+    pieces = [notes[riff.copies[own] < 0]]
+    for bar in np.flatnonzero(riff.copies >= 0):
+        source = riff.copies[bar]
+        some = given[slice(*theirs.searchsorted([source, source + 1]))]
+        pieces.append(midi.moved(some, lines[bar] - lines[source]))
+    joined = np.concatenate(pieces)
+    joined = joined[joined["start"].argsort(kind="stable")]
+    joined = joined[(joined["start"] >= 0) & (joined["start"] < end_of(heard))]
+    later = np.append(joined["start"], end_of(heard))
+    limits = later[later.searchsorted(joined["start"] + 0.3).clip(max=len(joined))]
+    return midi.make_notes(
+        joined["start"], np.minimum(joined["end"], limits), joined["pitch"], joined["velocity"]
+    )

@@ -1,0 +1,68 @@
+"""What to call a bass line, by what it plays."""
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import midi
+from tasks.bass.accompanist.bars import SLOTS
+from tasks.bass.accompanist.chords import Role
+from tasks.bass.accompanist.player import Output
+from tasks.bass.song import Song
+
+STYLES = {
+    "long-notes": "a note or two a bar, held",
+    "roots": "roots, in a rhythm with room in it",
+    "eighths": "roots, driving in eighths or faster",
+    "offbeats": "roots between the beats",
+    "fifths": "root and fifth in turn",
+    "octaves": "the root, low and high",
+    "walking": "a new note on each beat, often by step",
+    "arpeggios": "up and down the chord",
+    "funk": "syncopated sixteenths",
+    "reggae": "a melodic line with gaps, as under offbeat chords",
+    "riffs": "any other moving line",
+}
+
+
+def _has_skank(song: Song) -> bool:
+    """Whether a part chops short chords on the offbeats, in straight or in half time."""
+    quarters_a_minute = 15 / float(np.median(song.file.tempos[:, 1]))
+    half_time = quarters_a_minute > 115
+    beat = 8 if half_time else 4
+    for part in np.unique(song.band["part"]):
+        notes = song.band[song.band["part"] == part]
+        steps, voices = np.unique(midi.steps_of(notes), return_counts=True)
+        places = steps[voices >= 2] % beat
+        short = np.median(notes["end"] - notes["start"]) < 0.4 * beat
+        if short and len(places) > song.steps / beat / 2 and (places >= beat / 2).mean() > 0.9:
+            return bool((places == beat // 2).mean() > 0.45)
+    return False
+
+
+def style_of(table: Array, song: Song) -> str:
+    """Of a song's bass, whose groove is `table`."""
+    onsets = table[:SLOTS, Output.NOTE]
+    notes = onsets.sum()
+    share = table[:SLOTS].sum(0) / max(notes, 1e-9)
+    on_beats = onsets[::4].sum() / max(notes, 1e-9)
+    sixteenths = onsets[1::2].sum() / max(notes, 1e-9)
+    moves = share[Output.MOVE]
+    if share[Output.JUMP] > 0.25:
+        return "octaves"
+    if notes < 2.3 and share[Output.GATE] > 0.8 and share[Output.ROLE + Role.FIFTH] < 0.2:
+        return "long-notes"
+    if notes > 3.3 and on_beats > 0.75 and moves > 0.75 and share[Output.STEP] > 0.25:
+        return "walking"
+    if moves > 0.4 and on_beats < 0.7 and _has_skank(song):
+        return "reggae"
+    if sixteenths > 0.22 and moves > 0.4 and notes > 4:
+        return "funk"
+    if share[Output.ROLE + Role.THIRD] > 0.14 and moves > 0.65 and notes > 3.3:
+        return "arpeggios"
+    if share[Output.ROLE + Role.FIFTH] > 0.22 and moves > 0.5:
+        return "fifths"
+    if moves > 0.5:
+        return "riffs"
+    if onsets[2::4].sum() > max(1.5 * onsets[::4].sum(), 2.2):
+        return "offbeats"
+    return "eighths" if notes > 6 else "roots"

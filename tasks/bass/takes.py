@@ -1,0 +1,118 @@
+"""One song, heard once, and any number of bass lines for it."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from tasks import midi
+from tasks.bass.accompanist import grooves
+from tasks.bass.accompanist.listening import Heard
+from tasks.bass.accompanist.model import Accompanist, Guide
+from tasks.bass.accompanist.styles import style_of
+from tasks.bass.bassists import Bassist
+from tasks.bass.song import Song
+from tasks.bass.steering import Steering
+from tasks.bass.style import NO_GROOVES, Style
+from tasks.midi import Notes, Spans
+
+
+class Take(NamedTuple):
+    line: Notes
+    style: str | None
+
+
+def check(bassist: Bassist, steering: Steering, style: Style) -> None:
+    """What would be refused for every song."""
+    sources = {
+        "--style": style.name is not None,
+        "--like": steering.like is not None,
+        "--continue": steering.carry_on,
+    }
+    if len(given := [option for option, is_given in sources.items() if is_given]) > 1:
+        raise ValueError(f"{given[0]} and {given[1]} each decide what the bass plays; choose one")
+    if not isinstance(bassist, Accompanist):
+        if given or steering.chart:
+            raise ValueError(NO_GROOVES)
+    elif style.name is not None:
+        bassist.grooves.named(style.name)
+
+
+class Takes:
+    """
+    Attributes:
+        spans: where the new bass plays, if not throughout.
+    """
+
+    def __init__(self, bassist: Bassist, song: Song, steering: Steering) -> None:
+        self._bassist = bassist
+        self._song = song
+        self._steering = steering
+        self.spans = steering.spans(song)
+        self._kept = song.bass[:0]
+        if self.spans is not None:
+            self._kept = song.bass[~self.spans.hold(song.bass["start"])]
+        if isinstance(bassist, Accompanist):
+            self._heard = bassist.listen(song, steering.chart)
+
+    def remarks(self) -> list[str]:
+        if not isinstance(self._bassist, Accompanist) or not self._heard.pulse:
+            return []
+        tempo = 15 / self._heard.song.file.tempos[0, 1]
+        return [
+            f"it does not keep to the file's bars; the bass follows it at about {tempo:.0f} BPM"
+        ]
+
+    def take(self, style: Style) -> Take:
+        if isinstance(self._bassist, Accompanist):
+            guide = self._guide(self._bassist, style)
+            (line,) = self._bassist.perform([self._heard], [guide], style)
+            take = Take(line, guide.style or self._style_of(line))
+        else:
+            take = Take(self._bassist.play([self._song], style)[0], None)
+        if self.spans is None:
+            return take
+        return take._replace(line=_fitted_in(take.line, self.spans, self._kept))
+
+    def _style_of(self, line: Notes) -> str | None:
+        heard = self._heard
+        table = grooves.of_line(heard.pulse.to_felt(line) if heard.pulse else line, heard)
+        return None if table is None else style_of(table, heard.song)
+
+    def _guide(self, bassist: Accompanist, style: Style) -> Guide:
+        if self._steering.carry_on:
+            return bassist.riff_from(self._heard, self._riff())
+        if self._steering.like:
+            guide = bassist.groove_like(_heard_example(bassist, self._steering.like), style)
+        else:
+            guide = bassist.groove_for(self._heard, style)
+        return guide._replace(sound=guide.sound.like(self._kept)) if len(self._kept) else guide
+
+    def _riff(self) -> Notes:
+        """Without a last note that only lands on a downbeat, which would teach it to stop."""
+        assert self.spans is not None
+        into_bar = self._song.file.bars_at(self.spans.starts[:1] + 1e-6)[0][0]
+        lands = into_bar > 0.01 and not self._steering.bars
+        landing = self._kept["start"] >= self.spans.starts[0] - into_bar - 0.5
+        return self._kept[~landing] if lands else self._kept
+
+
+@lru_cache(maxsize=1)
+def _heard_example(bassist: Accompanist, song: Song) -> Heard:
+    """A bass on its own tells its chords by what it plays."""
+    if song.steps < song.bass["start"][0] + 1 or not len(song.band):
+        return bassist.listen(replace(song, band=midi.moved(song.bass, higher=12)), hindsight=True)
+    return bassist.listen(song)
+
+
+def _fitted_in(line: Notes, spans: Spans, kept: Notes) -> Notes:
+    """The notes within the spans, and not at once with one that was `kept`."""
+    line = line[spans.hold(line["start"])]
+    before = kept["start"].searchsorted(line["start"])
+    is_free = line["start"] > np.append(-np.inf, np.maximum.accumulate(kept["end"]))[before] - 1
+    ends = spans.ends[spans.ends.searchsorted(line["start"] + 0.5, "right")]
+    line["end"] = np.minimum(
+        line["end"], np.minimum(ends, np.append(kept["start"], np.inf)[before])
+    )
+    return line[is_free & (line["end"] > line["start"])]
