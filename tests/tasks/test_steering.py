@@ -162,7 +162,10 @@ def test_a_riff_moves_to_chords_that_it_never_had(played):
     band = pad([CHORDS[0]] * 4 + [(50, 54, 57)] * 2 + [(46, 50, 53)] * 2, 8)
     line = played(band, drums(bars=8), riff([36] * 4), continue_bass=True)
     whole = midi.read(make_file(riff([36] * 4 + [38, 38, 34, 34]))).notes
-    assert rows(line)[:-1] == rows(whole[whole["start"] >= 64])[:-1]  # it ends on the root
+    wanted, touch = whole[whole["start"] >= 64], ["start", "end", "velocity"]
+    assert line[touch].tolist() == wanted[touch].tolist()
+    # Its seventh gives way where it does not suit the key, and at the end.
+    assert (line["pitch"] == wanted["pitch"])[line["start"] % 16 != 14].all()
 
 
 def test_like_takes_the_groove_of_another_song(played, tmp_path):

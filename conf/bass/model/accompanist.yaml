@@ -46,8 +46,8 @@ training:
 
 phrasing:
   lean: 0.15  # how far the groove that the band suggests is moved toward the nearest learned one
-  move: 1.6  # how much more a note counts if it leaves the last pitch class, where that is expected
-  step: 10.0  # and if it does so by step
+  move: 1.5  # how much more a note counts if it leaves the last pitch class, where that is expected
+  step: 11.0  # and if it does so by step
   octave: 5.0  # and the root's upper octave, where a jump is expected
   accent: 5.0  # the gain on the velocities that the network expects
 

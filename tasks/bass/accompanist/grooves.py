@@ -168,9 +168,7 @@ class Grooves:
             ranked = self._ranked(expected)
         take = (style.seed or 0) if style.temperature else 0
         if style.name is not None:
-            suiting = [n for n in ranked if self.styles[n] == self.named(style.name)]
-            # Whoever names a style wants a typical groove of it, as well as one that suits.
-            options = sorted(suiting, key=lambda n: suiting.index(n) + n)
+            options = self._of_style(self.named(style.name), ranked)
         elif profile is None:
             return None, expected
         elif not take:
@@ -181,6 +179,14 @@ class Grooves:
             options = self._one_of_each_style_first(ranked)[:_GROOVES_A_SONG]
         chosen = options[take % len(options)]
         return self.styles[chosen], varied(self.tables[chosen], style, take)
+
+    def _of_style(self, name: str, ranked: list[int]) -> list[int]:
+        """Whoever names a style wants a typical groove of it, as well as one that suits."""
+        suiting = [n for n in ranked if self.styles[n] == name]
+        # Averaging can wash out the very trait that a groove's songs were named for.
+        return sorted(
+            suiting, key=lambda n: (style_of(self.tables[n]) != name, suiting.index(n) + n)
+        )
 
     def _ranked(self, expected: Array) -> list[int]:
         """By how far the guess leans their way; the nearest would always be the blandest."""

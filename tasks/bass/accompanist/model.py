@@ -177,12 +177,12 @@ class Accompanist:
         rows = [training.input_rows(one, guide.pattern) for one, guide in pairs]
         choices = self._free_run(rows, style)
         outputs = self.esn.predict(rows, teacher=choices, seed=style.seed)
-        habits = self.phrasing.at(style.temperature)
         lines = []
         for (one, guide), drawn, scored in zip(pairs, choices, outputs, strict=True):
             riff = guide.pattern if isinstance(guide.pattern, Riff) else None
             played = drawn[:, Output.NOTE] > 0
             scored = scored.float().numpy(force=True)
+            habits = self.phrasing.at(style.temperature, guide.style)
             line = phrasing.line(one, played, scored, habits, guide.sound, style.density, riff)
             if riff and guide.given is not None and style.density == 1:
                 line = phrasing.with_copies(line, one, riff, guide.given)

@@ -155,7 +155,8 @@ def line(
         phrasing = phrasing.at(0)  # the riff tells when to move
     copies = None if riff else np.where(fixed == FREE, _copies(heard, steps), FREE)
     hand = Hand(sound.register)
-    pitches = hand.pitches(scores[steps], keys, phrasing, bars.positions[steps], fixed, copies)
+    places = bars.positions[steps], heard.chords.since[steps]
+    pitches = hand.pitches(scores[steps], keys, phrasing, *places, fixed, copies)
 
     if density < 1:
         played = np.isin(np.arange(len(scores)), steps)

@@ -77,13 +77,13 @@ class GrooveStepper:
         self._loop = bassist.esn.stream(sampler=sampler, seed=style.seed)
         self._weight = bassist.esn.readout.weight.numpy(force=True)
         self._bias = bassist.esn.readout.bias.numpy(force=True)
-        self._phrasing = bassist.phrasing.at(style.temperature)
         self.restyle(style)
         self.reset()
 
     def restyle(self, style: Style) -> None:
         _, self._table = self._bassist.grooves.choose(style, None, 0)
         self._groove = grooves.inputs(self._table)
+        self._phrasing = self._bassist.phrasing.at(style.temperature, style.name)
         self._style = style
 
     def reset(self) -> None:
@@ -113,7 +113,7 @@ class GrooveStepper:
             return None
         fixed = chord.roots if moment.chord and self._owes_root else np.array([FREE])
         self._owes_root = False
-        pitch = self._hand.pitches(scores, keys, self._phrasing, position, fixed)[0]
+        pitch = self._hand.pitches(scores, keys, self._phrasing, position, chord.since, fixed)[0]
         velocity = phrasing.velocities_of(scores, self._phrasing, phrasing.VELOCITY)[0]
         return BassNote(int(pitch), int(velocity), float(phrasing.lengths_of(scores)[0]))
 

@@ -9,6 +9,8 @@ from tasks.bass.accompanist.chords import Role
 from tasks.bass.accompanist.player import Output
 from tasks.bass.song import Song
 
+_FASTEST_SKANK = 115  # beats a minute; above it, offbeat chords are mostly soul or dance
+
 STYLES = {
     "long-notes": "a note or two a bar, held",
     "roots": "roots, in a rhythm with room in it",
@@ -16,31 +18,31 @@ STYLES = {
     "offbeats": "roots between the beats",
     "fifths": "root and fifth in turn",
     "octaves": "the root, low and high",
-    "walking": "a new note on each beat, often by step",
+    "walking": "a new note on each beat, with passing notes",
     "arpeggios": "up and down the chord",
     "funk": "syncopated sixteenths",
-    "reggae": "a melodic line with gaps, as under offbeat chords",
+    "reggae": "a rolling line, as under offbeat chords",
     "riffs": "any other moving line",
 }
 
 
 def _has_skank(song: Song) -> bool:
-    """Whether a part chops short chords on the offbeats, in straight or in half time."""
-    quarters_a_minute = 15 / float(np.median(song.file.tempos[:, 1]))
-    half_time = quarters_a_minute > 115
-    beat = 8 if half_time else 4
+    """Whether a part chops short chords on the offbeats, at a slow or middling tempo."""
+    if 15 / np.median(song.file.tempos[:, 1]) > _FASTEST_SKANK:
+        return False
     for part in np.unique(song.band["part"]):
         notes = song.band[song.band["part"] == part]
         steps, voices = np.unique(midi.steps_of(notes), return_counts=True)
-        places = steps[voices >= 2] % beat
-        short = np.median(notes["end"] - notes["start"]) < 0.4 * beat
-        if short and len(places) > song.steps / beat / 2 and (places >= beat / 2).mean() > 0.9:
-            return bool((places == beat // 2).mean() > 0.45)
+        places = steps[voices >= 2] % 4
+        is_short = np.median(notes["end"] - notes["start"]) < 1.6
+        is_busy = len(places) > song.steps / 8
+        if is_short and is_busy and (places >= 2).mean() > 0.9 and (places == 2).mean() > 0.45:
+            return True
     return False
 
 
-def style_of(table: Array, song: Song) -> str:
-    """Of a song's bass, whose groove is `table`."""
+def style_of(table: Array, song: Song | None = None) -> str:
+    """Of a bass whose groove is `table`. Only its song can tell reggae."""
     onsets = table[:SLOTS, Output.NOTE]
     notes = onsets.sum()
     share = table[:SLOTS].sum(0) / max(notes, 1e-9)
@@ -53,9 +55,9 @@ def style_of(table: Array, song: Song) -> str:
         return "long-notes"
     if notes > 3.3 and on_beats > 0.75 and moves > 0.75 and share[Output.STEP] > 0.25:
         return "walking"
-    if moves > 0.4 and on_beats < 0.7 and _has_skank(song):
+    if moves > 0.4 and on_beats < 0.7 and song and _has_skank(song):
         return "reggae"
-    if sixteenths > 0.22 and moves > 0.4 and notes > 4:
+    if sixteenths > 0.3 and moves > 0.4 and notes > 4:
         return "funk"
     if share[Output.ROLE + Role.THIRD] > 0.14 and moves > 0.65 and notes > 3.3:
         return "arpeggios"

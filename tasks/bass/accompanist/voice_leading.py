@@ -33,18 +33,20 @@ class Phrasing(NamedTuple):
     octave: float
     accent: float
 
-    def at(self, temperature: float) -> "Phrasing":
-        """At 0, every note is the likeliest."""
+    def at(self, temperature: float, style: str | None = None) -> "Phrasing":
+        """At 0, every note is the likeliest. Asked to walk, it steps at any cost."""
         heat = min(temperature, 4) ** 0.5
-        return self._replace(move=heat * self.move, step=heat * self.step)
+        return self._replace(
+            move=heat * self.move, step=heat * self.step * (4 if style == "walking" else 1)
+        )
 
 
 class Hand:
-    """Where a bassist's hand is: the last pitch, that of the root, and whether it just jumped."""
+    """Where a bassist's hand is: the last two pitches, and that of the root."""
 
     def __init__(self, register: Register) -> None:
         self.register = register
-        self.place = np.array([FREE, FREE, False])
+        self.place = np.array([FREE, FREE, FREE])
 
     def pitches(
         self,
@@ -52,6 +54,7 @@ class Hand:
         keys: Array,
         phrasing: Phrasing,
         positions: Array,
+        since: Array,
         fixed: Array,
         copies: Array | None = None,
     ) -> Array:
@@ -63,12 +66,13 @@ class Hand:
         Args:
             scores: (notes, OUTPUTS).
             keys: (notes, roles) pitch classes, of which the first is the root.
-            positions: (notes,) in their bars.
+            positions, since: (notes,) sixteenths into the bar, and into the chord.
             fixed: (notes,) the pitch class that each must have, or FREE.
             copies: (notes,) an earlier note whose pitch each takes, or FREE.
         """
         means = scores.clip(0) / scores[:, [Output.NOTE]].clip(0.05)
         below, within, above = means[:, Output.BELOW : Output.ACCENT].T
+        means[(since == 0) & (positions == 0), Output.MOVE : Output.JUMP] = 0  # it states the chord
         jumps = np.minimum(above, means[:, Output.JUMP])
         return _pitches(
             np.ascontiguousarray(scores[:, Output.ROLE : Output.ROLE + keys.shape[1]]),
@@ -100,7 +104,7 @@ def _pitches(
     place: Array,
 ) -> Array:
     low, middle, high = register
-    previous, base, jumped = place
+    earlier, previous, base = place
     pitches = np.empty(len(keys), np.int64)
     for n in range(len(keys)):
         root = keys[n, 0]
@@ -108,15 +112,18 @@ def _pitches(
             near = middle if previous == FREE else previous - 12 * (previous >= base + 12)
             base = low + (root - low) % 12
             nearer = abs(base - near) - abs(base + 12 - near)
-            nearer += (abs(base - middle) - abs(base + 12 - middle)) / 2
-            base += 12 * (nearer > 0 and base + 12 < low + 18)
+            nearer += abs(base - middle + 2) - abs(base + 12 - middle + 2)
+            base += 12 * (nearer > 0 and base + 12 <= middle + 6)
 
         name, best = root, -np.inf
         for role in range(keys.shape[1]):
             distance = abs((keys[n, role] - previous + 6) % 12 - 6) if previous != FREE else 0
             bonus = move_bonus[n] * (distance > 0) + step_bonus[n] * (0 < distance <= 2)
-            if chances[n, role] * (1 + bonus) > best:
-                name, best = keys[n, role], chances[n, role] * (1 + bonus)
+            worth = chances[n, role] * (1 + bonus)
+            if keys[n, role] == earlier % 12 and distance > 2 and earlier != FREE:
+                worth /= 1 + step_bonus[n] / 2  # a line that walks does not rock to and fro
+            if worth > best:
+                name, best = keys[n, role], worth
         name = name if fixed[n] == FREE else fixed[n]
 
         move = (name - previous + 6) % 12 - 6
@@ -124,18 +131,19 @@ def _pitches(
             rises = goes_above[n] or (may_jump[n] and previous == base)
             base -= 12 * (rises and base + 12 > high and base - 12 >= low)
             pitch = base + 12 * rises
-            if previous != FREE and 0 < abs(move) <= 2 and previous + move == base + 12:
+            if 0 < abs(move) <= 2 and previous + move == base + 12 <= middle + 8:
                 pitch = base + 12  # a run up to the octave
         elif previous != FREE and abs(move) <= 2:
             pitch = previous + move
         else:
             pitch = base + (name - root) % 12 - 12 * goes_below[n]
+            pitch -= 12 * (pitch > middle + 11)
         # Only an octave figure drops further, to start again on the next root.
-        while previous != FREE and abs(pitch - previous) > (19 if jumped and pitch == base else 12):
+        reach = 19 if previous == earlier + 12 and pitch == base else 12
+        while previous != FREE and abs(pitch - previous) > reach:
             pitch += 12 if pitch < previous else -12
         pitch += 12 * (pitch < low) - 12 * (pitch > high)
         pitches[n] = pitch if copies[n] == FREE else pitches[copies[n]]
-        jumped = pitches[n] == previous + 12
-        previous = pitches[n]
-    place[0], place[1], place[2] = previous, base, jumped
+        earlier, previous = previous, pitches[n]
+    place[0], place[1], place[2] = earlier, previous, base
     return pitches
