@@ -15,7 +15,8 @@ from tasks import midi
 from tasks.common import text
 from tasks.midi import Notes
 
-MAX_BYTES = 100_000
+MAX_CHARACTERS = 25_000
+MAX_BARS = 1000
 
 _NOTES = {"c": 0, "d": 2, "e": 4, "f": 5, "g": 7, "a": 9, "b": 11}
 _ACCIDENTALS = {"": 0, "#": 1, "+": 1, "b": -1, "-": -1}
@@ -31,7 +32,7 @@ _SYMBOL = re.compile(
 )
 _CHANGE = re.compile(r"(sus|add|no|omit|alt|)([#b+-]?)(11|13|\d|)")
 _SECTION = re.compile(r"^\s*(\[(?![A-G][^\] ]{0,2}\])[^\]]*\]|[^\W\d][\w -]*:(?!\|))")
-_REPEATED = re.compile(r"\|:(.*?):\|(?:\s*\(?[x\u00d7](\d{1,2})\)?)?", re.DOTALL | re.IGNORECASE)
+_REPEATED = re.compile(r"\|:([^:]*):\|(?:\s*\(?[x\u00d7](\d{1,2})\)?)?", re.IGNORECASE)
 _HOLDS = ("/", ".", "-", "%")
 _NO_CHORD = ("n.c.", "n.c", "nc")
 
@@ -91,7 +92,7 @@ def chord_of(symbol: str) -> Chord | None:
 
 
 def _words(line: str) -> list[str]:
-    joined = re.sub(r"\([^)|]*\)", lambda group: re.sub(r"[\s,]", "", group[0]), line)
+    joined = re.sub(r"\([^()|]*\)", lambda group: re.sub(r"[\s,]", "", group[0]), line)
     return re.findall(r"""[^\s,;|"']+""", joined)
 
 
@@ -104,7 +105,7 @@ def _is_title(line: str) -> bool:
 
 def _lines(content: str) -> list[str]:
     """Without a title, section names and comments, and with repeats written out."""
-    lines = unicodedata.normalize("NFKC", content).replace("\\n", "\n").splitlines()
+    lines = unicodedata.normalize("NFKC", content).splitlines()
     lines = [re.sub(r"(^|\s)(#|//(?!/))\s.*|^#.*", "", line) for line in lines]
     lines = [re.sub(r"(?i)^(key|capo|tempo|time|title|sep)\s*[:=].*", "", line) for line in lines]
     lines = [_SECTION.sub("", line) for line in lines]
@@ -126,7 +127,7 @@ class Chart:
                 raise ValueError(f"there is no chord chart {source}")
             return cls.parse(source)
         with Path(source).open("rb") as file:
-            content = text.of_table(file.read(MAX_BYTES + 4))
+            content = text.of_table(file.read(4 * MAX_CHARACTERS + 8))
         if content is None or "\0" in content:
             raise ValueError(f"{source} is not a text file")
         try:
@@ -136,8 +137,8 @@ class Chart:
 
     @classmethod
     def parse(cls, content: str) -> Self:
-        if len(content) > MAX_BYTES // 4:
-            raise ValueError(f"a chord chart may have at most {MAX_BYTES // 4:,} characters")
+        if len(content) > MAX_CHARACTERS:
+            raise ValueError(f"a chord chart may have at most {MAX_CHARACTERS:,} characters")
         lines = _lines(content)
         for number, line in enumerate(lines, 1):
             for word in _words(_without_repeat_signs(line)):
@@ -149,6 +150,8 @@ class Chart:
         cells = re.split(r"[|\n]", written) if "|" in written else _words(written)
         bars: list[tuple[Chord, ...]] = []
         for words in filter(None, map(_words, cells)):
+            if len(bars) == MAX_BARS:
+                raise ValueError(f"a chord chart may have at most {MAX_BARS:,} bars")
             bars.append(_bar(words, bars[-1] if bars else ()))
         if not any(chord.tones for bar in bars for chord in bar):
             raise ValueError("the chart has no chords")

@@ -262,6 +262,21 @@ def test_the_bassist_follows_the_band_and_leaves_no_note_on(server):
         assert (mode(names[:16]), mode(names[-16:])) == (9, 2) and counts[0] < counts[1]
 
 
+def test_the_bassist_takes_a_chart_and_a_style(server):
+    with Client(server, "/charted") as client:
+        client.ask("open", "bass", answer="ready")
+        for message in (["chords", "Eb", "|", "Ab/C"], ["style", "eighths"], ["start"]):
+            client.send(*message)
+        names = [pitch % 12 for pitch, velocity in bass_notes(client, 2) if velocity]
+        assert len(names) >= 12 and (mode(names[:6]), mode(names[-6:])) == (3, 0)
+        for message, cause in [
+            (["chords", "chart.txt"], "not a chord"),
+            (["style", "x"], "no style"),
+        ]:
+            client.send(*message)
+            assert cause in client.until("error")[-1][1][0]
+
+
 def test_a_note_ends_when_the_clock_is_lost(server):
     with Client(server, "/third") as client:
         client.ask("open", "bass", answer="ready")
