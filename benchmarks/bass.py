@@ -3,6 +3,7 @@
 import argparse
 import subprocess
 import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,11 +45,13 @@ def main(folder: Path) -> None:
     model = bassists.load(bassists.DEFAULT)
     times = [seconds(partial(_play, model, song.file.content)) for song in songs]
     print(f"a song, from bytes to bytes: {_percentiles(times)}")
-    starts = [(song, scores.split(song.bass, 8)[1]) for song in songs]
-    firsts = [song.with_bass(song.bass[: -len(rest)]) for song, rest in starts if len(rest) > 64]
     f1s = [f1 for some in model.bassist.hearing(songs) for f1 in model.bassist.continued_f1s(some)]
     print(f"after eight given bars: note F1 {np.mean(f1s):.3f}")
-    times = [seconds(partial(_play, model, content, Steering(carry_on=True))) for content in firsts]
+    times = []
+    for song in songs:
+        begun = song.with_bass(scores.split(song.bass, 8)[0])
+        with suppress(ValueError):  # nothing is left to continue
+            times.append(seconds(partial(_play, model, begun, Steering(carry_on=True))))
     print(f"a song continued: {_percentiles(times)}")
     step = partial(LiveBassist().step, {45: 90, 52: 80}, [45, 52, 57], {36: 100})
     print(f"a live step: {_percentiles([seconds(step) for _ in range(5000)])}")

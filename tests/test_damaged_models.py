@@ -29,6 +29,7 @@ USES = {
         lambda group: [one.predict(torch.ones(1, 3, 2)) for one in group.values()],
     ),
     "accompanist": BASS,
+    "groove": BASS,
     "thesis": BASS,
     "classifier": (drums.Classifier.load, lambda model: model(CLICK, 22050)),
     "transcriber": (drums.Transcriber.load, lambda model: drums.Listener(22050, model)(CLICK)),

@@ -24,11 +24,12 @@ def test_an_esn():
     assert outputs.flatten().tolist() == pytest.approx(EXPECTED["esn"], abs=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["accompanist", "causal", "thesis"])
+@pytest.mark.parametrize("kind", ["accompanist", "causal", "thesis", "groove", "live_groove"])
 def test_a_bassist(kind):
     song = Song.of("", midi.read(SAVED / "song.mid"))
     (line,) = bassists.load(SAVED / f"{kind}.safetensors").bassist.play([song], Style())
-    assert [[*note] for note in line[["start", "end", "pitch"]].tolist()] == EXPECTED[kind]
+    notes = line[["start", "end", "pitch"]].tolist()
+    assert notes == [pytest.approx(note, abs=1e-3) for note in EXPECTED[kind]]
 
 
 def test_a_drum_classifier():

@@ -54,7 +54,8 @@ class Takes:
         if self.spans is not None:
             self._kept = song.bass[~self.spans.hold(song.bass["start"])]
         if isinstance(bassist, Accompanist):
-            self._heard = bassist.listen(song, steering.chart)
+            # Whoever names bars wants a bass in them.
+            self._heard = replace(bassist.listen(song, steering.chart), may_rest=not steering.bars)
 
     def remarks(self) -> list[str]:
         if not isinstance(self._bassist, Accompanist) or not self._heard.pulse:

@@ -188,6 +188,16 @@ def test_only_the_given_bars_are_rewritten(played, tmp_path):
     assert (len(kept.notes), len(new.notes)) == (len(after), len(line))
 
 
+def test_it_sits_out_a_thin_intro_unless_asked_for_those_bars(played):
+    def later(events):
+        return [(tick + 64, message) for tick, message in events]
+
+    tune = [e for step in range(0, 64, 4) for e in note(step, 2, 72 + step // 4 % 3 * 2, 2)]
+    tracks = [*program(2, 73), *tune], later(pad()), later(drums())
+    assert played(*tracks)["start"][0] >= 56
+    assert set(played(*tracks, bars="1-2")["start"] // 16) == {0, 1}
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

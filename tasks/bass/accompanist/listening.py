@@ -58,6 +58,7 @@ class Heard:
         profile: (PROFILE_WIDTH,) the whole song's feel. A causal model has none, nor a `texture`.
         charted: whether the chords were given or made up, so that each must get its bass note.
         pulse: if the song was played without a click. Then `song` is as if there had been one.
+        may_rest: for whole bars, where a real bassist would.
     """
 
     song: Song
@@ -72,6 +73,7 @@ class Heard:
     texture: Texture | None = None
     charted: bool = False
     pulse: Pulse | None = None
+    may_rest: bool = True
 
     @property
     def has_onset(self) -> Array:

@@ -74,7 +74,8 @@ def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: b
         played |= _strongest(bars, chances * heard.may_play, counts)
         staying = bars.sums(scores[:, Output.PLAYING]) >= _RESTS_BELOW * np.diff(bars.firsts)
         possible = bars.sums(heard.may_play & heard.has_onset) > 0
-        if (bars.sums(played) * staying > 0).sum() >= _FEWEST_BARS * possible.sum():
+        plays_enough = (bars.sums(played) * staying > 0).sum() >= _FEWEST_BARS * possible.sum()
+        if heard.may_rest and plays_enough:
             played &= staying[bars.of_step]
         else:
             strengths = strengths_of(scores, heard.chords.since, bars.positions).clip(1e-3)
