@@ -234,6 +234,12 @@ def test_live_with_a_chart_every_downbeat_is_right(band):
     assert np.mean([step % 4 == 0 for step in notes]) > 0.85 and len(notes) > 36
 
 
+def test_live_it_plays_under_a_held_chord():
+    live = LiveBassist()
+    notes = [live.step(sounding=[50, 57, 62]) for _ in range(64)]
+    assert all(any(notes[bar : bar + 16]) for bar in range(16, 64, 16))
+
+
 def test_live_settings_change_as_it_plays():
     live = LiveBassist(style="eighths")
     full = len(live_line(live, 8))

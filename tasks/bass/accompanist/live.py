@@ -207,7 +207,9 @@ class LiveBassist:
         may_play = chord is not None if loop else bool(frames[1, hearing.Cue.FLOOR])
         self._position = (position + 1) % self._bar
         self.bar += not self._position
-        return self._stepper.step(Moment(now, position, self._bar, self._beat, may_play, chord))
+        sounds = bool(frames[1, hearing.Cue.SOUNDING])
+        moment = Moment(now, position, self._bar, self._beat, may_play, sounds, chord)
+        return self._stepper.step(moment)
 
 
 @lru_cache(maxsize=256)

@@ -36,6 +36,7 @@ class Moment(NamedTuple):
     bar: int  # its length, and its beat's
     beat: int
     may_play: bool
+    band_sounds: bool
     chord: Chords | None  # if a chart gives it
 
 
@@ -92,6 +93,7 @@ class GrooveStepper:
         self._root = FREE
         self._since = 0
         self._owes_root = True
+        self._silence = 0  # steps in which the band has played alone
         self._recent = deque[_Step](maxlen=_RECENT)
 
     def step(self, moment: Moment) -> BassNote | None:
@@ -106,6 +108,9 @@ class GrooveStepper:
         if moment.chord and chord.since[0] == 0:
             self._owes_root = True
             drawn |= not self._style.name or self._table[slot, Output.NOTE] > phrasing.ON_THE_CHANGE
+        # Under a held chord a real bassist might stay out, but this one was asked to play.
+        self._silence += moment.band_sounds
+        drawn |= moment.band_sounds and self._silence >= moment.bar and moment.position % 8 == 0
         position = np.array([moment.position])
         strength = phrasing.strengths_of(scores, chord.since, position)[0]
         self._recent.append(_Step(drawn, scores[0, Output.NOTE], strength))
@@ -113,6 +118,7 @@ class GrooveStepper:
             return None
         fixed = chord.roots if moment.chord and self._owes_root else np.array([FREE])
         self._owes_root = False
+        self._silence = 0
         pitch = self._hand.pitches(scores, keys, self._phrasing, position, chord.since, fixed)[0]
         velocity = phrasing.velocities_of(scores, self._phrasing, phrasing.VELOCITY)[0]
         return BassNote(int(pitch), int(velocity), float(phrasing.lengths_of(scores)[0]))
@@ -140,7 +146,8 @@ class GrooveStepper:
             stronger = sum(step.strength > now.strength for step in notes)
             return stronger < max(density * len(notes) - 0.5, 1)
         likelier = sum(step.chance >= now.chance for step in self._recent)
-        return now.chance > phrasing.UNLIKELY and likelier <= density * len(notes)
+        expected = len(notes) or sum(max(step.chance, phrasing.UNLIKELY) for step in self._recent)
+        return likelier <= density * expected
 
 
 @lru_cache(maxsize=256)

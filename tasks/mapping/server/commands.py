@@ -18,6 +18,7 @@ _KINDS = {"int": "a whole number", "float": "a finite number", "str": "a word", 
 # Errors use the manual's words. These messages' parameters do not spell them.
 _USAGES = {
     "audition": "N",
+    "chords": "[CHORDS...]",
     "clamp": "[LOW HIGH]",
     "density": "FACTOR",
     "example": "[INPUTS VALUES...]",
