@@ -88,6 +88,12 @@ def test_styles_play_what_they_are_named_for(played):
     assert walk["same_class"] < 0.2 and walk["stepwise"] > 0.25
 
 
+@pytest.mark.parametrize("kicks", [(0, 3, 6, 10), (0, 8, 10), (0, 4, 8, 12)])
+def test_under_pads_it_locks_to_the_kick(played, kicks):
+    places = played(pad(), drums(kicks))["start"] % 16
+    assert np.isin(places, kicks).sum() >= 0.9 * 16 * len(kicks)
+
+
 def test_takes_differ_in_rhythm_and_say_their_style(command, tmp_path):
     (song := tmp_path / "a.mid").write_bytes(make_file(pad(), drums()))
     run = command("tasks.bass.play", song, "-o", tmp_path / "out", "--takes", "4")

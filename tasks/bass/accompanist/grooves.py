@@ -20,7 +20,7 @@ from scipy.special import expit, logit
 import reservoir_torch as rt
 from tasks.bass.accompanist.bars import SLOTS, slot_means
 from tasks.bass.accompanist.chords import Role
-from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard
+from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard, lone_kicks
 from tasks.bass.accompanist.player import OUTPUTS, Output, Played
 from tasks.bass.accompanist.styles import STYLES, style_of
 from tasks.bass.style import Style
@@ -33,6 +33,7 @@ _NEIGHBOURS = -2, -1, 1, 2
 WIDTH = Output.PLAYING - Output.NOTE + len(_NEIGHBOURS) + 2 * len(_CHARACTER) + 1
 
 _SHARPNESS = 2
+_LONE_KICK = 0.35
 _GUESS_ALPHA = 0.6
 _THINNED = 0.5  # what a song counts for with a thinner band
 _GROOVES_A_SONG = 12  # that takes go through
@@ -165,6 +166,7 @@ class Grooves:
         if self.guesser and profile is not None:
             guess = self.guesser(torch.from_numpy(profile)).numpy(force=True)
             expected[:SLOTS] = guess.reshape(SLOTS, OUTPUTS)
+            expected[:SLOTS] = _on_the_kick(expected[:SLOTS], lone_kicks(profile))
             ranked = self._ranked(expected)
         take = (style.seed or 0) if style.temperature else 0
         if style.name is not None:
@@ -201,6 +203,15 @@ class Grooves:
         better = ranked[: max(len(ranked) // 2, _GROOVES_A_SONG)]
         firsts = {self.styles[number]: number for number in reversed(better)}.values()
         return sorted(better, key=lambda number: number not in firsts)
+
+
+def _on_the_kick(table: Array, kicks: Array) -> Array:
+    """Few finished songs are only pads and drums, so the guess misses what sketches expect."""
+    usual = table[:, _SHOWN].sum(0) / max(table[:, Output.NOTE].sum(), 1)
+    missing = np.where(kicks > _LONE_KICK, kicks - table[:, Output.NOTE], 0).clip(0)
+    table = table.copy()
+    table[:, _SHOWN] += missing[:, None] * usual
+    return table
 
 
 def _guesser(samples: Sequence[Sample]) -> rt.Ridge:

@@ -28,7 +28,9 @@ from tasks.bass.chart import Chart
 from tasks.bass.pulse import Pulse
 from tasks.bass.song import Song
 
-PROFILE_WIDTH = 18 * (SLOTS + 1) + 32 + 48 + 21
+_OF_A_SLOT = 18  # columns of a profile
+_KICK_GAIN = 4
+PROFILE_WIDTH = _OF_A_SLOT * (SLOTS + 1) + 32 + 48 + 21
 
 _FORM_WIDTH = 19
 _RHYTHM = [Cue.KICK, Cue.SNARE, Cue.HI_HAT, Cue.ONSET, Cue.LOW_ONSET, Cue.CHORD_ONSET]
@@ -213,6 +215,11 @@ def _form(heard: Heard, rhythm: Array) -> Array:
     return np.concatenate([habits, np.hstack(of_bars)[bars.of_step]], 1, dtype=np.float32)
 
 
+def lone_kicks(profile: Array) -> Array:
+    """(SLOTS,) how often the kick falls in each slot, times how still the band is."""
+    return profile[: SLOTS * _OF_A_SLOT : _OF_A_SLOT] / _KICK_GAIN
+
+
 def _profile(heard: Heard, context: Context) -> Array:
     """What a groove is chosen by: the band's bar on average, its instruments and its pace."""
     song, bars, chords = heard.song, heard.bars, heard.chords
@@ -221,7 +228,7 @@ def _profile(heard: Heard, context: Context) -> Array:
     # Under a band with no rhythm of its own, the kick is all there is to go by.
     stillness = np.exp(-6 * context.signals[:, Cue.ONSET].mean())
     columns = [
-        4 * stillness * context.signals[:, [Cue.KICK]],
+        _KICK_GAIN * stillness * context.signals[:, [Cue.KICK]],
         context.signals[:, [*_RHYTHM_AND_LEADS, Cue.PERCUSSION]],
         context.signals[steps, Doubled.STRUCK + keys],
         2 * chords.scores[steps, keys[:, [0, 2, 3]]],

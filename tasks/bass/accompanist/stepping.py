@@ -146,8 +146,8 @@ class GrooveStepper:
             stronger = sum(step.strength > now.strength for step in notes)
             return stronger < max(density * len(notes) - 0.5, 1)
         likelier = sum(step.chance >= now.chance for step in self._recent)
-        expected = len(notes) or sum(max(step.chance, phrasing.UNLIKELY) for step in self._recent)
-        return likelier <= density * expected
+        expected = sum(max(step.chance, phrasing.UNLIKELY) for step in self._recent)
+        return likelier <= density * (len(notes) or expected)
 
 
 @lru_cache(maxsize=256)
