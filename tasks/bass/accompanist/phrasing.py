@@ -69,9 +69,6 @@ def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: b
     bars, chances = heard.bars, scores[:, Output.NOTE]
     played = drawn & heard.may_play
     if not causal:
-        # Where it is sure of no place, it still knows about how many notes a bar has.
-        counts = np.floor(_SHARE_OF_EXPECTED * bars.sums(chances.clip(0)) + 0.5)
-        played |= _strongest(bars, chances * heard.may_play, counts)
         staying = bars.sums(scores[:, Output.PLAYING]) >= _RESTS_BELOW * np.diff(bars.firsts)
         possible = bars.sums(heard.may_play & heard.has_onset) > 0
         plays_enough = (bars.sums(played) * staying > 0).sum() >= _FEWEST_BARS * possible.sum()
@@ -142,6 +139,11 @@ def line(
     if not riff:
         scores = bars.pooled(scores)
         drawn = bars.pooled(drawn[:, None].astype(np.float32))[:, 0] >= 0.5
+    if not (riff or causal):
+        # Where it is sure of no place, it still knows about how many notes a bar has.
+        chances = scores[:, Output.NOTE].clip(0)
+        counts = np.floor(_SHARE_OF_EXPECTED * bars.sums(chances) + 0.5)
+        drawn = drawn | _strongest(bars, chances * heard.may_play, counts)
     end = heard.song.steps if causal else end_of(heard)
     in_time = heard.times < end - 0.25
     steps = np.flatnonzero(_onsets(heard, drawn, scores, density, causal) & in_time)
