@@ -60,8 +60,7 @@ class Bars:
         positions, lengths, beats = song.file.bars_at(times + (song.origin or 0) + 1e-6)
         is_first = np.diff((times - positions).round(2), prepend=np.nan) != 0
         firsts = np.append(np.flatnonzero(is_first), len(grid))
-        swung = abs(np.diff(grid.times) - 4 / 6) < 0.01
-        slots = slots_at(positions, lengths, beats, swung)
+        slots = slots_at(positions, lengths, beats, grid.swung)
         alone = np.arange(len(firsts) - 1)
         return cls(is_first.cumsum() - 1, firsts, positions.round(3), lengths, slots, alone)
 

@@ -45,6 +45,11 @@ class Grid:
     def __len__(self) -> int:
         return len(self.times) - 1
 
+    @property
+    def swung(self) -> Array:
+        """(steps,) whether each is a sixth of a quarter note."""
+        return abs(np.diff(self.times) - 4 / 6) < 0.01
+
     def nearest(self, times: Array) -> Array:
         """The step of each time; `len(self)` past the end."""
         return ((self.times[:-1] + self.times[1:]) / 2).searchsorted(times, "right")

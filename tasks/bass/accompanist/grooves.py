@@ -21,14 +21,13 @@ import reservoir_torch as rt
 from tasks.bass.accompanist.bars import SLOTS, slot_means
 from tasks.bass.accompanist.chords import Role
 from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard, lone_kicks
-from tasks.bass.accompanist.player import OUTPUTS, Output, Played
+from tasks.bass.accompanist.player import OF_A_NOTE, OUTPUTS, Output, Played
 from tasks.bass.accompanist.styles import STYLES, style_of
 from tasks.bass.style import Style
 from tasks.midi import Notes
 
 _CHARACTER = [Output.ROLE + role for role in (Role.ROOT, Role.FIFTH, Role.THIRD, Role.SECOND)]
 _CHARACTER += [Output.ABOVE, Output.MOVE, Output.STEP]
-_SHOWN = slice(Output.NOTE, Output.PLAYING)
 _NEIGHBOURS = -2, -1, 1, 2
 WIDTH = Output.PLAYING - Output.NOTE + len(_NEIGHBOURS) + 2 * len(_CHARACTER) + 1
 
@@ -59,7 +58,7 @@ def inputs(table: Array) -> Array:
     usual = table[:SLOTS].mean(0)
     overall = np.append(usual[_CHARACTER] / (usual[Output.NOTE] + 0.02), 2 * usual[Output.NOTE])
     columns = [
-        2 * table[:, _SHOWN],
+        2 * table[:, OF_A_NOTE],
         2 * np.stack(around, 1),
         table[:, _CHARACTER] / (notes + 0.05),
         np.tile(overall, (SLOTS + 1, 1)),
@@ -105,7 +104,7 @@ def _sharpened(table: Array) -> Array:
     odds = _SHARPNESS * logit(chances)
     shift = brentq(lambda shift: expit(odds + shift).sum() - chances.sum(), -50, 50)
     table = table.copy()
-    table[:SLOTS, _SHOWN] *= (expit(odds + shift) / chances)[:, None]
+    table[:SLOTS, OF_A_NOTE] *= (expit(odds + shift) / chances)[:, None]
     return table
 
 
@@ -207,10 +206,10 @@ class Grooves:
 
 def _on_the_kick(table: Array, kicks: Array) -> Array:
     """Few finished songs are only pads and drums, so the guess misses what sketches expect."""
-    usual = table[:, _SHOWN].sum(0) / max(table[:, Output.NOTE].sum(), 1)
+    usual = table[:, OF_A_NOTE].sum(0) / max(table[:, Output.NOTE].sum(), 1)
     missing = np.where(kicks > _LONE_KICK, kicks - table[:, Output.NOTE], 0).clip(0)
     table = table.copy()
-    table[:, _SHOWN] += missing[:, None] * usual
+    table[:, OF_A_NOTE] += missing[:, None] * usual
     return table
 
 

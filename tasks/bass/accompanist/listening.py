@@ -239,7 +239,7 @@ def _profile(heard: Heard, context: Context) -> Array:
     families = np.bincount(programs // 4, minlength=32) / max(len(song.band), 1)
     kit = np.bincount(song.drums["pitch"], minlength=128)[35:83] / max(len(song.drums), 1)
     tempo = context.clock[:, -1].mean()
-    swing = (abs(np.diff(heard.grid.times) - 4 / 6) < 0.01).mean()
+    swing = heard.grid.swung.mean()
     blocks = [
         slot_means(values, bars.slots)[:SLOTS].ravel(),
         2 * values.mean(0),

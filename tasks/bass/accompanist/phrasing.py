@@ -111,9 +111,10 @@ def end_of(heard: Heard) -> float:
 def _resolved(heard: Heard, steps: Array, pitches: Array, low: int) -> tuple[Array, Array]:
     """With a last note on the root of the band's last chord."""
     song, chords = heard.song, heard.chords
-    onsets = song.band["start"] if len(song.band) and not heard.charted else song.onsets
-    last = int(heard.grid.within(onsets[-1]))
-    last = np.flatnonzero(heard.may_play)[-1] if heard.charted else last
+    if heard.charted:
+        last = np.flatnonzero(heard.may_play)[-1]
+    else:
+        last = heard.grid.within(song.band["start"][-1] if len(song.band) else song.onsets[-1])
     change = heard.grid.nearest(heard.grid.times[last] - chords.since[last])
     if steps[-1] < change:
         steps = np.append(steps, change)

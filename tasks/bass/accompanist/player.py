@@ -39,6 +39,7 @@ class Output(IntEnum):
 
 
 OUTPUTS = Output.PLAYING + 1
+OF_A_NOTE = slice(Output.NOTE, Output.PLAYING)  # the outputs that are zero at a rest
 VELOCITY_UNIT = 10
 
 _FIRSTS = tuple(map(int, (Output.ROLE, Output.LENGTH, Output.BELOW, Output.ACCENT)))

@@ -10,7 +10,7 @@ from tasks.bass.accompanist import grooves
 from tasks.bass.accompanist.bars import SLOTS
 from tasks.bass.accompanist.chords import ROLES
 from tasks.bass.accompanist.listening import Heard
-from tasks.bass.accompanist.player import Output, Played
+from tasks.bass.accompanist.player import OF_A_NOTE, Output, Played
 from tasks.midi import Notes
 
 _VIEWS = 6
@@ -20,7 +20,6 @@ _WORTH = np.array([11, 6, 7, 1, 15, 21, 14, 1, 1, 4.5, 10, 3, 1.3, 2.3, 0.2, 14]
 _SHARPNESS = 0.15
 _RECALLED = 8  # bars, for each beat
 _MOST_BARS = 48  # that are remembered; beyond that, they are spread over the given ones
-_SHOWN = slice(Output.NOTE, Output.PLAYING)
 WIDTH = Output.PLAYING - Output.NOTE + 3 * (ROLES + 1) + 2 * _VIEWS + 8 + ROLES + 4
 
 
@@ -128,7 +127,7 @@ class Riff(NamedTuple):
         usual = grooves.measured(targets, heard)[bars.slots]
         assert heard.texture is not None
         columns = [
-            2 * recalled[:, _SHOWN],
+            2 * recalled[:, OF_A_NOTE],
             2 * moved[keys],
             2 * unmoved[keys],
             (moved + unmoved)[keys] * views.mean(1, keepdims=True),
