@@ -7,14 +7,14 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.ndimage import gaussian_filter1d
 
-import reservoir_torch as rt
 from tasks.bass.song import Song
 from tasks.midi import Notes, Outline
+from tasks.midi.beats import track
 
 _FRAME = 0.01  # seconds
 _BEATS = np.arange(30, 121)  # in frames: 200 to 50 a minute
 _USUAL_BEAT = 60
-_TIGHTNESS = 30  # what a beat of the wrong length costs, beside an onset that it meets
+_TIGHTNESS = 30.0
 _GRIDS = np.array([4, 2, 1, 4 / 3, 2 / 3, 0.5])  # in sixteenths
 _FEWEST_ONSETS = 12
 _LONGEST = 3600  # seconds; nobody plays longer in one take
@@ -27,24 +27,6 @@ def _is_on_grid(onsets: Array) -> bool:
     return len(chords) < _FEWEST_ONSETS or gathering > min(0.15 + 2 / np.sqrt(len(chords)), 0.65)
 
 
-@rt.compiled(nogil=True)
-def _track(strengths: Array, period: int) -> Array:
-    """The frames of the beats that meet the most onsets, about a `period` apart (Ellis, 2007)."""
-    totals = strengths.copy()
-    before = np.full(len(totals), -1)
-    costs = _TIGHTNESS * np.log(np.arange(1, 2 * period) / period) ** 2
-    for t in range(len(totals)):
-        best = 0.0
-        for gap in range(period // 2, min(2 * period, t + 1)):
-            if totals[t - gap] - costs[gap - 1] > best:
-                best, before[t] = totals[t - gap] - costs[gap - 1], t - gap
-        totals[t] += best
-    beats = [totals.argmax()]
-    while before[beats[-1]] >= 0:
-        beats.append(before[beats[-1]])
-    return np.array(beats[::-1])
-
-
 def _beats(seconds: Array, weights: Array) -> Array:
     strengths = np.bincount(np.rint(seconds / _FRAME).astype(int), weights)
     strengths = np.sqrt(gaussian_filter1d(np.pad(strengths, (0, 10)), 2.5, mode="constant"))
@@ -53,7 +35,7 @@ def _beats(seconds: Array, weights: Array) -> Array:
     echoes = np.fft.irfft(abs(np.fft.rfft(centred, 2 * len(centred) + 8 * _BEATS[-1])) ** 2)
     fits = echoes[_BEATS] + (echoes[2 * _BEATS] + echoes[4 * _BEATS]) / 2
     likely = np.exp(-(np.log2(_BEATS / _USUAL_BEAT) ** 2))
-    return _track(strengths, _BEATS[(fits * likely).argmax()]) * _FRAME
+    return track(strengths, _BEATS[(fits * likely).argmax()], _TIGHTNESS) * _FRAME
 
 
 def _downbeat(song: Song, beats: Array, count: int) -> int:

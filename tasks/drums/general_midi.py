@@ -19,6 +19,18 @@ NOTES = {
     "clap": (39,),
 }
 LABELS = {note: label for label, notes in NOTES.items() for note in notes}
+# The finer kinds of a drum, likewise.
+KIND_NOTES = {
+    "closed hihat": (CLOSED_HIHAT,),
+    "open hihat": (OPEN_HIHAT,),
+    "pedal hihat": (PEDAL_HIHAT,),
+    "crash": (49, 52, 55, 57),
+    "ride": (RIDE, 53, 59),
+}
+KINDS = {note: kind for kind, notes in KIND_NOTES.items() for note in notes}
+KIND_LABELS = {kind: LABELS[notes[0]] for kind, notes in KIND_NOTES.items()}
+# The pitch that each tom usually has, as a note number.
+TOM_PITCHES = {41: 37, 43: 40, 45: 43, 47: 46, 48: 49, 50: 52}
 TRACK_NAME = "Drums (reservoir_torch)"
 
 _SPARE_NOTES = range(60, 82)  # hand percussion, for labels of a user's own
@@ -30,6 +42,9 @@ class Pattern(NamedTuple):
     times: Array  # seconds
     notes: Array
     velocities: Array
+
+    def select(self, which: Array) -> "Pattern":
+        return Pattern(*(part[which] for part in self))
 
 
 def pattern_of(file: midi.MidiFile) -> Pattern:
@@ -43,11 +58,3 @@ def notes_for(labels: Sequence[str]) -> dict[str, int]:
     others = [label for label in labels if label not in NOTES]
     spare = {label: _SPARE_NOTES[n % len(_SPARE_NOTES)] for n, label in enumerate(others)}
     return {label: notes[0] for label, notes in NOTES.items()} | spare
-
-
-def as_file(pattern: Pattern, tempo: float) -> bytes:
-    """The hits keep their times in seconds; `tempo` only lays the bars over them."""
-    starts = pattern.times / (sixteenth := 15 / tempo)
-    # Shorter than the least gap between two hits of a drum, so that notes never overlap.
-    notes = midi.make_notes(starts, starts + 0.03 / sixteenth, pattern.notes, pattern.velocities)
-    return midi.compose([midi.Part(0, midi.DRUM_CHANNEL, 0, TRACK_NAME)], notes, sixteenth)

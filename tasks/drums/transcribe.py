@@ -12,10 +12,14 @@ from tasks import audio
 from tasks.common import checks, console, files
 from tasks.common.outputs import Outputs, distinct_stems
 from tasks.drums import arguments, general_midi
+from tasks.drums.general_midi import Pattern
+from tasks.drums.transcriber import sequence, tempo
+from tasks.drums.transcriber.grid import BAR, NOTE_VALUES, Grid
 from tasks.drums.transcriber.listener import hits_in
-from tasks.drums.transcriber.model import Hit, Transcriber
+from tasks.drums.transcriber.model import Transcriber
 
 _COLUMNS = "time", "label", "confidence"
+_PLAIN_TEMPO = 120
 
 
 def _is_result(content: bytes) -> bool:
@@ -27,14 +31,27 @@ def _names(sources: Sequence[Path], root: Path) -> list[Path]:
     return distinct_stems(source.relative_to(folder) for source in sources)
 
 
-def _as_midi(hits: Sequence[Hit], labels: Sequence[str], tempo: float) -> bytes:
-    notes = general_midi.notes_for(labels)
-    rows = np.reshape([(hit.time, notes[hit.label], hit.velocity) for hit in hits], (-1, 3))
-    return general_midi.as_file(general_midi.Pattern(*rows.T), tempo)
+def _grid(pattern: Pattern, options: argparse.Namespace) -> tuple[Grid, str]:
+    """The bars, and what to say of them."""
+    if options.tempo is not None:
+        grid = Grid.steady(options.tempo, options.downbeat or 0.0)
+    elif found := tempo.find_grid(pattern, options.downbeat):
+        grid = found
+    else:
+        grid = Grid.steady(_PLAIN_TEMPO, options.downbeat or 0.0)
+        return grid, f"too few hits to tell the tempo, so {_PLAIN_TEMPO} BPM"
+    bars = np.ceil(grid.places_of(pattern.times[0] if len(pattern.times) else 0) / BAR - 0.05)
+    downbeat = max(float(grid.times_of(BAR * bars)), 0)
+    pace = f"{grid.tempo:.4g} BPM" if len(grid.times) == 2 else f"about {grid.tempo:.0f} BPM"
+    return grid, f"{pace}, a downbeat at {downbeat:.2f} s"
 
 
 def _transcribe(options: argparse.Namespace) -> None:
-    checks.within("--tempo", options.tempo, 20.0, 400.0)
+    if options.tempo is not None:
+        checks.within("--tempo", options.tempo, 20.0, 400.0)
+    if options.downbeat is not None:
+        checks.within("--downbeat", options.downbeat, 0.0, 1e5)
+    quantise = options.quantise or options.grid is not None
     if (output := Path(options.output)).exists() and not output.is_dir():
         raise ValueError(f"the output must be a folder, but {output} is a file")
     sources, model = (
@@ -53,19 +70,26 @@ def _transcribe(options: argparse.Namespace) -> None:
                 outputs.check(table)
                 outputs.check(song, origin)
                 hits = list(hits_in(source, model, advance))
+                pattern = sequence.pattern_of(hits, model.labels)
+                grid, bars = _grid(pattern, options)
                 outputs.write(table, files.table(_COLUMNS, (hit[:3] for hit in hits)))
-                outputs.write(song, _as_midi(hits, model.labels, options.tempo), origin)
+                outputs.write(song, sequence.as_file(pattern, grid, quantise, options.grid), origin)
             except (ValueError, OSError) as error:
                 skipped.add(source, error)
                 continue
             counts = Counter(hit.label for hit in hits).most_common()
-            console.say(f"{table}: {', '.join(f'{n} {label}' for label, n in counts) or 'no hits'}")
+            drums = ", ".join(f"{count} {label}" for label, count in counts)
+            console.say(f"{table}: {drums}; {bars}" if hits else f"{table}: no hits")
     skipped.check()
 
 
 if __name__ == "__main__":
     parser = arguments.parser("transcribe", __doc__, "the folder to write into")
-    parser.add_argument("--tempo", type=float, default=120, help="of the MIDI file's bars (120)")
-    parser.add_argument("--threshold", type=float, help="the least confidence; lower finds more")
+    add = parser.add_argument
+    add("--tempo", type=float, help="of the MIDI file's bars; found from the hits by default")
+    add("--downbeat", type=float, help="seconds at which any bar starts; found, or 0 with --tempo")
+    add("--quantise", "--quantize", action="store_true", help="move the MIDI notes onto the grid")
+    add("--grid", type=int, choices=NOTE_VALUES, help="quantise to so many steps in a bar")
+    add("--threshold", type=float, help="the least confidence; lower finds more")
     with console.plain_errors():
         _transcribe(parser.parse_args())

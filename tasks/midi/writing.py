@@ -1,7 +1,7 @@
 """Writing MIDI files: new ones, and old ones with a part put in or taken out."""
 
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -25,10 +25,16 @@ def compose(
     notes: Notes,
     seconds_a_sixteenth: float = 0.125,
     metre: tuple[int, int] = (4, 4),
+    later_tempos: Iterable[tuple[float, float]] = (),
+    later_metres: Iterable[tuple[float, tuple[int, int]]] = (),
 ) -> bytes:
-    """A file with a track for each part."""
-    setup = [_meta(kind.TEMPO, round(seconds_a_sixteenth * 4e6).to_bytes(3))]
+    """A file with a track for each part. A later tempo or metre comes with its sixteenth."""
+    setup = [
+        _meta(kind.TEMPO, round(seconds * 4e6).to_bytes(3), round(place * _RESOLUTION / 4))
+        for place, seconds in [(0, seconds_a_sixteenth), *later_tempos]
+    ]
     setup += [] if metre == (4, 4) else [_metre(*metre)]
+    setup += [_metre(*later, round(place * _RESOLUTION / 4)) for place, later in later_metres]
     chunks = [
         _track(part, notes[notes["part"] == number], _RESOLUTION, [] if number else setup)
         for number, part in enumerate(parts)

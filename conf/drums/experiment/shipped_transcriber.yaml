@@ -5,5 +5,14 @@ defaults:
 
 device: cpu
 data:
-  performances: 1500
-  synthetic_kits: 16  # the one-shots have few analogue machines, and few claps
+  performances: 7000
+  synthetic_kits: 24  # the one-shots have few analogue machines, and few claps
+  valid_fraction: 0  # its settings were chosen on other kits, by benchmarks/drums/rendered.py
+model:
+  size: 300
+  threshold: 0.4
+hidden:
+  size: 256
+delays:
+  live: [0, 2]
+  file: [0, 2, 5, 10, 22, 50]

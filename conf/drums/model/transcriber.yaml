@@ -8,7 +8,7 @@ data:
   oneshots: null  # labelled drum samples, from which performances are rendered
   synthetic_kits: 0  # play so many synthesised kits beside them
   patterns: null  # MIDI songs whose drum parts are played; plain backbeats without them
-  performances: 150  # of five seconds each
+  performances: 150  # of eight seconds each
   valid_fraction: 0.2  # of the recordings, or of the kits and songs
 
 # Any other setting of a Reservoir can be added: +model.bias_scaling=1
@@ -22,6 +22,14 @@ model:
   alpha: 20
   threshold: 0.42  # the least confidence of a hit
   seed: ${seed}
+
+# Layers between the reservoir and the readout, fitted by gradient descent. They need hours of
+# takes, but are right far more often, and tell ride from crash. `model.alpha` is not used with them.
+hidden:
+  size: 0  # units in the first layer; 0 for none
+  epochs: 8
+  learning_rate: 0.002
+  weight_decay: 0.05
 
 # The frames after an onset, 4 ms each, whose states are read.
 delays:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy import ndarray as Array
@@ -23,7 +24,29 @@ _SPELLINGS = {
     "other": ("ot",),
 }
 _KNOWN = {name: label for label, names in _SPELLINGS.items() for name in (label, *names)}
+_KINDS = {
+    "chh": "closed hihat",
+    "ohh": "open hihat",
+    "phh": "pedal hihat",
+    "crash": "crash",
+    "ride": "ride",
+}
 _DECIMAL = re.compile(r"\d+([.,]\d*)?(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+
+
+class Truth(NamedTuple):
+    """A value for each hit. What is not known of one is empty, or NaN."""
+
+    times: Array  # seconds
+    labels: Array
+    kinds: Array  # as in `general_midi.KIND_NOTES`
+    pitches: Array  # a tom's, in hertz
+    levels: Array  # decibels beside the loudest recent hit, were the drums evenly mixed
+
+    @classmethod
+    def of(cls, times: Array, labels: list[str], kinds: list[str]) -> Self:
+        unknown = np.full(len(times), np.nan)
+        return cls(times, np.array(labels, str), np.array(kinds, str), unknown, unknown)
 
 
 def in_folder(folder: Path) -> dict[str, list[Path]]:
@@ -48,6 +71,11 @@ def choose(recording: Path, beside: dict[str, list[Path]]) -> Path:
 
 def read_annotation(path: Path) -> tuple[Array, Array]:
     """Times in seconds and labels, from a MIDI file or a table."""
+    truth = read_truth(path)
+    return truth.times, truth.labels
+
+
+def read_truth(path: Path) -> Truth:
     if path.suffix.lower() in midi.SUFFIXES:
         return _from_midi(path)
     table, time, label = find_columns(path, _KNOWN)
@@ -55,23 +83,28 @@ def read_annotation(path: Path) -> tuple[Array, Array]:
     for line, seconds in zip(table.lines, times, strict=True):
         if seconds < 0:
             raise table.error(line, "the time is negative")
-    return times, np.array([_label(table, line, label) for line in table.lines], str)
+    drums = [_drum(table, line, label) for line in table.lines]
+    return Truth.of(times, [name for name, _ in drums], [kind for _, kind in drums])
 
 
-def _from_midi(path: Path) -> tuple[Array, Array]:
+def _from_midi(path: Path) -> Truth:
     file = midi.read(path)
     pattern = general_midi.pattern_of(file)
     if len(file.notes) and not len(pattern.notes):
         raise ValueError(f"{path} has notes, but no drums; put them on channel 10")
-    return pattern.times, np.array([general_midi.LABELS[note] for note in pattern.notes], str)
+    labels = [general_midi.LABELS[note] for note in pattern.notes]
+    kinds = [general_midi.KINDS.get(note, "") for note in pattern.notes]
+    return Truth.of(pattern.times, labels, kinds)
 
 
-def _label(table: Table, line: Line, column: int) -> str:
+def _drum(table: Table, line: Line, column: int) -> tuple[str, str]:
+    """The label, and the kind if the cell tells it."""
     text = label_of(line.cell(column))
     if not text:
         raise table.error(line, "the label is missing")
     if not _DECIMAL.fullmatch(text):
-        return _KNOWN.get(name_of(text), text)
+        return _KNOWN.get(name_of(text), text), _KINDS.get(name_of(text), "")
     if not (note := float(text.replace(",", "."))).is_integer():
         raise table.error(line, f"the label is {text}, which is no drum or MIDI note")
-    return general_midi.LABELS.get(int(note), text if text.isdigit() else str(int(note)))
+    label = general_midi.LABELS.get(int(note), text if text.isdigit() else str(int(note)))
+    return label, general_midi.KINDS.get(int(note), "")

@@ -45,6 +45,14 @@ def _add_powers(powers: Array, spectra: Array, filters: Array, spans: Array) -> 
             powers[frame, band] += total
 
 
+@rt.compiled(nogil=True)
+def _add_bins(bins: Array, spectra: Array) -> None:
+    for frame in range(len(bins)):
+        for i in range(bins.shape[1]):
+            value = spectra[frame, i]
+            bins[frame, i] += value.real * value.real + value.imag * value.imag
+
+
 class Bands:
     def __init__(self, rate: int) -> None:
         self.rate = within("the sample rate", rate, audio.RATES[0], audio.RATES[-1])
@@ -58,11 +66,12 @@ class Bands:
         self._filters = np.ascontiguousarray(filters.T)
         firsts = (used := self._filters > 0).argmax(1)
         self._spans = np.stack([firsts, firsts + used.sum(1)], 1)
+        self.hertz = hertz[hertz < _TOP_HERTZ + 100].numpy()  # of the bins that it returns
         self.count = 0  # frames so far; frame n ends at n / FRAME_RATE seconds
         self._samples, self._start = np.zeros((0, size), np.float32), -size
 
-    def __call__(self, block: Array) -> Array:
-        """(samples, channels), not empty, to (frames, BANDS)."""
+    def __call__(self, block: Array) -> tuple[Array, Array]:
+        """(samples, channels), not empty, to the powers (frames, BANDS) and (frames, bins)."""
         size, channels = len(self._window), len(self._samples) or block.shape[1]
         if block.shape[1] != channels:
             raise ValueError(f"this audio had {channels} channel(s), but now {block.shape[1]}")
@@ -73,12 +82,15 @@ class Bands:
         starts = np.arange(self.count, last + 2) * self.rate // FRAME_RATE - size - self._start
         self._samples, self._start = samples[:, starts[-1] :], self._start + int(starts[-1])
         self.count, powers = last + 1, np.zeros((len(starts) - 1, BANDS))
+        bins = np.zeros((len(powers), len(self.hertz)), np.float32)
         # Powers are mixed, not samples: microphones out of phase do not cancel.
         for channel in samples if len(powers) else ():
             # SciPy's transform rounds a frame the same way in a batch of any size.
             spectra = rfft(_windowed(channel, starts[:-1], self._window, self._length))
             _add_powers(powers, spectra, self._filters, self._spans)
-        return powers / channels
+            _add_bins(bins, spectra)
+        bins /= channels
+        return powers / channels, bins
 
     def fade(self, length: int) -> Array:
         """Samples to end on: the last ones, mirrored and fading. A sudden stop would be a click."""

@@ -18,21 +18,30 @@ _MOST_TAPPED = 2**27  # values in a batch, unless one take has more
 
 class Batch(NamedTuple):
     takes: Sequence[Take]
-    states: Tensor  # (the takes' onsets, delays, units), on the reservoir's device
+    rows: Tensor  # of the takes' onsets, as `Taps` makes them, on the reservoir's device
 
 
 def tapped(
-    reservoir: rt.Reservoir, delays: Sequence[int], takes: Sequence[Take]
+    reservoir: rt.Reservoir, delays: Sequence[int], takes: Sequence[Take], with_frames: bool
 ) -> Iterator[Batch]:
-    """The states so many frames after each onset. Past a take's end they are zero."""
+    """The states so many frames after each onset."""
     lanes = _CPU_LANES if reservoir.drive.is_cpu else _GPU_LANES
     ends = np.cumsum([0, *(len(take.onsets) for take in takes)]) * len(delays) * reservoir.size
     first = 0
     while first < len(takes):
         fitting = int(ends.searchsorted(ends[first] + _MOST_TAPPED, "right")) - 1
         end = min(max(fitting, first + 1), first + lanes)
-        yield Batch(takes[first:end], _states(reservoir, delays, takes[first:end]))
+        group = takes[first:end]
+        rows = _states(reservoir, delays, group)
+        if with_frames:
+            frames = np.concatenate([_frames(take, delays) for take in group], dtype=np.float32)
+            rows = torch.cat([rows, torch.from_numpy(frames).to(rows)], 2)
+        yield Batch(group, rows.flatten(1))
         first = end
+
+
+def _frames(take: Take, delays: Sequence[int]) -> np.ndarray:
+    return take.frames.take(take.onsets[:, None] + delays, 0, mode="clip")
 
 
 def _states(reservoir: rt.Reservoir, delays: Sequence[int], takes: Sequence[Take]) -> Tensor:

@@ -8,8 +8,10 @@ from numpy import ndarray as Array
 
 import reservoir_torch as rt
 from tasks.drums.transcriber.bands import BANDS, FRAME_RATE, Bands
+from tasks.drums.transcriber.texture import REGIONS, Texture
 
-WIDTH = 3 * BANDS
+BAND_WIDTH = 3 * BANDS  # a frame starts with the bands' levels, their rises and their new power
+WIDTH = BAND_WIDTH + 2 * REGIONS  # and ends with the texture
 CONFIRMATION = 2  # frames after an onset's own, by which it is known to be one
 LAG = 0.009  # seconds from a hit to the end of its onset's frame
 
@@ -33,11 +35,14 @@ def times_of(onsets: Array) -> Array:
 
 
 @rt.compiled(nogil=True)
-def _follow(bands: Array, peak: float, frames: Array, strengths: Array, levels: Array) -> float:
+def _follow(
+    bands: Array, peak: float, frames: Array, strengths: Array, levels: Array, floors: Array
+) -> float:
     """Fill the outputs for all but the first _PAST rows of `bands`; returns the running peak."""
     for t in range(len(frames)):
         now = bands[t + _PAST]
         peak = max(peak * _RELEASE, now.max(), _QUIETEST_PEAK)
+        floors[t] = math.sqrt(peak * _LEVEL_FLOOR)
         strength = total = 0.0
         for b in range(BANDS):
             power = now[b] / peak
@@ -65,16 +70,20 @@ def _peaks(strengths: Array) -> Array:
 class Ears:
     def __init__(self, rate: int) -> None:
         self.bands = Bands(rate)
+        self._texture = Texture(self.bands.hertz)
         self._powers, self._peak = np.zeros((_PAST, BANDS)), 0.0
         self._strengths = np.zeros((2, _SPACING + CONFIRMATION))  # and, in the second row, levels
 
     def __call__(self, block: Array) -> Heard:
         """`block` is (samples, channels)."""
-        powers = np.concatenate([self._powers, self.bands(block)])
+        powers, spectra = self.bands(block)
+        powers = np.concatenate([self._powers, powers])
         count, kept = len(powers) - _PAST, self._strengths.shape[1]
         frames = np.zeros((count, WIDTH), np.float32)
         both = np.concatenate([self._strengths, np.empty((2, count))], 1)
-        self._peak = _follow(powers, self._peak, frames, both[0, kept:], both[1, kept:])
+        floors = np.empty(count)
+        self._peak = _follow(powers, self._peak, frames, both[0, kept:], both[1, kept:], floors)
+        frames[:, BAND_WIDTH:] = self._texture(spectra, floors)
         self._powers, self._strengths = powers[count:], both[:, count:]
         places = _peaks(both[0])
         return Heard(frames, places - both.shape[1] + self.bands.count, both[1, places + 1])

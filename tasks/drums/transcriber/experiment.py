@@ -13,45 +13,68 @@ import reservoir_torch as rt
 from tasks.common import checks, console, files, networks
 from tasks.common.app import Experiment
 from tasks.common.networks import FAILED, Config, Row, named
-from tasks.drums.transcriber import ears, sets, training
+from tasks.drums.transcriber import descent, ears, sets, training
+from tasks.drums.transcriber.hidden import LAYERS
 from tasks.drums.transcriber.model import MODES, Transcriber, checked_delays
 from tasks.drums.transcriber.takes import Take
+from tasks.drums.transcriber.targets import Outputs
 
 _SECONDS_DRAWN = 8
+_MOST_SCORED = 500  # training takes, where none is held out
 
 
 class _Learner:
-    """Gathers the statistics of one reservoir, from which a model follows at any alpha."""
+    """Gathers what one reservoir makes of the takes; a model follows at any alpha and threshold."""
 
     def __init__(self, config: Config, data: sets.Sets, baseline: bool = False) -> None:
         self.delays = checked_delays(config["delays"])
         checks.within("model.threshold", config["model"]["threshold"], 0.01, 0.99)
-        self.labels = sorted({str(one) for take in data.train + data.valid for one in take.labels})
-        if not self.labels:
+        self.hidden = checks.settings(descent.Settings, "hidden", config.get("hidden", {}))
+        self.outputs = Outputs.taught_by([take.truth for take in data.train + data.valid])
+        if not self.outputs.labels:
             raise ValueError("the training recordings have no hits")
         self.reservoir = networks.reservoir(ears.WIDTH, _shared(config), config["device"])
         if baseline:
             self.reservoir = networks.no_reservoir(ears.WIDTH, self.reservoir.drive.device)
-        self.seen = self._statistics(data.train)
-
-    def _statistics(self, takes: Sequence[Take]) -> dict[str, rt.Statistics]:
-        return {
-            m: training.statistics(self.reservoir, self.delays[m], self.labels, takes)
-            for m in MODES
-        }
+            self.hidden = descent.Settings()
+        self.takes: list[Take] = []
+        self.seen: dict[str, rt.Statistics] = {}
+        self.layers: dict[str, dict[str, rt.Ridge]] = {}
+        self.learn(data.train)
 
     def learn(self, takes: Sequence[Take]) -> None:
-        for mode, more in self._statistics(takes).items() if takes else ():
-            self.seen[mode].merge(more)
+        """Statistics add up, but hidden layers start again."""
+        self.takes += takes
+        for mode, delays in self.delays.items() if takes else ():
+            if self.hidden.size:
+                self.layers[mode] = descent.fit(
+                    self.reservoir, delays, self.outputs, self.takes, self.hidden
+                )
+            else:
+                new = training.statistics(self.reservoir, delays, self.outputs.labels, takes)
+                self.seen[mode] = self.seen[mode].merge(new) if mode in self.seen else new
 
     def model(self, settings: Mapping[str, Any]) -> Transcriber:
+        labels, threshold = self.outputs.labels, settings["threshold"]
+        if self.layers:
+            return Transcriber(
+                reservoir=self.reservoir,
+                readouts={mode: layers["readout"] for mode, layers in self.layers.items()},
+                delays=self.delays,
+                labels=labels,
+                threshold=threshold,
+                hidden={
+                    mode: {name: layers[name] for name in LAYERS}
+                    for mode, layers in self.layers.items()
+                },
+                kinds=self.outputs.kinds,
+                measured=self.outputs.measured,
+            )
         readouts = {
             mode: rt.Ridge(seen.features, seen.outputs, alpha=settings["alpha"]).solve(seen)
             for mode, seen in self.seen.items()
         }
-        return Transcriber(
-            self.reservoir, readouts, self.delays, self.labels, settings["threshold"]
-        )
+        return Transcriber(self.reservoir, readouts, self.delays, labels, threshold)
 
 
 def _shared(config: Config) -> dict[str, Any]:
@@ -62,9 +85,11 @@ def _scored(
     model: Transcriber, takes: Sequence[Take], mode: str
 ) -> tuple[dict[str, float], list[Row]]:
     """The scores of all the hits together, and of each take."""
-    labels = sorted({*model.labels, *(str(label) for take in takes for label in take.labels)})
+    labels = sorted({*model.labels, *(str(label) for take in takes for label in take.truth.labels)})
     found = training.hits_of(model, takes, mode)
-    tables = [training.counts(hits, take, labels) for hits, take in zip(found, takes, strict=True)]
+    tables = [
+        training.counts(hits, take.truth, labels) for hits, take in zip(found, takes, strict=True)
+    ]
     each = [
         {"recording": take.name, **training.f_measures(table, labels)}
         for take, table in zip(takes, tables, strict=True)
@@ -108,7 +133,7 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
         if not baseline:
             models["test"].save(folder / "model.safetensors")
             metrics["train_seconds"] = time.perf_counter() - started
-        for name, takes in (held_out or {"train": data.train}).items():
+        for name, takes in (held_out or {"train": data.train[:_MOST_SCORED]}).items():
             for mode in MODES[: 2 - baseline]:
                 scores, each = _scored(models[name], takes, mode)
                 who = "baseline" if baseline else mode
@@ -129,14 +154,16 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
 
 
 def _draw(path: Path, model: Transcriber, take: Take) -> None:
-    frames = take.frames[: _SECONDS_DRAWN * ears.FRAME_RATE, : ears.BANDS]
+    frames = take.frames[: _SECONDS_DRAWN * ears.FRAME_RATE, : ears.BANDS].astype(float)
     end = len(frames) / ears.FRAME_RATE
     (hits,) = training.hits_of(model, [take], "file")
     with files.figure(path, 11, 5) as drawing:
         above, below = drawing.subplots(2, sharex=True)
         above.imshow(frames.T, origin="lower", aspect="auto", extent=(0, end, 0, ears.BANDS))
         above.set(ylabel="band", title=Path(take.name).name or "a rendered take")
-        below.plot(take.times, take.labels, "o", color="0.7", markersize=9, label="true")
+        below.plot(
+            take.truth.times, take.truth.labels, "o", color="0.7", markersize=9, label="true"
+        )
         below.plot([h.time for h in hits], [h.label for h in hits], "x", color="C3", label="found")
         below.set(xlim=(0, end), xlabel="seconds")
         below.margins(y=0.2)

@@ -46,8 +46,10 @@ class Listener:
     def reset(self) -> None:
         """Forget what was heard; times start again at 0."""
         self._ears = Ears(self.rate)
-        self._taps = Taps(self.model.reservoir, self.model.delays[self.mode])
-        self._latest: dict[int, float] = {}
+        self._taps = Taps(
+            self.model.reservoir, self.model.delays[self.mode], bool(self.model.hidden)
+        )
+        self._stream = self.model.stream(self.mode)
 
     def __call__(self, block: Any) -> list[Hit]:
         """`block` is (samples,) or (samples, channels)."""
@@ -66,7 +68,7 @@ class Listener:
 
     def _hits(self, heard: Heard) -> Iterator[Hit]:
         for candidates in self._taps(heard):
-            yield from self.model.hits(candidates, self.mode, self._latest)
+            yield from self.model.hits(candidates, self._stream)
 
     def finish(self) -> list[Hit]:
         """The hits at the very end of the audio. It then starts afresh."""

@@ -1,18 +1,23 @@
 """A trained transcriber, and its file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy import ndarray as Array
+from scipy.special import expit
 
 import reservoir_torch as rt
 from tasks.common import checks, models, networks
+from tasks.drums import general_midi as gm
 from tasks.drums.transcriber import ears
+from tasks.drums.transcriber.hidden import LAYERS, Affine, Hidden, width_of
 from tasks.drums.transcriber.taps import Candidates
+from tasks.drums.transcriber.targets import LEVEL_UNIT, MIDDLE_TOM, Outputs
 
 SHIPPED = Path(__file__).parents[1] / "models" / "transcriber.safetensors"
 MODES = "file", "live"  # a file's readout may wait longer before it decides
@@ -21,63 +26,131 @@ SHORTEST_GAP = 0.04  # seconds between two hits of one drum
 _TASK = "drum transcriber"
 
 
-class Hit(NamedTuple):
+class _Fields(NamedTuple):
     time: float  # seconds from the start
     label: str
     confidence: float  # from 0 to 1
-    velocity: int  # 1 to 127, from how loud the onset is beside recent ones
+    velocity: int  # 1 to 127, from how loud the hit is beside recent ones
+
+
+class Hit(_Fields):
+    """A tuple of four. As in `os.stat_result`, further details go by name alone."""
+
+    kind: str = ""  # such as "open hihat" or "ride"; empty if the model does not tell
+    pitch: float | None = None  # a tom's, in hertz
+
+
+class Stream(NamedTuple):
+    """What a model keeps of one take."""
+
+    hidden: Hidden | None
+    weight: Array  # the readout's, on the host
+    bias: Array
+    latest: dict[int, float]  # when each label was last hit
 
 
 def checked_delays(given: Mapping[str, Any]) -> dict[str, list[int]]:
     for mode in MODES:
         if not isinstance(given[mode], list) or not given[mode]:
             raise ValueError(f"delays.{mode} must be a list of frames, got {given[mode]!r}")
-        for earlier, delay in pairwise([ears.CONFIRMATION - 1, *given[mode]]):
+        for earlier, delay in pairwise([-1, *given[mode]]):
             checks.within(f"each of delays.{mode}", delay, earlier + 1, ears.FRAME_RATE)
+        checks.within(f"the last of delays.{mode}", delay, ears.CONFIRMATION, ears.FRAME_RATE)
     return {mode: given[mode] for mode in MODES}
 
 
 @dataclass(frozen=True)
 class Transcriber:
+    """With `hidden` layers, those read the frames beside the states, and the readouts give logits.
+
+    `labels`, `kinds` and `measured` lay out a readout's outputs, as in `Outputs`.
+    """
+
     reservoir: rt.Reservoir
     readouts: Mapping[str, rt.Ridge]  # by mode
     delays: Mapping[str, Sequence[int]]
     labels: Sequence[str]
     threshold: float
+    hidden: Mapping[str, Mapping[str, rt.Ridge]] = field(default_factory=dict)  # by mode and name
+    kinds: Sequence[str] = ()
+    measured: bool = False
 
     def __post_init__(self) -> None:
         checks.within("the threshold", self.threshold, 0.01, 0.99)
+        for kind in self.kinds:
+            checks.one_of("a kind of drum", kind, gm.KIND_LABELS)
+        inputs = self.reservoir.input_size
         for mode in MODES:
-            shape = len(self.labels), len(self.delays[mode]) * self.reservoir.size
-            if self.readouts[mode].weight.shape != shape or self.reservoir.input_size != ears.WIDTH:
+            features = len(self.delays[mode]) * (self.reservoir.size + inputs * bool(self.hidden))
+            if self.hidden:
+                features = width_of(self.hidden[mode], features)
+            is_fitting = self.readouts[mode].weight.shape == (self._outputs.size, features)
+            if not is_fitting or inputs not in (ears.WIDTH, ears.BAND_WIDTH):
                 raise ValueError(f"the {mode} readout does not match the labels and the reservoir")
 
     @cached_property
-    def _weights(self) -> dict[str, list[np.ndarray]]:
-        """On the host, so that no hit waits for a GPU."""
+    def _outputs(self) -> Outputs:
+        return Outputs(self.labels, self.kinds, self.measured)
+
+    @cached_property
+    def _readouts_on_host(self) -> dict[str, list[Array]]:
         return {
             mode: [tensor.numpy(force=True) for tensor in readout.parameters()]
             for mode, readout in self.readouts.items()
         }
 
-    def hits(self, candidates: Candidates, mode: str, latest: dict[int, float]) -> list[Hit]:
-        """`latest` is when each label was last hit, and is kept up to date."""
-        weight, bias = self._weights[mode]
+    @cached_property
+    def _hidden_on_host(self) -> dict[str, dict[str, Affine]]:
+        return {
+            mode: {name: Affine.of(layer) for name, layer in layers.items()}
+            for mode, layers in self.hidden.items()
+        }
+
+    def stream(self, mode: str) -> Stream:
+        weight, bias = self._readouts_on_host[mode]
+        hidden = Hidden(self._hidden_on_host[mode]) if self.hidden else None
+        return Stream(hidden, weight, bias, {})
+
+    def hits(self, candidates: Candidates, stream: Stream) -> list[Hit]:
+        """Among a take's next onsets. `stream` is kept up to date."""
+        rows = candidates.rows
+        if stream.hidden:
+            rows = stream.hidden(rows, candidates.times)
         # Not by BLAS, whose rounding depends on the number of rows.
-        scores = (np.einsum("rf,lf->rl", candidates.rows, weight) + bias).astype(float).round(4)
+        said = (np.einsum("rf,lf->rl", rows, stream.weight) + stream.bias).astype(float)
+        scores = said[:, : len(self.labels)]
+        scores = (expit(scores) if stream.hidden else scores).round(4)
         hits = []
         for onset, label in np.argwhere(scores >= self.threshold).tolist():
             time = round(float(candidates.times[onset]), 3)
-            if time - latest.get(label, -1) > SHORTEST_GAP:
-                latest[label] = time
-                velocity = int(np.interp(candidates.levels[onset], [-45, 5], [30, 127]))
+            if time - stream.latest.get(label, -1) > SHORTEST_GAP:
+                stream.latest[label] = time
                 confidence = min(float(scores[onset, label]), 1.0)
-                hits.append(Hit(time, self.labels[label], confidence, velocity))
+                velocity = self._velocity(said[onset], label, candidates.levels[onset])
+                hit = Hit(time, self.labels[label], confidence, velocity)
+                hits.append(self._detailed(hit, said[onset]))
         return hits
 
+    def _velocity(self, said: Array, label: int, onset_level: float) -> int:
+        if not self.measured:
+            return int(np.interp(onset_level, [-45, 5], [30, 127]))
+        decibels = min(LEVEL_UNIT * said[self._outputs.first_level + label], 0)
+        return max(round(127 * 10 ** (decibels / 40)), 1)  # as General MIDI turns it back
+
+    def _detailed(self, hit: Hit, said: Array) -> Hit:
+        kinds = zip(said[len(self.labels) :], self.kinds, strict=False)
+        if own := [(score, kind) for score, kind in kinds if gm.KIND_LABELS[kind] == hit.label]:
+            hit.kind = max(own)[1]
+        if self.measured and hit.label == "tom":
+            hit.pitch = round(float(MIDDLE_TOM * 2 ** said[-1].clip(-2, 2)), 1)
+        return hit
+
     def save(self, path: models.PathLike) -> None:
-        about = {name: getattr(self, name) for name in ("delays", "labels", "threshold")}
-        models.save({"reservoir": self.reservoir, **self.readouts}, path, _TASK, about)
+        names = "delays", "labels", "threshold", "kinds", "measured"
+        modules = {"reservoir": self.reservoir, **self.readouts}
+        for mode, layers in self.hidden.items():
+            modules |= {f"{mode}_{name}": layer for name, layer in layers.items()}
+        models.save(modules, path, _TASK, {name: getattr(self, name) for name in names})
 
     @classmethod
     def load(cls, path: models.PathLike | None = None, device: str = "cpu") -> Self:
@@ -85,9 +158,16 @@ class Transcriber:
         place = networks.find_device(device)
         with models.opened(path or SHIPPED, _TASK) as (modules, about):
             return cls(
-                modules["reservoir"].to(place),
-                {mode: modules[mode] for mode in MODES},
-                checked_delays(about["delays"]),
-                [*map(str, about["labels"])],
-                about["threshold"],
+                reservoir=modules["reservoir"].to(place),
+                readouts={mode: modules[mode] for mode in MODES},
+                delays=checked_delays(about["delays"]),
+                labels=[*map(str, about["labels"])],
+                threshold=about["threshold"],
+                hidden={
+                    mode: {name: modules[f"{mode}_{name}"] for name in LAYERS}
+                    for mode in MODES
+                    if f"{mode}_{LAYERS[0]}" in modules
+                },
+                kinds=[*about.get("kinds", ())],
+                measured=bool(about.get("measured")),
             )

@@ -1,25 +1,23 @@
 """From the `data` part of a config to training, validation and test takes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from tasks import midi
 from tasks.common import checks, console
 from tasks.common.networks import Config
 from tasks.drums import corpus, general_midi
-from tasks.drums.general_midi import Pattern
-from tasks.drums.transcriber import rendering
+from tasks.drums.transcriber import patterns, rendering
+from tasks.drums.transcriber.kits import RING
 from tasks.drums.transcriber.takes import Take, annotated
 
 Item = TypeVar("Item")
 
 _SYNTHETIC_KITS = _SYNTHETIC_PATTERNS = 20
-_FEWEST_HITS = 32
 
 
 class Sets(NamedTuple):
@@ -55,8 +53,8 @@ def _load(text: str) -> Sets:
         kits = _split(_kits(data["oneshots"], skipped), fraction)
         extra = checks.within("data.synthetic_kits", data["synthetic_kits"], 0, 1000)
         if data["oneshots"] is not None:
-            kits[0].extend(corpus.synthesised(extra, rendering.RING))
-        songs = _split([[one] for one in _patterns(data["patterns"], skipped)], fraction)
+            kits[0].extend(corpus.synthesised(extra, RING))
+        songs = _split([[one] for one in _songs(data["patterns"], skipped)], fraction)
         # Where there are real recordings to validate on, they alone say how good the model is.
         if sides[1] or not (kits[1] and songs[1]):
             kits, songs, fraction = (kits[0] + kits[1], []), (songs[0] + songs[1], []), 0
@@ -65,8 +63,8 @@ def _load(text: str) -> Sets:
             for side, wanted in enumerate([count - held, held][: 1 + bool(held)]):
                 studio = rendering.Studio(kits[side], songs[side], side)
                 for _ in range(wanted):
-                    samples, truth = studio.perform()
-                    sides[side].append(Take.of("", [samples[:, None]], rendering.RATE, truth))
+                    samples, rate, truth = studio.perform()
+                    sides[side].append(Take.of("", [samples[:, None]], rate, truth))
                     advance(1)
     return Sets(*sides, test, not recorded and data["oneshots"] is None, skipped)
 
@@ -82,13 +80,13 @@ def _split(groups: Sequence[Sequence[Item]], fraction: float) -> tuple[list[Item
 
 def _kits(source: object, skipped: console.Skipped) -> list[list[corpus.Example]]:
     if source is None:
-        examples = corpus.synthesised(_SYNTHETIC_KITS, rendering.RING)
+        examples = corpus.synthesised(_SYNTHETIC_KITS, RING)
     else:
-        examples = corpus.load(source, rendering.RING, skipped)
-    if unknown := {one.label for one in examples} - {*general_midi.NOTES}:
-        known = ", ".join(general_midi.NOTES)
+        examples = corpus.load(source, RING, skipped)
+    known = *general_midi.NOTES, *general_midi.KIND_NOTES
+    if unknown := {one.label for one in examples} - {*known}:
         raise ValueError(
-            f"one-shots can be {known}; data.oneshots has {', '.join(sorted(unknown))}"
+            f"one-shots can be {', '.join(known)}; data.oneshots has {', '.join(sorted(unknown))}"
         )
     kits: dict[str, list[corpus.Example]] = {}
     for one in examples:
@@ -96,32 +94,7 @@ def _kits(source: object, skipped: console.Skipped) -> list[list[corpus.Example]
     return list(kits.values())
 
 
-def _patterns(source: object, skipped: console.Skipped) -> list[Pattern]:
+def _songs(source: object, skipped: console.Skipped) -> list[general_midi.Pattern]:
     if source is None:
-        return list(_invented_patterns())
-    patterns = []
-    for path in midi.find_files(Path(str(source)).expanduser()):
-        try:
-            patterns.append(general_midi.pattern_of(midi.read(path)))
-        except (ValueError, OSError) as error:
-            skipped.add(path, error)
-    if not (patterns := [one for one in patterns if len(one.times) >= _FEWEST_HITS]):
-        raise ValueError(f"no song in {source} has {_FEWEST_HITS} drum hits or more")
-    return patterns
-
-
-def _invented_patterns() -> Iterator[Pattern]:
-    """Sixteen bars each of a backbeat, with chance variations."""
-    rng, steps = np.random.default_rng(0), np.arange(256)
-    for _ in range(_SYNTHETIC_PATTERNS):
-        chances = {
-            36: np.where(steps % 8 == 0, 0.9, 0.1),
-            38: np.where(steps % 8 == 4, 0.9, 0.05),
-            42: (steps % rng.choice([1, 2, 4]) == 0) * 0.9,
-            45: (steps % 32 >= 28) * 0.5,
-            49: (steps % 32 == 0) * 0.7,
-            39: (steps % 16 == 10) * 0.3,
-        }
-        when, which = np.nonzero(rng.random((len(steps), 6)) < np.transpose([*chances.values()]))
-        times = when * 15 / rng.uniform(80, 140)
-        yield Pattern(times, np.array([*chances])[which], rng.integers(70, 128, len(when)))
+        return list(patterns.invented(_SYNTHETIC_PATTERNS))
+    return patterns.in_songs(source, skipped)

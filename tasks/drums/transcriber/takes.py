@@ -10,38 +10,37 @@ from numpy import ndarray as Array
 from tasks import audio
 from tasks.common import console
 from tasks.drums.transcriber import annotations
-from tasks.drums.transcriber.annotations import read_annotation
+from tasks.drums.transcriber.annotations import Truth, read_truth
 from tasks.drums.transcriber.ears import FRAME_RATE, Ears
 from tasks.drums.transcriber.listener import pieces
 
-_FADE = 0.25  # seconds added to a take, so that its last hits can be judged
+_FADE = 0.4  # seconds added to a take, so that its last hits can be judged
 
 
 class Take(NamedTuple):
     name: str
-    frames: Array  # (T, WIDTH)
+    frames: Array  # (T, WIDTH), in float16: hours of them are kept
     onsets: Array  # frame numbers
     levels: Array  # of the onsets
-    times: Array  # seconds, in order
-    labels: Array
+    truth: Truth  # in order of time
 
     @classmethod
-    def of(
-        cls,
-        name: str,
-        blocks: Iterable[Array],
-        rate: int,
-        truth: tuple[Array, Array],
-    ) -> Self:
-        ears, order = Ears(rate), np.argsort(truth[0], kind="stable")
-        heard = [ears(piece) for block in blocks for piece in pieces(block)]
-        heard += map(ears, pieces(ears.bands.fade(int(rate * _FADE))))
-        frames, onsets, levels = map(np.concatenate, zip(*heard, strict=True))
-        return cls(name, frames, onsets, levels, truth[0][order], truth[1][order])
+    def of(cls, name: str, blocks: Iterable[Array], rate: int, truth: Truth) -> Self:
+        ears = Ears(rate)
+
+        def padded() -> Iterator[Array]:
+            yield from blocks
+            yield ears.bands.fade(int(rate * _FADE))
+
+        heard = (ears(piece) for block in padded() for piece in pieces(block))
+        parts = [(one.frames.astype(np.float16), one.onsets, one.levels) for one in heard]
+        frames, onsets, levels = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(truth.times, kind="stable")
+        return cls(name, frames, onsets, levels, Truth(*(column[order] for column in truth)))
 
     @property
     def seconds(self) -> float:
-        return len(self.frames) / FRAME_RATE
+        return len(self.frames) / FRAME_RATE - _FADE
 
 
 def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:
@@ -51,12 +50,12 @@ def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:
         if path.parent not in beside:
             beside[path.parent] = annotations.in_folder(path.parent)
         try:
-            truth = read_annotation(annotations.choose(path, beside[path.parent]))
+            truth = read_truth(annotations.choose(path, beside[path.parent]))
             with audio.Reader.open(path) as reader:
                 take = Take.of(str(path), reader.blocks(), reader.rate, truth)
             # Only now: a header may not know the length.
-            if (last := take.times.max(initial=0)) > (end := take.seconds - _FADE) + 1:
-                raise ValueError(f"it ends at {end:.1f} s, but has a hit at {last:g} s")
+            if (last := truth.times.max(initial=0)) > take.seconds + 1:
+                raise ValueError(f"it ends at {take.seconds:.1f} s, but has a hit at {last:g} s")
             yield take
         except (ValueError, OSError) as error:
             skipped.add(path, error)

@@ -17,15 +17,17 @@ _FRAMES_AT_ONCE = 2048
 class Candidates(NamedTuple):
     times: Array  # seconds
     levels: Array
-    rows: Array  # (onsets, delays * units)
+    rows: Array  # (onsets, features): for each delay the state, and maybe the frame
 
 
 class Taps:
     """Is given one `Heard` after another. `delays` rise, and are in frames."""
 
-    def __init__(self, reservoir: rt.Reservoir, delays: Sequence[int]) -> None:
+    def __init__(self, reservoir: rt.Reservoir, delays: Sequence[int], with_frames: bool) -> None:
         self.reservoir, self.delays, self.count = reservoir, np.array(delays), 0
-        self._recent = np.zeros((delays[-1], reservoir.size), np.float32)
+        self._with_frames = with_frames
+        width = reservoir.size + with_frames * reservoir.input_size
+        self._recent = np.zeros((delays[-1], width), np.float32)
         self._state: Tensor | None = None
         self._onsets, self._levels = np.zeros(0, int), np.zeros(0)
 
@@ -34,11 +36,18 @@ class Taps:
         self._levels = np.concatenate([self._levels, heard.levels])
         kept = len(self._recent)
         for start in range(0, len(heard.frames), _FRAMES_AT_ONCE):
-            frames = torch.from_numpy(heard.frames[start : start + _FRAMES_AT_ONCE])
-            new, self._state = self.reservoir(frames, self._state, step=self.count)
+            frames = heard.frames[start : start + _FRAMES_AT_ONCE, : self.reservoir.input_size]
+            new, self._state = self.reservoir(
+                torch.from_numpy(frames), self._state, step=self.count
+            )
             # By NumPy: torch's threads would go on spinning while the next piece is transformed.
-            states, first = np.concatenate([self._recent, new.cpu().numpy()]), self.count - kept
-            self._recent, self.count = states[-kept:], self.count + len(new)
+            states = np.empty((kept + len(frames), self._recent.shape[1]), np.float32)
+            states[:kept] = self._recent
+            states[kept:, : self.reservoir.size] = new.cpu().numpy()
+            if self._with_frames:
+                states[kept:, self.reservoir.size :] = frames
+            first = self.count - kept
+            self._recent, self.count = states[-kept:], self.count + len(frames)
             if ripe := self._onsets.searchsorted(self.count - kept):
                 onsets, self._onsets = np.split(self._onsets, [ripe])
                 levels, self._levels = np.split(self._levels, [ripe])

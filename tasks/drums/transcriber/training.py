@@ -8,39 +8,28 @@ from mir_eval.util import match_events
 
 import reservoir_torch as rt
 from tasks.common import console, trainers
+from tasks.drums.transcriber.annotations import Truth
 from tasks.drums.transcriber.batches import tapped
 from tasks.drums.transcriber.ears import times_of
 from tasks.drums.transcriber.model import Hit, Transcriber
 from tasks.drums.transcriber.takes import Take
 from tasks.drums.transcriber.taps import Candidates
+from tasks.drums.transcriber.targets import Outputs
 
 TOLERANCE = 0.05  # seconds
-
-_SAME_HIT = 0.03
-
-
-def _targets(take: Take, labels: Sequence[str]) -> np.ndarray:
-    """Each hit belongs to the nearest onset, if that is near enough."""
-    onsets = times_of(take.onsets)
-    targets = np.zeros((len(onsets), len(labels)), np.float32)
-    if len(onsets):
-        nearest = np.searchsorted((onsets[1:] + onsets[:-1]) / 2, take.times)
-        near = abs(onsets[nearest] - take.times) < _SAME_HIT
-        targets[nearest[near], np.searchsorted(labels, take.labels[near])] = 1
-    return targets
 
 
 def statistics(
     reservoir: rt.Reservoir, delays: Sequence[int], labels: Sequence[str], takes: Sequence[Take]
 ) -> rt.Statistics:
     def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        for batch in tapped(reservoir, delays, takes):
-            targets = np.concatenate([_targets(take, labels) for take in batch.takes])
-            if len(targets):
-                yield batch.states.flatten(1), torch.from_numpy(targets).to(device)
+        for batch in tapped(reservoir, delays, takes, with_frames=False):
+            if len(batch.rows):
+                targets = [outputs.targets(times_of(one.onsets), one.truth) for one in batch.takes]
+                yield batch.rows, torch.from_numpy(np.concatenate(targets)).to(device)
             advance(len(batch.takes))
 
-    device = reservoir.drive.device
+    device, outputs = reservoir.drive.device, Outputs(labels)
     readout = rt.Ridge(len(delays) * reservoir.size, len(labels), alpha=0, device=device)
     with console.progress("learning", len(takes)) as advance:
         return trainers.statistics(readout, batches())
@@ -48,18 +37,19 @@ def statistics(
 
 def hits_of(model: Transcriber, takes: Sequence[Take], mode: str) -> Iterator[list[Hit]]:
     """Those of each take."""
-    for batch in tapped(model.reservoir, model.delays[mode], takes):
+    for batch in tapped(model.reservoir, model.delays[mode], takes, bool(model.hidden)):
         ends = np.cumsum([len(take.onsets) for take in batch.takes])
-        parts = np.split(batch.states.flatten(1).numpy(force=True), ends[:-1])
+        parts = np.split(batch.rows.numpy(force=True), ends[:-1])
         for take, rows in zip(batch.takes, parts, strict=True):
-            yield model.hits(Candidates(times_of(take.onsets), take.levels, rows), mode, {})
+            candidates = Candidates(times_of(take.onsets), take.levels, rows)
+            yield model.hits(candidates, model.stream(mode))
 
 
-def counts(hits: Sequence[Hit], take: Take, labels: Sequence[str]) -> np.ndarray:
+def counts(hits: Sequence[Hit], truth: Truth, labels: Sequence[str]) -> np.ndarray:
     """For each label: hits matched, true hits, and hits found."""
     table = []
     for label in labels:
-        true, said = take.times[take.labels == label], [h.time for h in hits if h.label == label]
+        true, said = truth.times[truth.labels == label], [h.time for h in hits if h.label == label]
         table.append((len(match_events(true, np.array(said), TOLERANCE)), len(true), len(said)))
     return np.array(table)
 

@@ -1,0 +1,113 @@
+"""Renders excerpts of songs' drum parts on kits that the transcriber has not heard.
+
+Nothing of the training's renderer is used: FluidSynth plays a soundfont, and a plain sampler a
+manifest of `path`, `group` and `kind`. Each NAME.flac gets a NAME.mid, with the song's bars.
+"""
+
+import argparse
+import csv
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from numpy import ndarray as Array
+from scipy.signal import resample_poly
+
+from tasks import audio, midi
+from tasks.drums import clips
+from tasks.drums import general_midi as gm
+from tasks.drums.transcriber import patterns, soundfonts
+from tasks.drums.transcriber.soundfonts import RATE
+
+BARS = 8
+PROGRAMS = 0, 8, 16, 24, 25, 32  # standard, room, power, electronic, TR-808, jazz
+
+_TOMS = {41: "low", 43: "low", 45: "mid", 47: "mid", 48: "high", 50: "high"}
+_DECIBELS = {"hihat": -10, "cymbal": -8, "clap": -3}
+_AVL_NOTES = {48: 45, 50: 45, 52: 57}  # its kits have other drums on these keys
+
+Player = Callable[[gm.Pattern], tuple[Array, gm.Pattern]]
+
+
+def excerpts(folder: Path) -> Iterator[tuple[gm.Pattern, float]]:
+    """Bars of 4/4 at one tempo, and their seconds a sixteenth. A third seek toms, a third claps."""
+    rng = np.random.default_rng(0)
+    for path, sought in zip(midi.find_files(folder), cycle(["kick", "tom", "clap"])):
+        file = midi.read(path)
+        song = patterns.playable(gm.pattern_of(file))
+        if not len(times := song.times[np.isin(song.notes, gm.NOTES[sought])]):
+            continue
+        bars = file.bar_lines(file.notes["end"].max())
+        first = max(file.seconds_at(bars).searchsorted(rng.choice(times)) - BARS // 2, 0)
+        lines = bars[first : first + BARS + 1]
+        clock = file.seconds_at(lines)
+        if len(lines) <= BARS or (np.diff(lines) != 16).any() or np.ptp(np.diff(clock)) > 0.01:
+            continue
+        part = song.select((song.times > clock[0] - 0.01) & (song.times < clock[-1] - 0.03))
+        if len(part.times) >= 6 * BARS:
+            times = (part.times - clock[0]).clip(0)
+            yield part._replace(times=times), (clock[1] - clock[0]) / 16
+
+
+def _synthesised(soundfont: Path, program: int, pattern: gm.Pattern) -> tuple[Array, gm.Pattern]:
+    moved = _AVL_NOTES if "LV2" in soundfont.name else {52: 57} if program == 24 else {}
+    pattern = pattern._replace(notes=np.array([moved.get(note, note) for note in pattern.notes]))
+    return soundfonts.play(pattern, soundfont, program, reverb=True), pattern
+
+
+def _sampled(kit: dict[str, list[Path]], pattern: gm.Pattern) -> tuple[Array, gm.Pattern]:
+    """Notes that the kit has no drum for are left out."""
+    sounds = {}
+    for note in set(pattern.notes):
+        kind = gm.KINDS.get(note, gm.LABELS[note]).replace("pedal", "closed")
+        if paths := kit.get(f"{_TOMS[note]} tom" if note in _TOMS else kind):
+            sound = clips.cut(*audio.read(paths[len(pattern.notes) % len(paths)]), 4.0)
+            samples = resample_poly(sound.samples, RATE, sound.rate)
+            sounds[note] = samples * np.linspace(8, 0, len(samples)).clip(max=1)
+    pattern = pattern.select(np.isin(pattern.notes, [*sounds]))
+    mix = np.zeros(round((pattern.times.max(initial=0) + 5) * RATE))
+    for time, note, velocity in zip(*pattern, strict=True):
+        start = round(max(time - clips.LEAD, 0) * RATE)
+        gain = 10 ** (_DECIBELS.get(gm.LABELS[note], 0) / 20) * (velocity / 127) ** 1.5
+        mix[start : start + len(sounds[note])] += gain * sounds[note]
+    return mix, pattern
+
+
+def players(source: Path) -> list[Player]:
+    if source.suffix != ".csv":
+        programs = PROGRAMS[:1] if "LV2" in source.name else PROGRAMS
+        return [partial(_synthesised, source, program) for program in programs]
+    kits: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    with source.open() as file:
+        for row in csv.DictReader(file):
+            kits[row["group"]][row["kind"]].append(source.parent / row["path"])
+    return [partial(_sampled, kit) for kit in kits.values()]
+
+
+def render(kits: Path, songs: Path, folder: Path, half: int) -> None:
+    folder.mkdir(parents=True)
+    chosen = players(kits)[half::2] if kits.suffix == ".csv" else players(kits)
+    parts = [*excerpts(songs)][half::2]
+    for number, ((pattern, sixteenth), play) in enumerate(zip(parts, cycle(chosen))):
+        samples, pattern = play(pattern)
+        if len(pattern.times):
+            samples = samples[: round((16 * BARS * sixteenth + 1) * RATE)]
+            soundfile.write(folder / f"{number}.flac", 0.9 * samples / abs(samples).max(), RATE)
+            starts = pattern.times / sixteenth
+            notes = midi.make_notes(starts, starts + 0.2, pattern.notes, pattern.velocities)
+            part = midi.Part(0, midi.DRUM_CHANNEL, 0, "Drums")
+            (folder / f"{number}.mid").write_bytes(midi.compose([part], notes, sixteenth))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kits", type=Path, help="a soundfont, or a CSV of samples")
+    parser.add_argument("songs", type=Path, help="a folder of MIDI files")
+    parser.add_argument("folder", type=Path, help="a new folder to write into")
+    halves = "of the songs and of a CSV's kits: 0 to validate on, 1 to test on"
+    parser.add_argument("--half", type=int, choices=(0, 1), default=1, help=halves)
+    render(**vars(parser.parse_args()))

@@ -1,0 +1,182 @@
+"""Fitting hidden layers and their readout by gradient descent. The reservoir stays as it is."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import reservoir_torch as rt
+from tasks.common import checks, console
+from tasks.drums.transcriber.batches import tapped
+from tasks.drums.transcriber.ears import times_of
+from tasks.drums.transcriber.hidden import MEMORY_SECONDS, WIDEST_GATE
+from tasks.drums.transcriber.takes import Take
+from tasks.drums.transcriber.targets import Outputs
+
+_LANES, _ONSETS = 2, 384  # of a batch; the memory costs the square of the onsets in a lane
+_LEAST_DEVIATION = 0.05  # so that a feature that hardly varies is not turned up without limit
+_DROPOUT = 0.1
+_DETAIL = 0.3  # the weight of kinds, levels and pitches in the loss, beside that of labels
+
+
+@dataclass(frozen=True)
+class Settings:
+    size: int = 0  # units in the first layer; 0 for no hidden layers
+    epochs: int = 8
+    learning_rate: float = 0.002
+    weight_decay: float = 0.05
+
+    def __post_init__(self) -> None:
+        checks.within("hidden.size", self.size, 0, 4096)
+        checks.within("hidden.epochs", self.epochs, 1, 10_000)
+        checks.within("hidden.learning_rate", self.learning_rate, 1e-6, 1.0)
+        checks.within("hidden.weight_decay", self.weight_decay, 0.0, 1.0)
+
+
+class _Onsets(NamedTuple):
+    """The onsets of all takes, end to end."""
+
+    rows: Tensor  # (onsets, features)
+    targets: Tensor  # (onsets, outputs)
+    times: Tensor  # seconds into the take
+    takes: Tensor  # its number
+
+
+class _Layers(nn.Module):
+    def __init__(self, features: int, size: int, outputs: int) -> None:
+        super().__init__()
+        half, quarter = math.ceil(size / 2), math.ceil(size / 4)
+        self.first = nn.Linear(features, size)
+        self.second = nn.Linear(size, half)
+        self.gates = nn.Linear(half, quarter)
+        self.values = nn.Linear(half, quarter)
+        self.joint = nn.Linear(half + 2 * quarter, half)
+        self.readout = nn.Linear(half, outputs)
+        nn.init.constant_(self.gates.bias, -2)
+
+    def forward(self, rows: Tensor, times: Tensor, takes: Tensor) -> Tensor:
+        """(lanes, onsets, features), and two of (lanes, onsets), to (lanes, onsets, outputs)."""
+        first = functional.dropout(self.first(rows).relu(), _DROPOUT, self.training)
+        alone = self.second(first).relu()
+        ages = times[:, :, None] - times[:, None]
+        is_past = (takes[:, :, None] == takes[:, None]) & (ages >= 0)
+        # The limit keeps the weights from being subnormal numbers, which are slow.
+        kept = (ages / -MEMORY_SECONDS).clamp_(-20, 0).exp_().mul_(is_past)
+        weights = self.gates(alone).clamp(max=WIDEST_GATE).exp()
+        values = self.values(alone)
+        sums, totals = (kept @ torch.cat([weights * values, weights], 2)).chunk(2, 2)
+        means = sums / (totals + 1)
+        return self.readout(self.joint(torch.cat([alone, means, means * values.tanh()], 2)).relu())
+
+
+def _precision(device: torch.device) -> torch.dtype:
+    """bfloat16 is twice as fast where there are instructions for it, and far slower elsewhere."""
+    if device.type == "cuda":
+        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if is_native else torch.float32
+
+
+def _gathered(
+    reservoir: rt.Reservoir, delays: Sequence[int], outputs: Outputs, takes: Sequence[Take]
+) -> _Onsets:
+    device, counts = reservoir.drive.device, [len(take.onsets) for take in takes]
+    if not sum(counts):
+        raise ValueError("the training recordings are silent")
+    features = len(delays) * (reservoir.size + reservoir.input_size)
+    rows = torch.empty(sum(counts), features, dtype=_precision(device), device=device)
+    filled = 0
+    for batch in tapped(reservoir, delays, takes, with_frames=True):
+        rows[filled : filled + len(batch.rows)] = batch.rows
+        filled += len(batch.rows)
+    times = [times_of(take.onsets) for take in takes]
+    targets = [outputs.targets(own, take.truth) for own, take in zip(times, takes, strict=True)]
+    return _Onsets(
+        rows=rows,
+        targets=torch.from_numpy(np.concatenate(targets)).to(device),
+        times=torch.from_numpy(np.concatenate(times, dtype=np.float32)).to(device),
+        takes=torch.from_numpy(np.repeat(range(len(takes)), counts)).to(device),
+    )
+
+
+def _epochs(takes: Sequence[Take], steps: int, seed: int) -> Iterator[Tensor]:
+    """Numbers of onsets, (steps, lanes, onsets). Neighbours stay together, for the memory."""
+    rng, ends = np.random.default_rng(seed), np.cumsum([len(take.onsets) for take in takes])
+    runs = [
+        run
+        for own in np.split(np.arange(ends[-1]), ends[:-1])
+        for run in np.array_split(own, len(own) // _ONSETS + 1)
+    ]
+    shape = steps, _LANES, min(_ONSETS, ends[-1])
+    while True:
+        order = np.concatenate([runs[n] for n in rng.permutation(len(runs))])
+        yield torch.from_numpy(np.resize(order, shape))
+
+
+def _loss(said: Tensor, targets: Tensor, outputs: Outputs) -> Tensor:
+    known, targets, split = targets.isfinite(), targets.nan_to_num(), outputs.first_level
+    surprise = functional.binary_cross_entropy_with_logits(
+        said[..., :split], targets[..., :split], reduction="none"
+    )
+    misses = functional.huber_loss(said[..., split:], targets[..., split:], reduction="none")
+    each = (torch.cat([surprise, misses], 2) * known).mean((0, 1))
+    return each[: len(outputs.labels)].sum() + _DETAIL * each[len(outputs.labels) :].sum()
+
+
+def fit(
+    reservoir: rt.Reservoir,
+    delays: Sequence[int],
+    outputs: Outputs,
+    takes: Sequence[Take],
+    settings: Settings,
+) -> dict[str, rt.Ridge]:
+    """Each of `hidden.LAYERS`, and the "readout", in modules that a model file can hold."""
+    data = _gathered(reservoir, delays, outputs, takes)
+    device, precision = data.rows.device, data.rows.dtype
+    sample = data.rows[:: len(data.rows) // 20_000 + 1].float()
+    mean = sample.mean(0).to(precision)
+    gain = (1 / (sample.std(0, correction=0) + _LEAST_DEVIATION)).to(precision)
+    data.rows.sub_(mean).mul_(gain)
+    steps = math.ceil(len(data.rows) / (_LANES * _ONSETS))
+    total = settings.epochs * steps
+    with torch.random.fork_rng([]), console.progress("learning", total) as advance:
+        torch.manual_seed(reservoir.seed)
+        layers = _Layers(len(mean), settings.size, outputs.size).to(device)
+        optimiser = torch.optim.AdamW(
+            layers.parameters(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=device.type in ("cpu", "cuda"),
+        )
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: min(20 * (step + 1) / total, 1 - step / total)
+        )
+        for epoch in islice(_epochs(takes, steps, reservoir.seed), settings.epochs):
+            for places in epoch.to(device):
+                rows = functional.embedding(places, data.rows)
+                with torch.autocast(device.type, torch.bfloat16, precision == torch.bfloat16):
+                    said = layers(rows, data.times[places], data.takes[places])
+                optimiser.zero_grad()
+                _loss(said.float(), data.targets[places], outputs).backward()
+                optimiser.step()
+                schedule.step()
+                advance(1)
+    with torch.no_grad():
+        layers.first.weight *= gain
+        layers.first.bias -= layers.first.weight @ mean.float()
+    return {name: _stored(layer) for name, layer in layers.named_children()}
+
+
+def _stored(layer: nn.Module) -> rt.Ridge:
+    assert isinstance(layer, nn.Linear)
+    if not (layer.weight.sum() + layer.bias.sum()).isfinite():
+        raise rt.DivergenceError
+    stored = rt.Ridge(layer.in_features, layer.out_features, alpha=0, device=layer.weight.device)
+    return stored.assign(layer.weight, layer.bias)

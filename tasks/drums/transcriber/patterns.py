@@ -1,0 +1,106 @@
+"""What is played: songs' drum parts, varied as drummers vary them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy import ndarray as Array
+
+from tasks import midi
+from tasks.common import console
+from tasks.drums import general_midi as gm
+from tasks.drums.general_midi import Pattern
+
+_FEWEST_HITS = 32
+_SHORTEST_GAP = 0.045  # seconds between two hits of one drum
+
+
+def in_songs(source: object, skipped: console.Skipped) -> list[Pattern]:
+    patterns = []
+    for path in midi.find_files(Path(str(source)).expanduser()):
+        try:
+            patterns.append(gm.pattern_of(midi.read(path)))
+        except (ValueError, OSError) as error:
+            skipped.add(path, error)
+    if not (patterns := [one for one in patterns if len(one.times) >= _FEWEST_HITS]):
+        raise ValueError(f"no song in {source} has {_FEWEST_HITS} drum hits or more")
+    return patterns
+
+
+def invented(count: int) -> Iterator[Pattern]:
+    """Sixteen bars each of a backbeat, with chance variations."""
+    rng, steps = np.random.default_rng(0), np.arange(256)
+    for _ in range(count):
+        chances = {
+            36: np.where(steps % 8 == 0, 0.9, 0.1),
+            38: np.where(steps % 8 == 4, 0.9, 0.05),
+            42: (steps % rng.choice([1, 2, 4]) == 0) * 0.9,
+            45: (steps % 32 >= 28) * 0.5,
+            49: (steps % 32 == 0) * 0.7,
+            39: (steps % 16 == 10) * 0.3,
+        }
+        when, which = np.nonzero(rng.random((len(steps), 6)) < np.transpose([*chances.values()]))
+        times = when * 15 / rng.uniform(80, 140)
+        yield Pattern(times, np.array([*chances])[which], rng.integers(70, 128, len(when)))
+
+
+def playable(pattern: Pattern) -> Pattern:
+    """In order, and without the hits that double another of the same label."""
+    pattern = pattern.select(np.argsort(pattern.times, kind="stable"))
+    kept = np.ones(len(pattern.times), bool)
+    for notes in gm.NOTES.values():
+        own = np.flatnonzero(np.isin(pattern.notes, notes))
+        kept[own[1:][np.diff(pattern.times[own]) < _SHORTEST_GAP]] = False
+    return pattern.select(kept)
+
+
+def performed(song: Pattern, seconds: float, rng: np.random.Generator) -> Pattern:
+    """An excerpt as drummers play, and sequencers do not: loosely, with fills and ghost notes."""
+    times = (song.times - rng.choice(song.times)) * rng.uniform(0.8, 1.3)
+    wait = rng.uniform(0, 0.1 if rng.random() < 0.8 else 1.5)
+    pattern = song._replace(times=times + wait).select((times >= 0) & (times + wait < seconds))
+    pattern = pattern._replace(velocities=110 * pattern.velocities / pattern.velocities.max())
+    pattern = _embellished(_restyled(playable(pattern), seconds, rng), rng)
+    times = pattern.times + rng.normal(0, rng.uniform(0, 0.008), len(pattern.times))
+    pattern = pattern._replace(times=times.clip(0))
+    return playable(pattern.select(times < seconds - 0.1))
+
+
+def _is(notes: Array, label: str) -> Array:
+    return np.isin(notes, gm.NOTES[label])
+
+
+def _restyled(pattern: Pattern, seconds: float, rng: np.random.Generator) -> Pattern:
+    """The same rhythm on other drums."""
+    times, notes = pattern.times, pattern.notes.copy()
+    hats = _is(notes, "hihat")
+    style = rng.choice(["as it is", "ride", "open", "no hats"], p=[0.58, 0.2, 0.08, 0.14])
+    if style in ("ride", "open"):
+        notes[hats] = gm.RIDE if style == "ride" else gm.OPEN_HIHAT
+    if rng.random() < 0.1:
+        notes[_is(notes, "snare")] = gm.NOTES["clap"][0]
+    if rng.random() < 0.2:  # a fill, in place of what the hands played
+        start = rng.uniform(0, seconds - 1)
+        hands = ~_is(notes, "kick") & (times > start) & (times < start + 1.5)
+        notes[hands] = rng.choice(gm.NOTES["tom"][:3], hands.sum())
+    return pattern._replace(notes=notes).select(~_is(notes, "hihat") | (style != "no hats"))
+
+
+def _embellished(pattern: Pattern, rng: np.random.Generator) -> Pattern:
+    parts, times = [pattern], pattern.times
+
+    def add(chance: float, among: Array, most: int, note: int, softest: int, loudest: int) -> None:
+        if len(among) and rng.random() < chance:
+            when = rng.choice(among, rng.integers(1, most + 1))
+            velocities = rng.uniform(softest, loudest, len(when))
+            parts.append(Pattern(when, np.full(len(when), note), velocities))
+
+    between = times + rng.uniform(0.07, 0.2, len(times))
+    backbeats, kicks = (times[_is(pattern.notes, label)] for label in ("snare", "kick"))
+    add(0.35, np.append(between, times[_is(pattern.notes, "hihat")]), 10, 38, 25, 60)
+    add(0.1, between, 4, 36, 50, 100)
+    add(0.1, times, 6, gm.PEDAL_HIHAT, 50, 100)
+    add(0.05, times, 3, 45, 60, 110)
+    add(0.05, backbeats, 8, 39, 80, 110)
+    add(0.3, kicks, 2, 49, 90, 120)
+    return Pattern(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,27 @@
+"""Following a beat through the strengths of onsets."""
+
+import numpy as np
+from numpy import ndarray as Array
+
+import reservoir_torch as rt
+
+
+@rt.compiled(nogil=True)
+def track(strengths: Array, period: int, tightness: float) -> Array:
+    """The frames of the beats that meet the most onsets, about a `period` apart (Ellis, 2007).
+
+    `tightness` is what a beat of the wrong length costs, beside an onset that it meets.
+    """
+    totals = strengths.copy()
+    before = np.full(len(totals), -1)
+    costs = tightness * np.log(np.arange(1, 2 * period) / period) ** 2
+    for t in range(len(totals)):
+        best = 0.0
+        for gap in range(period // 2, min(2 * period, t + 1)):
+            if totals[t - gap] - costs[gap - 1] > best:
+                best, before[t] = totals[t - gap] - costs[gap - 1], t - gap
+        totals[t] += best
+    beats = [totals.argmax()]
+    while before[beats[-1]] >= 0:
+        beats.append(before[beats[-1]])
+    return np.array(beats[::-1])
