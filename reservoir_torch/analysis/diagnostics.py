@@ -62,4 +62,4 @@ def echo_state_gap(reservoir: Reservoir, u: Any = None, *, trials: int = 8, seed
         except checks.DivergenceError:
             return float("inf")
         step += part.shape[1]
-    return float(last.double().std(0).norm() / first.std(0).norm())
+    return float(last.cpu().double().std(0).norm() / first.cpu().std(0).norm())

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from reservoir_torch.data.scale import channel_weights
 from reservoir_torch.data.sequences import Data, each_array, has_masks, listed, masked_as_nan
+from reservoir_torch.kernels import for_float64
 from reservoir_torch.support import checks
 
 
@@ -15,7 +16,7 @@ def _rows(name: str, data: Data) -> Tensor:
     if items := listed(data, None):
         return torch.cat([_rows(name, part) for part in items])
     values = checks.tensor(name, data).detach()
-    values = values.cpu() if values.is_mps else values
+    values = values.to(for_float64(values.device))
     return (values.flatten(0, -2) if values.dim() > 1 else values.view(-1, 1)).double()
 
 

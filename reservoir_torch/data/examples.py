@@ -16,7 +16,7 @@ from reservoir_torch.data.sequences import (
     listed,
     masked_as_nan,
 )
-from reservoir_torch.kernels import to_device
+from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
 
 Sizes = tuple[int | None, int | None]  # the channels of the inputs and of the targets
@@ -114,7 +114,7 @@ class Examples:
 
     def beside(self, like: Tensor) -> Self:
         """With targets and weights on the device of `like`. They keep their precision."""
-        dtype = like.dtype if like.is_mps else None
+        dtype = None if has_float64(like.device) else like.dtype
         weights = None if self.weights is None else self.weights.to(like.device, dtype)
         return replace(self, targets=self.targets.to(like.device, dtype), weights=weights)
 

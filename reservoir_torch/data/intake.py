@@ -51,7 +51,7 @@ class Intake:
         yield from self.take(group)
         del group
         for examples in batches:
-            yield from self.take([examples])
+            yield from self.take([examples.copied()])
         self.finish()
 
     def take(self, group: Sequence[Examples]) -> list[Examples]:

@@ -8,6 +8,7 @@ import torch
 from numpy import ndarray as Array
 from torch import Tensor
 
+from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
 
 Rows = TypeVar("Rows", Array, Tensor)
@@ -103,8 +104,8 @@ class Scale:
         parts = [part[first : first + rows.shape[-1]] for part in (self.centre, self.spread)]
         if not isinstance(rows, Tensor):
             return parts
-        dtype = torch.float32 if rows.is_mps else torch.float64
-        return [torch.from_numpy(part).to(rows.device, dtype) for part in parts]
+        dtype = torch.float64 if has_float64(rows.device) else torch.float32
+        return [to_device(part, rows.device, dtype) for part in parts]
 
 
 def channel_weights(mean: Tensor, variance: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reservoir_torch.kernels import to_device
+from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
 
 Data = Any
@@ -190,4 +190,4 @@ def floating(values: Tensor) -> Tensor:
         return values
     floats = values.float()
     large = values.itemsize > 2 and floats.numel() and floats.abs().max() >= _EXACT_IN_FLOAT32
-    return values.double() if large and not values.is_mps else floats
+    return values.double() if large and has_float64(values.device) else floats

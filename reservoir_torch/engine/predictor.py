@@ -210,7 +210,7 @@ class Predictor:
         loop = self.loop(given, position, batch)
         out = loop.blank(count * rows)
         if shocks is not None:
-            loop, out = loop._replace(shocked=True), out.copy_(shocks.flatten(0, 1))
+            loop, out = loop._replace(shocked=True), out.copy_(shocks.flatten(0, 1).to(out.dtype))
         state = position.state
         state = state.to(self.runner.like) if isinstance(state, Tensor) else state
         with full_precision(out.device):
@@ -235,7 +235,7 @@ class Predictor:
         else:
             assert before.output is not None
             # One running sum serves all the sequences, so it needs more digits than any of them.
-            sums = changes if changes.is_mps else changes.double()
+            sums = changes.double() if kernels.has_float64(device) else changes
             sums = sums.cumsum(1) - sums
             owners = np.repeat(np.arange(len(inputs.starts)), inputs.spans)
             firsts = kernels.to_device(inputs.starts[owners], device)

@@ -67,8 +67,7 @@ class Runner:
         for chunk in examples.chunks(rows, stretch, padded=uncut):
             kept = chunk.lengths - chunk.skips
             spans = np.full_like(kept, kept.max()) if whole else kept
-            blank = self.like.new_zeros if whole else self.like.new_empty
-            features = blank(self.count, spans.sum(), size)
+            features = kernels.blank(self.like, (self.count, int(spans.sum()), size), zeroed=whole)
             lanes = self.lanes(
                 chunk.lengths,
                 features.shape[1],

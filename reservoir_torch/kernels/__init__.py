@@ -1,6 +1,7 @@
 """The recurrence: one time loop per back end, and the op that picks among them."""
 
 from reservoir_torch.kernels.autograd import exporting_to_onnx, open_loop
+from reservoir_torch.kernels.devices import for_float64, has_float64
 from reservoir_torch.kernels.layout import (
     ACTIVATION_CODES,
     ACTIVATIONS,
@@ -8,6 +9,7 @@ from reservoir_torch.kernels.layout import (
     Loop,
     Rule,
     Weights,
+    blank,
     make_lanes,
     to_device,
 )
@@ -23,7 +25,10 @@ __all__ = [
     "Rule",
     "Weights",
     "advance",
+    "blank",
     "exporting_to_onnx",
+    "for_float64",
+    "has_float64",
     "make_lanes",
     "open_loop",
     "to_device",

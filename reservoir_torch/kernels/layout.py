@@ -1,6 +1,7 @@
 """What every back end is given.
 
-Beside the `retreat` that `gradients` describes, a back end is one function,
+A back end has the `retreat` that `gradients` describes; a `piece_length(program, steps, like)` that
+tells `pieces` how long a lane should be, of so many steps in all; and its main function,
 
     advance(program, lanes, inputs, controls, state, out, loop) -> (state, fed)
 
@@ -17,7 +18,8 @@ Lanes address rows freely, so padded batches, packed corpora and many settings o
 data are all the same call, and none of them copies its inputs.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -52,6 +54,10 @@ LENGTH, SOURCE, TARGET, SKIP, MODEL, CONTROL, CONTROL_STRIDE, SEED, SEQUENCE, ST
 GOLDEN, MIX_A, MIX_B = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 # Noise is the sum of four 16-bit uniforms: bell-shaped, and the same on every back end.
 NOISE_MEAN, NOISE_SCALE = 2 * 65535, 3**0.5 / 65536
+
+_HUGE_PAGES_FROM = 2**22  # bytes, for which NumPy asks for them and torch does not
+_CACHE_LINE = 64
+_PINNING = {"cuda"}  # devices that can copy from pinned memory in their own time
 
 
 class Rule(IntEnum):
@@ -127,12 +133,25 @@ def rounding(dtype: torch.dtype) -> float:
     return 4 * torch.finfo(dtype).eps
 
 
-def to_device(array: np.ndarray, device: torch.device) -> Tensor:
-    """A small host array on `device`, without waiting for the work that is queued there."""
-    tensor = torch.from_numpy(array)
-    if device.type == "cuda":
+def to_device(
+    values: np.ndarray | Tensor, device: torch.device, dtype: torch.dtype | None = None
+) -> Tensor:
+    """A few values of the host on `device`, without waiting for the work that is queued there."""
+    tensor = values if isinstance(values, Tensor) else torch.from_numpy(values)
+    tensor = tensor if dtype is None else tensor.to(dtype)
+    if device.type in _PINNING and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def blank(like: Tensor, shape: Sequence[int], zeroed: bool) -> Tensor:
+    """New memory. On a CPU, faulting in small pages can take longer than filling them."""
+    count = math.prod(shape)
+    if not like.is_cpu or count * like.itemsize < _HUGE_PAGES_FROM:
+        return like.new_zeros(shape) if zeroed else like.new_empty(shape)
+    memory = (np.zeros if zeroed else np.empty)(count + _CACHE_LINE, f"f{like.itemsize}")
+    start = -memory.ctypes.data % _CACHE_LINE // like.itemsize
+    return torch.from_numpy(memory[start : start + count].reshape(shape))
 
 
 def make_lanes(
@@ -160,3 +179,15 @@ def make_lanes(
         if not isinstance(column, int) or column:
             lanes[..., place] = column
     return lanes.reshape(-1, len(columns))
+
+
+def stretch_of(lanes: np.ndarray, first: np.ndarray | int, steps: np.ndarray | int) -> np.ndarray:
+    """The lanes from their step `first` on, for at most so many `steps`."""
+    part, skips = lanes.copy(), lanes[:, SKIP] - first
+    part[:, LENGTH] = (lanes[:, LENGTH] - first).clip(0, steps)
+    part[:, SKIP] = skips.clip(0)
+    part[:, TARGET] -= skips.clip(max=0)
+    part[:, SOURCE] += first
+    part[:, STEP] += first
+    part[:, CONTROL] += first * lanes[:, CONTROL_STRIDE]
+    return part

@@ -1,9 +1,9 @@
 """The doors to the back ends: values are checked here, then the device picks the kernel."""
 
 import math
+import warnings
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
@@ -11,9 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reservoir_torch.kernels import cpu, reference
+from reservoir_torch.kernels import cpu, devices, pieces, reference
 from reservoir_torch.kernels import layout as at
-from reservoir_torch.kernels.cpu.parts import blank
 from reservoir_torch.kernels.layout import Loop, Weights
 from reservoir_torch.kernels.stages import Program
 from reservoir_torch.support import checks
@@ -23,11 +22,16 @@ from reservoir_torch.support import checks
 def back_end(device: torch.device) -> ModuleType:
     if device.type == "cpu":
         return cpu
-    # Triton is absent on Windows, and needs a card from Volta on.
-    on_gpu = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 7
-    if on_gpu and find_spec("triton"):
-        return import_module("reservoir_torch.kernels.cuda")
-    return reference
+    if device.type != "cuda":
+        return reference
+    if cause := devices.obstacle(device):
+        warnings.warn(
+            f"reservoirs on {device} run in a plain torch loop, slower than a CPU: {cause}",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+        return reference
+    return import_module("reservoir_torch.kernels.cuda")
 
 
 def advance(
@@ -38,9 +42,14 @@ def advance(
     state: Tensor,
     out: Tensor,
     loop: Loop | None = None,
+    may_cut: bool = True,
 ) -> tuple[Tensor, Tensor]:
     """Run lanes whose values the caller has checked; `layout` describes the arguments."""
-    return back_end(state.device).advance(program, lanes, inputs, controls, state, out, loop)
+    kernels = back_end(state.device)
+    is_open = loop is None or not (loop.fed.shape[1] or loop.shocked)
+    if may_cut and is_open and inputs.shape[0] >= pieces.SHORTEST:
+        return pieces.advance(kernels, program, lanes, inputs, controls, state, out, loop)
+    return kernels.advance(program, lanes, inputs, controls, state, out, loop)
 
 
 def check_controls(controls: Tensor) -> None:
@@ -93,9 +102,12 @@ def run_batch(
     checks.finite("the state", state)
     if controls.dim() == 3:
         check_controls(controls)
-    result = blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
+    result = at.blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
     rows, out = inputs.reshape(batch * steps, given), result.flatten(0, 1)
-    state, _ = advance(Program.of(weights), lanes, rows, controls.reshape(-1, 6), state, out)
+    # The backward pass finds a ReLU's slope from two states in a row, which a seam would blur.
+    may_cut = weights.activation != at.RELU
+    program, table = Program.of(weights), controls.reshape(-1, 6)
+    state, _ = advance(program, lanes, rows, table, state, out, may_cut=may_cut)
     # Infinity and NaN never leave a unit again, so the last step tells of all.
     if not checks.is_finite(state):
         raise checks.DivergenceError

@@ -50,7 +50,6 @@ class Packed(NamedTuple):
     integers: Array  # (S, any) int32
     workspace: int  # values that a lane needs
     widest: int  # the most channels or units of any reservoir
-    work: int  # multiply-adds in a step
 
 
 def padded(size: int) -> int:
@@ -141,7 +140,7 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
     if packed := program.derived.get(key):
         return packed
     memory, real_count, integer_count = padded(program.length) + PANEL, 0, 0
-    work, widest = program.length, 0
+    widest = 0
     rows: list[list[int]] = []
     owners: dict[int, list[int]] = {}  # stages with the same weights share their panels
     for stage in program.stages:
@@ -153,7 +152,6 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
             integer_count += needs.integers
         row[REALS], row[INTEGERS] = owner[REALS], owner[INTEGERS]
         memory += needs.memory
-        work += needs.reals + needs.integers
         widest = max(widest, row[WIDTH] + 1, row[SIZE]) if row[KIND] == RECUR else widest
         rows.append(row)
 
@@ -176,5 +174,5 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
             if owners[id(stage.weights)] is row:
                 _fill(reals, integers, row, stage.weights, convert)
     placed = table if on_host else to_device(table, like.device)
-    program.derived[key] = Packed(placed, reals, integers, memory, padded(widest), work)
+    program.derived[key] = Packed(placed, reals, integers, memory, padded(widest))
     return program.derived[key]

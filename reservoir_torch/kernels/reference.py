@@ -12,6 +12,7 @@ from reservoir_torch.kernels.layout import Loop, Rule, Weights
 from reservoir_torch.kernels.stages import Delay, Products, Program, Recur, Stage
 
 FUNCTIONS = tuple(at.ACTIVATIONS.values())
+_WORK_AT_ONCE = 2**22
 _SLOPES = lambda h: 1 - h * h, lambda h: h - h * h, torch.ones_like
 
 
@@ -198,6 +199,11 @@ def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loo
         kept = (time >= lane[at.SKIP]) & (time < lane[at.LENGTH])
         out[(lane[at.TARGET] + time - lane[at.SKIP])[kept]] = torch.stack(results)[kept]
     return fed.clone()
+
+
+def piece_length(program: Program, steps: int, like: Tensor) -> int:
+    """A step's launches take as long for many lanes as for one."""
+    return steps * program.work // _WORK_AT_ONCE
 
 
 def advance(

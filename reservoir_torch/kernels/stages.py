@@ -8,6 +8,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -24,6 +25,10 @@ class Recur(NamedTuple):
     seeds: np.ndarray  # (S,), added to a lane's seed for the noise
     control: int  # where its six begin in a row of the controls
 
+    @property
+    def state_size(self) -> int:
+        return self.weights.size
+
 
 class Delay(NamedTuple):
     """`width` values now, and as they were `stride` steps ago, and so on: `delays` in all."""
@@ -38,6 +43,10 @@ class Delay(NamedTuple):
     @property
     def kept(self) -> int:
         return (self.delays - 1) * self.stride
+
+    @property
+    def state_size(self) -> int:
+        return self.kept * self.width
 
 
 class Products(NamedTuple):
@@ -76,6 +85,17 @@ class Program(NamedTuple):
         )
 
     @property
+    def work(self) -> int:
+        """Roughly, the multiply-adds in a step."""
+        work = self.length
+        for stage in self.stages:
+            if isinstance(stage, Recur):
+                weights = stage.weights
+                rows = weights.channels + weights.rotation.shape[1] + 2
+                work += weights.links.shape[1] + weights.indices.shape[1] + rows * weights.size
+        return work
+
+    @property
     def shape(self) -> Hashable:
         """Programs can be stacked if this is equal."""
         return tuple(map(_shape, self.stages)), self.features, self.channels
@@ -102,6 +122,13 @@ def _shape(stage: Stage) -> Hashable:
     return stage.source, stage.target, forms, weights.input_size, weights.activation
 
 
+def _joined(tensors: list[Tensor]) -> Tensor:
+    """Along the model axis. Padding, which compressed rows need, takes a launch a model."""
+    if len({tensor.shape for tensor in tensors}) == 1:
+        return torch.cat(tensors)
+    return pad_sequence([tensor[0] for tensor in tensors], batch_first=True)
+
+
 def _stacked(stages: Sequence[Any], shared: dict[int, Weights]) -> Stage:
     """Stages that had the same weights still do, through `shared`."""
     first = stages[0]
@@ -109,7 +136,7 @@ def _stacked(stages: Sequence[Any], shared: dict[int, Weights]) -> Stage:
         return first
     if (key := id(first.weights)) not in shared:
         tensors: Any = {
-            name: pad_sequence([getattr(one.weights, name)[0] for one in stages], batch_first=True)
+            name: _joined([getattr(one.weights, name) for one in stages])
             for name in first.weights.tensors
         }
         shared[key] = first.weights._replace(**tensors)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.types import Device
 
+from reservoir_torch.kernels import to_device
 from reservoir_torch.layers.settings import CUSTOM
 from reservoir_torch.support import checks
-from reservoir_torch.weights import Links, draw_projection, draw_recurrent, normalise
+from reservoir_torch.weights import Links, draw_projection, draw_recurrent, normalise, sparse_matrix
 
 NAMES = (*Links._fields, "drive")
 
@@ -37,7 +37,7 @@ def from_matrices(
     recurrent: Any, input: Any, bias: Any, feedback: Any
 ) -> tuple[dict[str, Any], dict[str, Tensor]]:
     """The settings that follow from the matrices, and their tensors."""
-    matrix = _sparse_matrix("recurrent", recurrent)
+    matrix = sparse_matrix("recurrent", recurrent)
     size = matrix.shape[0]
     if matrix.shape[1] != size or not size:
         raise ValueError(f"recurrent must be square and not empty, got shape {matrix.shape}")
@@ -48,7 +48,7 @@ def from_matrices(
             "bias", np.full(size, bias or 0.0) if bias is None or np.isscalar(bias) else bias
         ).reshape(-1, 1),
     }
-    rows = {name: _sparse_matrix(name, values).toarray().T for name, values in given.items()}
+    rows = {name: sparse_matrix(name, values).toarray().T for name, values in given.items()}
     for name, values in rows.items():
         if values.shape[1] != size:
             raise ValueError(f"{name} needs a row for each of {size} units, has {values.shape[1]}")
@@ -63,29 +63,13 @@ def from_matrices(
     return settings, {**links._asdict(), "drive": torch.from_numpy(np.vstack([*rows.values()]))}
 
 
-def _sparse_matrix(name: str, values: Any) -> sparse.csr_array:
-    if not sparse.issparse(values):
-        values = checks.tensor(name, values).detach().cpu().double()
-    if values.ndim != 2:
-        raise ValueError(f"{name} must be a matrix, got shape {tuple(values.shape)}")
-    if isinstance(values, Tensor):
-        entries = values.to_sparse_coo().coalesce()
-        places = tuple(entries.indices().numpy())
-        values = sparse.coo_array((entries.values().numpy(), places), shape=tuple(entries.shape))
-    matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
-    matrix.sum_duplicates()
-    if not np.isfinite(matrix.data).all():
-        raise ValueError(f"{name} has NaN or infinity")
-    return matrix
-
-
 def convert(
     tensors: Mapping[str, Tensor], device: Device, dtype: torch.dtype | None
 ) -> dict[str, Tensor]:
-    device = torch.get_default_device() if device is None else device
+    device = torch.get_default_device() if device is None else torch.device(device)
     dtype = checks.float_dtype(dtype)
     return {
-        name: tensor.to(device, dtype if tensor.is_floating_point() else None).contiguous()
+        name: to_device(tensor.contiguous(), device, dtype if tensor.is_floating_point() else None)
         for name, tensor in tensors.items()
     }
 

@@ -1,7 +1,7 @@
 """Layers made of layers. Their state is a tuple, with each part's own."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, Self, final
 
 import torch
@@ -34,6 +34,19 @@ def checked_layer(part: Part, input_size: int | None = None) -> Layer:
     return layer
 
 
+def _has_weights(layer: Layer) -> bool:
+    tensors = chain(layer.parameters(), layer.buffers())
+    return any(tensor.is_floating_point() and tensor.numel() for tensor in tensors)
+
+
+def _on_one_device(layers: list[Layer]) -> list[Layer]:
+    """A part without weights, such as an NVAR, goes to the device of the others."""
+    device = next(filter(_has_weights, layers), layers[0]).like.device
+    return [
+        one if one.like.device == device or _has_weights(one) else one.to(device) for one in layers
+    ]
+
+
 class Composite(Layer, Configured):
     fixed: tuple[str, ...] = "input_size", "size"
     built_in = True
@@ -43,7 +56,7 @@ class Composite(Layer, Configured):
         super().__init__()
         if not layers:
             raise ValueError(f"{type(self).__name__} needs at least one layer")
-        for place, layer in enumerate(layers):
+        for place, layer in enumerate(_on_one_device(layers)):
             self.add_module(str(place), layer)
         self.input_size = layers[0].input_size if input_size is None else input_size
         self.size = size

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self, final
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.types import Device
 
@@ -382,19 +383,24 @@ class Reservoir(Layer, Configured):
 
     @torch.inference_mode(False)  # or these buffers could not serve a later backward pass
     def _derive(self, changed: Collection[str]) -> None:
-        values, like = self._given | self.__dict__, self.drive
+        values = self._given | self.__dict__
+        like = self.drive
+
+        def buffer(numbers: ArrayLike) -> Tensor:
+            return kernels.to_device(np.array(numbers, float), like.device, like.dtype)
+
         scales = values["input_scaling"]
         scale = max(map(abs, scales), default=0.0) if isinstance(scales, tuple) else scales
         rates = values["leak_rate"]
         rate = max(rates) if isinstance(rates, tuple) else rates
         controls = values | {"input_scaling": scale, "leak_rate": rate}
-        self.fixed_controls = like.new_tensor([controls[name] for name in kernels.CONTROLS])
+        self.fixed_controls = buffer([controls[name] for name in kernels.CONTROLS])
         if "input_scaling" in changed or "bias_scaling" in changed:
             relative = np.broadcast_to(np.divide(scales, scale) if scale else 1.0, self.input_size)
-            self.gains = like.new_tensor([*relative, *[1] * self.feedback_size, self.bias_scaling])
+            self.gains = buffer([*relative, *[1] * self.feedback_size, self.bias_scaling])
         if "leak_spread" in changed or "leak_rate" in changed:
             spread = self.leak_spread ** -np.linspace(0, 1, self.size)
-            self.leaks = like.new_tensor(spread * np.divide(rates, rate))
+            self.leaks = buffer(spread * np.divide(rates, rate))
             self.no_rotation = like.new_empty(1, 0, self.size)
 
     def __setattr__(self, name: str, value: Any) -> None:

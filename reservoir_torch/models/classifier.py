@@ -184,7 +184,7 @@ class SequenceClassifier(Model):
         examples = Examples.pack((None, None), rows, targets, weights=known.weights)
         folder = Folder(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
         (examples,) = folder([examples])
-        whole = readout.gather(readout.rows([examples]), rows.device, folder)
+        whole = readout.gather(readout.rows([examples]), rows.device, folder, 1, [self.alpha])
         readout.solve(whole)
 
         assert whole.folds and examples.folds is not None and readout.alpha is not None

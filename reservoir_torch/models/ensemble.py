@@ -82,7 +82,8 @@ class Ensemble(Configured):
         solved: dict[int, tuple[Solutions, int]] = {}
         errors: dict[int, list[float]] = {}
         for places in batched_by_shape([member.layer for member in members], most):
-            whole = first.gather(heard, folder, Runner([members[n].layer for n in places]))
+            runner = Runner([members[n].layer for n in places])
+            whole = first.gather(heard, folder, runner, [ridge.given_alpha])
             solutions = ridge.solve_all(whole, [ridge.given_alpha])
             if not checks.is_finite(solutions.weight):
                 raise checks.DivergenceError

@@ -139,7 +139,8 @@ class Network(Model):
         if alphas is None:
             self.learn(intake(batches), intake.folder)
         else:
-            gathered = self.gather(intake(batches), intake.folder).folds
+            checked = [*map(self._ridge().checked_alpha, alphas)]
+            gathered = self.gather(intake(batches), intake.folder, alphas=checked).folds
             assert gathered is not None
             self._ridge().choose(gathered, alphas)
         return self._took(intake)
@@ -193,11 +194,16 @@ class Network(Model):
         self.readout.learn(rows, self.readout.weight.device, afresh, folder)
 
     def gather(
-        self, heard: Iterable[Examples], folder: Folder | None, runner: Runner | None = None
+        self,
+        heard: Iterable[Examples],
+        folder: Folder | None,
+        runner: Runner | None = None,
+        alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
-        """The statistics of what an `intake` gives: for this layer, or those of a `runner`."""
+        """`Ridge.gather` on what an `intake` gives: for this layer, or those of a `runner`."""
         ridge, runner = self._ridge(), runner or Runner([self.layer])
-        return ridge.gather(runner.rows(ridge, heard), runner.like.device, folder, runner.count)
+        rows = runner.rows(ridge, heard)
+        return ridge.gather(rows, runner.like.device, folder, runner.count, alphas)
 
     def _predictor(
         self, sampler: Sampler | None = None, seed: int | None = None, bent: Controls = None

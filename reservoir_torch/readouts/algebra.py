@@ -10,10 +10,11 @@ import torch
 from numba.extending import get_cython_function_address
 from torch import Tensor
 
+from reservoir_torch.kernels import blank
 from reservoir_torch.support import threads
 
 _BLOCK = 128
-_SHARED_FROM = 1500  # below this size, threads that spin on afterwards cost more than they save
+SHARED_FROM = 1500  # below this size, threads that spin on afterwards cost more than they save
 
 
 @cache
@@ -25,7 +26,7 @@ def _blas(name: str, arguments: int, library: str = "blas") -> Any:
 
 def threads_for(features: int, device: torch.device) -> AbstractContextManager[Any]:
     """Around products and factorisations of so many features."""
-    small = device.type == "cpu" and features < _SHARED_FROM
+    small = device.type == "cpu" and features < SHARED_FROM
     return threads.single_threaded_blas() if small else nullcontext()
 
 
@@ -63,6 +64,27 @@ def _add_by_blas(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
         _blas("dgemm", 13)(
             b"N", b"T", f, o, count, one, x_at, stride, y_at, stride, one, cross_at, f
         )
+
+
+def add_symmetric(gram: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """Add L'R + R'L to the lower triangle of `gram` (F, F), for contiguous L and R (K, F)."""
+    count, size = _integers(*left.shape)
+    a, b, c = (part.ctypes.data for part in (left, right, gram))
+    one = ctypes.byref(ctypes.c_double(1))
+    _blas("dsyr2k", 12)(b"U", b"N", size, count, one, a, size, b, size, one, c, size)
+
+
+def row_products(x: Tensor) -> Tensor:
+    """The lower triangles (S, R, R) of X X', for float64 `x` (S, R, F) with contiguous rows."""
+    if not x.is_cpu:
+        return x @ x.mT
+    products = blank(x, (len(x), x.shape[1], x.shape[1]), zeroed=True)
+    count, width, stride = _integers(*x.shape[1:], max(x.stride(1), x.shape[2]))
+    one = ctypes.byref(ctypes.c_double(1))
+    for rows, own in zip(x, products, strict=True):
+        a, c = rows.data_ptr(), own.data_ptr()
+        _blas("dsyrk", 10)(b"U", b"T", count, width, one, a, stride, one, c, count)
+    return products
 
 
 def factorise(matrices: Tensor) -> Tensor:

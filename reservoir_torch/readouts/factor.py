@@ -15,21 +15,23 @@ from reservoir_torch.readouts.summary import Alpha, Summary, alpha_table, by_tab
 class Factor(Summary):
     """Keeps a lower triangle L with L L' = [X, Y]' [X, Y]."""
 
+    solver = "qr"
+
     def _shapes(self) -> list[tuple[int, int]]:
         return [(self.features + self.outputs,) * 2]
 
     def _take(self, rows: Tensor) -> None:
         add_to_factor(self.spread[0], rows)
 
-    def _join(self, spread: Sequence[Tensor]) -> None:
-        self._take(spread[0].mT)
+    def _join(self, other: Summary) -> None:
+        self._take(other.spread[0].to(self.mean).mT)
 
     def _join_ranks(self) -> None:
         parts = [torch.empty_like(self.spread[0]) for _ in range(distributed.get_world_size())]
         distributed.all_gather(parts, self.spread[0])
         self.spread[0].zero_()
         for part in parts:
-            self._join([part])
+            self._take(part.mT)
 
     def _solve(self, alphas: Sequence[Alpha], intercept: bool) -> Tensor:
         size, lower = self.features, self.spread[0].nan_to_num(0, 0, 0)

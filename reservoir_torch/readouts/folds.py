@@ -66,8 +66,7 @@ class Folds:
         for start, end in pairwise(edges):
             place = int(rows.folds[start]) - self.first
             part = self.unscored if place < 0 else self.parts[place]
-            weights = None if rows.weights is None else rows.weights[start:end]
-            part.add([column[..., start:end, :] for column in rows.columns], weights)
+            part.add_rows(rows.between(start, end))
 
     def merge(self, other: Self) -> Self:
         for own, part in zip(self.everything, other.everything, strict=True):

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.types import Device
 
 from reservoir_torch.data.folding import Folder
+from reservoir_torch.kernels import for_float64
 from reservoir_torch.readouts.readout import Readout, starting_bias
 from reservoir_torch.readouts.summary import Rows
 from reservoir_torch.support import checks
@@ -29,12 +30,13 @@ class _Online(Readout):
     def learn(
         self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
     ) -> Self:
-        home = "cpu" if device.type == "mps" else device
+        home = for_float64(device)
         bias = self.exact_bias.to(home, torch.float64)
         weights = torch.cat([self.weight.T.to(home, torch.float64), bias[None]]) * (not afresh)
         memory, count = None if afresh else self.seen, 0
         exact = not afresh and self.remainder is not None
-        for (*features, targets), importance, _ in chunks:
+        for chunk in chunks:
+            (*features, targets), importance = chunk.columns, chunk.weights
             x = torch.cat([part.flatten(0, -2).to(home) for part in features], 1).double()
             x = torch.nn.functional.pad(x, (0, 1), value=float(self.intercept))
             y, root = targets.to(home, torch.float64), x.new_ones(len(x), 1)

@@ -15,7 +15,7 @@ from reservoir_torch.data.intake import Intake
 from reservoir_torch.data.scale import Scale
 from reservoir_torch.data.sequences import Data
 from reservoir_torch.data.units import Units
-from reservoir_torch.kernels import ACTIVATIONS
+from reservoir_torch.kernels import ACTIVATIONS, has_float64
 from reservoir_torch.readouts.accumulate import chunk_shape
 from reservoir_torch.readouts.summary import Alpha, Rows
 from reservoir_torch.support import checks
@@ -120,7 +120,7 @@ class Readout(Configured, ABC):
     @property
     def exact_bias(self) -> Tensor:
         """c, in float64 if there is a remainder."""
-        if self.remainder is None or self.bias.is_mps:
+        if self.remainder is None or not has_float64(self.bias.device):
             return self.bias
         return self.bias + self.bias.new_tensor(self.remainder, dtype=torch.float64)
 

@@ -1,6 +1,8 @@
 """The ridge readout."""
 
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any, Self, final
 
 import numpy as np
@@ -12,6 +14,8 @@ from reservoir_torch.data.folding import Folder
 from reservoir_torch.data.sequences import Data
 from reservoir_torch.kernels import to_device
 from reservoir_torch.readouts.accumulate import accumulate
+from reservoir_torch.readouts.allowance import with_tolerance
+from reservoir_torch.readouts.dual import Dual
 from reservoir_torch.readouts.factor import Factor
 from reservoir_torch.readouts.folds import SMALLEST_ALPHA, CrossValidation, Folds
 from reservoir_torch.readouts.readout import Readout, Solutions, needs_float64
@@ -30,8 +34,17 @@ _FLOAT32_RANGE = 1e30  # of targets, with room for the weights that make them
 
 def bytes_to_fit(features: int, groups: int, folded: bool) -> int:
     """About how much memory one model's statistics, and solving them, take."""
-    copies = 3 if not folded else 6 if features // groups > MOST_TO_FOLD else 2 * FOLDS + 4
+    copies = 4 if not folded else 7 if features // groups > MOST_TO_FOLD else 2 * FOLDS + 5
     return 8 * copies * features**2 // groups
+
+
+def _fewer_than(features: int, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], bool]:
+    """The chunks again, and whether they have fewer rows than that."""
+    ahead, rows, chunks = deque[Rows](), 0, iter(chunks)
+    while rows < features and (chunk := next(chunks, None)):
+        ahead.append(chunk)
+        rows += chunk.size
+    return chain((ahead.popleft() for _ in range(len(ahead))), chunks), rows < features
 
 
 @final
@@ -109,13 +122,16 @@ class Ridge(Readout):
             return None
         return Folder(np.zeros(FOLDS, np.int64), self.input_size // self.groups > MOST_TO_FOLD)
 
-    def empty(self, device: torch.device, folder: Folder | None, models: int = 1) -> Any:
+    def empty(
+        self, device: torch.device, folder: Folder | None, models: int = 1, dual: bool = False
+    ) -> Any:
         """What rows are added to: a `Summary`, or `Folds` if `folder` deals them out."""
         if folder is None:
             sizes = self.input_size // self.groups, self.output_size // self.groups
-            return _SOLVERS[self.solver](*sizes, models=models * self.groups, device=device)
+            kind = Dual if dual else _SOLVERS[self.solver]
+            return kind(*sizes, models=models * self.groups, device=device)
         scored = 1 if folder.last_only else len(folder.sizes)
-        unscored, *parts = (self.empty(device, None, models) for _ in range(scored + 1))
+        unscored, *parts = (self.empty(device, None, models, dual) for _ in range(scored + 1))
         return Folds(parts, unscored, len(folder.sizes))
 
     def gather(
@@ -124,9 +140,19 @@ class Ridge(Readout):
         device: torch.device,
         folder: Folder | None = None,
         models: int = 1,
+        alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
-        """The statistics of the rows, with `folds` if `folder` has dealt them out."""
-        sums = accumulate(chunks, lambda: self.empty(device, folder, models))
+        """The statistics of the rows, with `folds` if `folder` has dealt them out.
+
+        If these rows are all, and the `alphas` to solve for are known (None is one to be chosen),
+        a faster way is taken where it gives the same solutions.
+        """
+        dual = False
+        if alphas and self.solver == Dual.solver:
+            chunks, dual = _fewer_than(self.input_size // self.groups, chunks)
+            smallest = min(SMALLEST_ALPHA if one is None else np.min(one) for one in alphas)
+            chunks = with_tolerance(chunks, smallest)
+        sums = accumulate(chunks, lambda: self.empty(device, folder, models, dual))
         return sums if folder is None else sums.whole(folder.dealt)
 
     def statistics(
@@ -147,7 +173,9 @@ class Ridge(Readout):
             raise RuntimeError(
                 "this readout was loaded or assigned, and has no statistics to add to"
             )
-        statistics = self.gather(chunks, device, folder)
+        statistics = self.gather(
+            chunks, device, folder, alphas=[self.given_alpha] if afresh else []
+        )
         return self.absorb(statistics.merge(self.seen) if self.seen and not afresh else statistics)
 
     def absorb(self, statistics: Summary) -> Self:

@@ -1,12 +1,12 @@
 """Ridge solutions from a Gram matrix, for any number of alphas and models."""
 
 from collections.abc import Sequence
-from itertools import compress
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from reservoir_torch.kernels import blank
 from reservoir_torch.readouts.algebra import factorise, substitute, threads_for
 from reservoir_torch.readouts.summary import Alpha, alpha_table, by_table
 
@@ -19,23 +19,31 @@ _SAFE_PIVOT = 1e-8
 def solve(gram: Tensor, cross: Tensor, alphas: Sequence[Alpha]) -> Tensor:
     """Weights (S, A, O, F), from the lower triangles of X'X (S, F, F) and from Y'X (S, O, F)."""
     table = alpha_table(alphas, cross.shape[1])
-    spectrum, distinct = _Spectrum(gram), np.unique(table).tolist()
+    distinct = np.unique(table).tolist()
     many = len(distinct) > _FACTORISATIONS_PER_EIGH and gram.is_cpu
-    limit = spectrum.safe_alpha if many else np.inf
-    factor = torch.empty_like(gram, memory_format=torch.contiguous_format)
+    limit = _safe_alpha(gram) if many else np.inf
+    factor = blank(gram, gram.shape, zeroed=False)
     with threads_for(gram.shape[1], gram.device):
-        factorised = {a: _by_cholesky(gram, cross, a, factor) for a in distinct if a <= limit}
-    failures = [failed for _, failed in factorised.values()]
-    # The one wait for the device, once all the work is queued.
-    troubled = torch.stack(failures).any(1).tolist() if failures else []
-
-    solutions = {alpha: solution for alpha, (solution, _) in factorised.items()}
-    for alpha, failed in compress(zip(factorised, failures, strict=True), troubled):
-        solutions[alpha] = spectrum.solve(cross, alpha).where(
-            failed[:, None, None], solutions[alpha]
+        solutions, failures = zip(
+            *(
+                _by_cholesky(gram, cross, alpha, factor) if alpha <= limit else _untried(cross)
+                for alpha in distinct
+            ),
+            strict=True,
         )
-    each = [solutions[a] if a in solutions else spectrum.solve(cross, a) for a in distinct]
-    return by_table(each, table)
+    del factor
+    # The one wait for the device, once all the work is queued.
+    failed = torch.stack(failures).numpy(force=True)
+    # A model at a time, so that the others pay neither the time nor the memory.
+    for model in np.flatnonzero(failed.any(0)).tolist():
+        values, vectors = torch.linalg.eigh(gram[model])
+        for place in np.flatnonzero(failed[:, model]).tolist():
+            solutions[place][model] = _by_spectrum(values, vectors, cross[model], distinct[place])
+    return by_table(solutions, table)
+
+
+def _untried(cross: Tensor) -> tuple[Tensor, Tensor]:
+    return torch.empty_like(cross), cross.new_ones(len(cross), dtype=torch.bool)
 
 
 def _by_cholesky(
@@ -49,22 +57,14 @@ def _by_cholesky(
     return substitute(factor, cross), failed
 
 
-class _Spectrum:
-    """The pseudo-inverse route, by an eigendecomposition made when first needed."""
+def _safe_alpha(gram: Tensor) -> float:
+    """Above this, rounding cannot tell the two routes apart."""
+    return 1e6 * _EPSILON * float(gram.diagonal(dim1=1, dim2=2).sum(1).max())
 
-    def __init__(self, gram: Tensor) -> None:
-        self.gram = gram
-        self.parts: tuple[Tensor, Tensor] | None = None
 
-    @property
-    def safe_alpha(self) -> float:
-        """Above this, rounding cannot tell this route from Cholesky's."""
-        return 1e6 * _EPSILON * float(self.gram.diagonal(dim1=1, dim2=2).sum(1).max())
-
-    def solve(self, right: Tensor, alpha: float) -> Tensor:
-        self.parts = self.parts or torch.linalg.eigh(self.gram)
-        values, vectors = self.parts
-        # Negative eigenvalues show how large the rounding error is.
-        floor = torch.maximum(-4 * values[:, :1], 4 * _EPSILON * values[:, -1:])
-        inverse = torch.where(values + alpha > floor, 1 / (values + alpha), 0)
-        return (inverse[:, None] * (right @ vectors)) @ vectors.mT
+def _by_spectrum(values: Tensor, vectors: Tensor, cross: Tensor, alpha: float) -> Tensor:
+    """The pseudo-inverse route, from one model's eigenvalues and eigenvectors."""
+    # Negative eigenvalues show how large the rounding error is.
+    floor = torch.maximum(-4 * values[0], 4 * _EPSILON * values[-1])
+    inverse = torch.where(values + alpha > floor, 1 / (values + alpha), 0)
+    return (inverse * (cross @ vectors)) @ vectors.T

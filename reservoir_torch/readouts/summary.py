@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, distributed
 from torch.types import Device
 
-from reservoir_torch.kernels import to_device
+from reservoir_torch.kernels import blank, for_float64, to_device
 from reservoir_torch.support import checks
 from reservoir_torch.support.configured import Settings
 
@@ -44,6 +44,18 @@ class Rows(NamedTuple):
     columns: Sequence[Tensor]  # blocks ([models,] R, width) that make up [X, Y]
     weights: Tensor | None  # (R,)
     folds: np.ndarray | None = None  # (R,)
+    tolerance: float = 0.0  # the variance that rounding may add to each feature
+
+    @property
+    def size(self) -> int:
+        return self.columns[0].shape[-2]
+
+    def between(self, start: int, end: int) -> "Rows":
+        return self._replace(
+            columns=[block[..., start:end, :] for block in self.columns],
+            weights=None if self.weights is None else self.weights[start:end],
+            folds=None if self.folds is None else self.folds[start:end],
+        )
 
 
 class Summary(ABC):
@@ -59,14 +71,15 @@ class Summary(ABC):
         made_with: the settings of its layer at the time.
     """
 
+    solver: str  # those of one solver can be merged
+
     def __init__(self, features: int, outputs: int, *, models: int = 1, device: Device = None):
         self.features = checks.integer("the number of features", features, 1, MAX_FEATURES)
         self.outputs = checks.integer("the number of outputs", outputs, 1)
         device = torch.get_default_device() if device is None else torch.device(device)
-        home = "cpu" if device.type == "mps" else device  # MPS has no float64
-        self.count = torch.zeros((), dtype=torch.float64, device=home)
+        self.count = torch.zeros((), dtype=torch.float64, device=for_float64(device))
         self.mean = self.count.new_zeros(models, features + outputs)
-        self.spread = [self.count.new_zeros(models, *shape) for shape in self._shapes()]
+        self.spread = [blank(self.count, (models, *shape), zeroed=True) for shape in self._shapes()]
         self.scatter = self.count.new_zeros(models, outputs)
         self.double_targets = False
         self.folds: Folds | None = None
@@ -81,7 +94,8 @@ class Summary(ABC):
         """Add centred rows (models, R, features + outputs) to the spread."""
 
     @abstractmethod
-    def _join(self, spread: Sequence[Tensor]) -> None: ...
+    def _join(self, other: "Summary") -> None:
+        """Add the spread of `other`, which may be on another device."""
 
     @abstractmethod
     def _join_ranks(self) -> None: ...
@@ -110,8 +124,11 @@ class Summary(ABC):
         """Without its folds."""
         other = copy(self)
         other.mean, other.scatter, other.folds = self.mean.clone(), self.scatter.clone(), None
-        other.spread = [part.clone() for part in self.spread]
+        other.spread = self._copied_spread()
         return other
+
+    def _copied_spread(self) -> list[Tensor]:
+        return [part.clone() for part in self.spread]
 
     def update(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> Self:
         """Add rows `x` (R, features) and `y` (R, outputs), each counted `weights` (R,) times."""
@@ -126,34 +143,35 @@ class Summary(ABC):
             if weights.shape != (len(x),) or bool((weights < 0).any()):
                 raise ValueError(f"weights must be {len(x)} numbers, none of them negative")
             y = y.where(weights.to(y.device)[:, None] > 0, 0)
-        self.add([x, checks.finite("y", y)], weights)
+        self.add_rows(Rows([x, checks.finite("y", y)], weights))
         self.folds = None
         return self
 
-    def add_rows(self, rows: Rows) -> None:
-        self.add(rows.columns, rows.weights)
-
     @torch.no_grad()
-    def add(self, columns: Sequence[Tensor], weights: Tensor | None) -> None:
-        """`update` without its checks, from blocks ([models,] R, width) that make up [X, Y]."""
-        count = columns[0].shape[-2]
-        if not count:
-            return
-        rows = self.mean.new_empty(len(self.mean), count + 1, self.mean.shape[1])
+    def add_rows(self, rows: Rows) -> None:
+        """`update` without its checks."""
+        if rows.size:
+            self._take(self._centred(rows))
+
+    def _centred(self, given: Rows) -> Tensor:
+        """Take in the mean and the targets' scatter. Returns the rows that add to the spread."""
+        columns, count = given.columns, given.size
+        rows = blank(self.mean, (len(self.mean), count + 1, self.mean.shape[1]), zeroed=False)
         body = rows[:, :count]
         for block, part in zip(body.split([c.shape[-1] for c in columns], 2), columns, strict=True):
             block.copy_(part.to(rows.device))
-        if weights is None:
+        if given.weights is None:
             total, mean = torch.full_like(self.count, count), body.mean(1)
             body -= mean[:, None]
         else:
-            weights = weights.to(rows.device).double()
+            weights = given.weights.to(rows.device).double()
             total = weights.sum()
             mean = weights @ body / total.clamp(min=1e-300)
             body.sub_(mean[:, None]).mul_(weights.sqrt()[:, None])
         rows[:, count] = self._move_mean(total, mean)
-        self._spread_by(rows)
+        self.scatter += rows[..., self.features :].square().sum(1)
         self.double_targets |= columns[-1].dtype == torch.float64
+        return rows
 
     def _spread_by(self, rows: Tensor) -> None:
         self.scatter += rows[..., self.features :].square().sum(1)
@@ -161,10 +179,7 @@ class Summary(ABC):
 
     def merge(self, other: Self) -> Self:
         """Add what `other` has seen."""
-        if type(other) is not type(self) or (other.mean.shape, other.outputs) != (
-            self.mean.shape,
-            self.outputs,
-        ):
+        if not isinstance(other, Summary) or other._form() != self._form():
             raise ValueError("statistics of different sizes or solvers cannot be merged")
         if self.scale and other.scale and self.scale != other.scale:
             raise ValueError(
@@ -175,15 +190,18 @@ class Summary(ABC):
             self.folds.merge(other.folds)
         elif self.folds or other.folds:
             self.folds = None
-        count, mean, scatter, *spread = (
-            part.to(self.mean) for part in (other.count, other.mean, other.scatter, *other.spread)
+        count, mean, scatter = (
+            part.to(self.mean) for part in (other.count, other.mean, other.scatter)
         )
-        self._join(spread)
+        self._join(other)
         self.scatter += scatter
         self._spread_by(self._move_mean(count, mean)[:, None])
         self.double_targets |= other.double_targets
         self.scale = self.scale or other.scale
         return self
+
+    def _form(self) -> tuple[str, torch.Size, int]:
+        return self.solver, self.mean.shape, self.outputs
 
     def all_reduced(self) -> Self:
         """What all the processes of `torch.distributed` have seen together. Each must call it."""

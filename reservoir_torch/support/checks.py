@@ -150,8 +150,7 @@ def is_finite(values: Tensor) -> bool:
             return np.count_nonzero(np.isfinite(array)) == count
         # Extremes carry any NaN or infinity, and need no mask as large as the data.
         return math.isfinite(array.min()) and math.isfinite(array.max())
-    low, high = torch.aminmax(values)
-    return math.isfinite(low) and math.isfinite(high)
+    return bool(torch.stack(torch.aminmax(values)).isfinite().all())
 
 
 def finite(name: str, values: Tensor) -> Tensor:

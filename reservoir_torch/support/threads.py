@@ -77,6 +77,22 @@ def imap(
         wait([future for future in running if not future.cancel()])
 
 
+def each(function: Callable[[int], None], count: int) -> None:
+    """Calls compiled code with 0 to `count` - 1 at once. This thread takes the first itself."""
+    if count == 1:
+        return function(0)
+    others = [_pool(available()).submit(function, number) for number in range(1, count)]
+    try:
+        function(0)
+        for number, future in enumerate(others, 1):
+            if future.cancel():  # no worker has begun it
+                function(number)
+    finally:
+        for future in others:
+            if not future.cancel():
+                future.result()
+
+
 class _BlasLimit:
     """Holds BLAS to one thread for as long as any caller needs it: the limit is process-wide."""
 

@@ -53,11 +53,12 @@ class Classification:
         model.units.scale = model.units_of(inputs).scale
         return cls(model, inputs, labels, *_labelled(model, valid), score, measure)
 
-    def bytes_for(self, layer: Layer, variants: Sequence[Variant]) -> int:
+    def bytes_for(self, layer: Layer, variants: Sequence[Variant], count: int) -> int:
         width = layer.size * (len(self.model.splits) + 1)
         sequences = len(self.train.lengths) + len(self.valid.lengths)
         longest = max(self.train.lengths.max(), self.valid.lengths.max())
-        return bytes_to_fit(width, 1, True) + 16 * (sequences * width + int(longest) * layer.size)
+        values = sequences * width + int(longest) * layer.size
+        return count * (bytes_to_fit(width, 1, True) + 16 * values)
 
     def _fitted(self, layer: Layer, variant: Variant, pooled: Tensor) -> SequenceClassifier:
         model = self.model.around(layer, alpha=variant.alpha)

@@ -13,10 +13,11 @@ from reservoir_torch.engine.runner import Runner
 from reservoir_torch.layers import Layer
 from reservoir_torch.models.network import Network
 from reservoir_torch.readouts import Ridge
-from reservoir_torch.readouts.accumulate import chunk_shape
+from reservoir_torch.readouts.accumulate import BYTES_PER_VALUE, chunk_shape
 from reservoir_torch.readouts.readout import Solutions
 from reservoir_torch.readouts.ridge import bytes_to_fit
 from reservoir_torch.readouts.summary import Alpha
+from reservoir_torch.support import threads
 from reservoir_torch.support.checks import DivergenceError
 from reservoir_torch.sweeps.ranking import Row
 from reservoir_torch.sweeps.trial import Measure, Score, Variant, measured, row_of
@@ -31,14 +32,15 @@ class Regression:
     score: Score
     measure: Measure | None
 
-    def bytes_for(self, layer: Layer, variants: Sequence[Variant]) -> int:
+    def bytes_for(self, layer: Layer, variants: Sequence[Variant], count: int) -> int:
         inputs, outputs = self.valid.examples.inputs, self.model.readout.output_size
-        features, device = layer.size + layer.input_size, layer.like.device
-        rows = chunk_shape(device, features + outputs)[0] if device.type == "cpu" else 0
+        features = layer.size + layer.input_size
+        steps = max(len(examples.targets) for examples in self.train)
+        rows = min(chunk_shape(layer.like.device, features + outputs, count)[0], steps)
         folded = any(variant.alpha is None for variant in variants)
-        return (
+        return count * (
             bytes_to_fit(features, self.model.readout.groups, folded)
-            + 12 * rows * (features + outputs)
+            + BYTES_PER_VALUE * rows * (features + outputs)
             + 8 * len(variants) * outputs * (3 * features + len(inputs.values))
             + 32 * len(inputs.lengths) * features
         )
@@ -58,7 +60,7 @@ class Regression:
     ) -> Solutions:
         model = self._blank(layers[0], None if None in alphas else alphas[0])
         if isinstance(ridge := model.readout, Ridge):
-            whole = model.gather(self.train, ridge.folder(afresh=True), runner)
+            whole = model.gather(self.train, ridge.folder(afresh=True), runner, alphas)
             return ridge.solve_all(whole, alphas)
         # A rule that learns row by row has nothing to share.
         weights, biases, exact = [], [], False
@@ -87,17 +89,22 @@ class Regression:
         usable = torch.stack([sound[:, p] & ok for p, ok in zip(places, finite, strict=True)])
         rows = [*map(row_of, self.valid.scores(self.score, outputs, usable))]
 
-        cells = product(zip(places, variants, strict=True), enumerate(layers))
-        for cell, ((place, variant), (number, layer)) in enumerate(cells):
-            if rows[cell]["status"] != "ok":
-                continue
+        def finished(cell: tuple[Row, tuple[int, int]]) -> Row:
+            row, (which, number) = cell
+            variant = variants[which]
+            if row["status"] != "ok":
+                return row
             if variant.alpha is None and solved.chosen:
-                rows[cell]["chosen_alpha"] = solved.chosen[number]
-            if self.measure:
-                model = self._blank(layer, variant.alpha)
-                model.readout.take(solved, number, place)
-                rows[cell] = measured(rows[cell], self.measure, model, variant.sampler)
-        return rows
+                row["chosen_alpha"] = solved.chosen[number]
+            if not self.measure:
+                return row
+            model = self._blank(layers[number], variant.alpha)
+            model.readout.take(solved, number, places[which])
+            return measured(row, self.measure, model, variant.sampler)
+
+        cells = zip(rows, product(range(len(variants)), range(len(layers))), strict=True)
+        # A GPU's batches run one at a time, so this is where the host's threads can help it.
+        return list(threads.imap(finished, cells, 2 * threads.available() if self.measure else 1))
 
     def _predict(
         self,

@@ -1,14 +1,16 @@
 """`sweep`: from a grid to batches, and from batches to ranked rows."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from reservoir_torch.analysis.metrics import nrmse
 from reservoir_torch.data.examples import Examples
@@ -62,6 +64,17 @@ class _Batch(NamedTuple):
     variants: tuple[Variant, ...]
     size: int  # bytes
 
+    def plans(self) -> list[Plan]:
+        """In the order of a trial's rows."""
+        cells = product(self.variants, self.layers)
+        return [Plan(self.model, layer, variant) for variant, layer in cells]
+
+    def halves(self) -> tuple["_Batch", "_Batch"]:
+        middle = len(self.layers) // 2
+        return self._replace(layers=self.layers[:middle]), self._replace(
+            layers=self.layers[middle:]
+        )
+
 
 def sweep(
     model: Model,
@@ -100,7 +113,7 @@ def sweep(
         measure: called with each fitted model and its sampler; the dict it returns joins the row.
             Like `score`, it may be called from several threads at once.
         batch_size: layers to a kernel launch. By default as many as fit in `memory` on a GPU,
-            and one for each thread on a CPU.
+            and one for each thread on a CPU. A batch that runs out of GPU memory is halved.
         memory: bytes for work in progress: 1 GiB on a CPU, half of what is free on a GPU.
         progress: called with the number of settings that have just been finished.
     """
@@ -130,19 +143,24 @@ def sweep(
     memory = memory_budget(like.device) if memory is None else checks.integer("memory", memory, 1)
     batches = _batches(trials, layers, plans, batch_size, memory)
 
-    def run(batch: _Batch) -> list[Row]:
-        return trials[batch.model].run([layers[own] for own in batch.layers], batch.variants)
+    def run(batch: _Batch) -> dict[Plan, Row]:
+        try:
+            rows = trials[batch.model].run([layers[own] for own in batch.layers], batch.variants)
+        except torch.OutOfMemoryError:  # another program may have taken what was free
+            if len(batch.layers) == 1:
+                raise
+        else:
+            return dict(zip(batch.plans(), rows, strict=True))
+        first, second = batch.halves()  # out here, where the error no longer holds its tensors
+        return run(first) | run(second)
 
     # A batch to a thread beats threads within a batch, given enough batches and memory.
     workers = threads.available() if like.is_cpu else 1
     spread = workers > 1 and workers <= min(len(batches), memory // batches[0].size)
     found: dict[Plan, Row] = {}
     with threads.single_threaded_blas() if spread else nullcontext():
-        results = threads.imap(run, batches, 4 * workers if spread else 1)
-        for batch, some in zip(batches, results, strict=True):
-            cells = product(batch.variants, batch.layers)
-            for (variant, layer), row in zip(cells, some, strict=True):
-                found[Plan(batch.model, layer, variant)] = row
+        for some in threads.imap(run, batches, 4 * workers if spread else 1):
+            found |= some
             if progress:
                 progress(len(some))
 
@@ -235,9 +253,9 @@ def _batches(
         groups[model, shape, tuple(own)].append(layer)
     batches = []
     for (model, _, shared), members in groups.items():
-        each = trials[model].bytes_for(layers[members[0]], shared)
-        count = 1 if alone else max(1, memory // each)
+        needs = partial(trials[model].bytes_for, layers[members[0]], shared)
+        count = 1 if alone else max(bisect(range(1, len(members) + 1), memory, key=needs), 1)
         count = count if batch_size is None else checks.integer("batch_size", batch_size, 1)
         parts = (members[start : start + count] for start in range(0, len(members), count))
-        batches += [_Batch(model, part, shared, each * len(part)) for part in parts]
+        batches += [_Batch(model, part, shared, needs(len(part))) for part in parts]
     return sorted(batches, key=lambda batch: -batch.size)

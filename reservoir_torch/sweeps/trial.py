@@ -26,7 +26,7 @@ class Variant(NamedTuple):
 class Trial(Protocol):
     """The data and the readout that some settings share."""
 
-    def bytes_for(self, layer: Layer, variants: Sequence[Variant]) -> int:
+    def bytes_for(self, layer: Layer, variants: Sequence[Variant], count: int) -> int:
         """About how much memory one layer of a batch takes."""
 
     def run(self, layers: Sequence[Layer], variants: Sequence[Variant]) -> list[Row]:

@@ -14,6 +14,7 @@ from reservoir_torch.data.examples import Examples
 from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.data.units import Units
 from reservoir_torch.engine.predictor import START, Position, Predictor
+from reservoir_torch.kernels import has_float64
 from reservoir_torch.sweeps.trial import Score
 
 
@@ -74,7 +75,7 @@ class Validation:
     def scores(self, score: Score, outputs: Sequence[Tensor], usable: Tensor) -> list[Any]:
         """For each of `outputs` (S, rows, width) and each model; NaN where it is not `usable`."""
         examples = self.examples
-        if score is nrmse and not examples.targets.is_mps:
+        if score is nrmse and has_float64(examples.targets.device):
             kept = examples.scored_rows()
             if not all(out.is_floating_point() for out in outputs):
                 raise ValueError("NRMSE cannot score sampled tokens: pass score=")

@@ -1,11 +1,13 @@
 """A recurrent matrix in the form that the kernels read."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+
+from reservoir_torch.support import checks
 
 # A stored zero on a diagonal costs about a quarter of a gathered link.
 _DIAGONAL_ADVANTAGE = 4
@@ -30,8 +32,10 @@ class Links(NamedTuple):
             index, row_starts = np.flatnonzero(occupied), row_starts[:0]
             links = np.zeros(len(index) * size)
             links[(occupied.cumsum() - 1)[offsets] * size + rows] = matrix.data
-        indices = (torch.tensor(array, dtype=torch.int32) for array in (index, row_starts))
-        return cls(torch.tensor(links), *indices)
+        indices = (
+            torch.tensor(array, dtype=torch.int32, device="cpu") for array in (index, row_starts)
+        )
+        return cls(torch.tensor(links, device="cpu"), *indices)
 
     def matrix(self, size: int) -> sparse.csr_array:
         links, index, row_starts = (tensor.numpy(force=True) for tensor in self)
@@ -52,6 +56,23 @@ class Links(NamedTuple):
             sound = len(links) == len(index) * size
         if not sound or bool(((index < 0) | (index >= size)).any()):
             raise ValueError(f"the recurrent weights do not describe a {size} x {size} matrix")
+
+
+def sparse_matrix(name: str, values: Any) -> sparse.csr_array:
+    """A checked copy in float64 of a user's matrix, dense or sparse, from any device."""
+    if not sparse.issparse(values):
+        values = checks.tensor(name, values).detach().cpu().double()
+    if values.ndim != 2:
+        raise ValueError(f"{name} must be a matrix, got shape {tuple(values.shape)}")
+    if isinstance(values, Tensor):
+        entries = values.to_sparse_coo().coalesce()
+        places = tuple(entries.indices().numpy())
+        values = sparse.coo_array((entries.values().numpy(), places), shape=tuple(entries.shape))
+    matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    if not np.isfinite(matrix.data).all():
+        raise ValueError(f"{name} has NaN or infinity")
+    return matrix
 
 
 def from_diagonals(values: np.ndarray, offsets: np.ndarray) -> sparse.csr_array:

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from reservoir_torch import kernels
-from reservoir_torch.weights.links import Links
+from reservoir_torch.weights.links import Links, sparse_matrix
 
 _DENSE_SIZE = 64  # up to here all eigenvalues are quicker than the products
 _FALLBACK_SIZE = 2000
@@ -52,7 +52,9 @@ def _growth_rate(matrix: sparse.csr_array) -> float:
     while len(heights) <= _MOST_LOOKS:
         controls[0, 0], skip = 1 / rate, min(steps, _STRIDE) - 1
         lanes, out = kernels.make_lanes([steps], skip=skip), ones.new_empty(steps - skip, size)
-        kernels.advance(program, lanes, ones.new_empty(steps, 0), controls, vector, out)
+        kernels.advance(
+            program, lanes, ones.new_empty(steps, 0), controls, vector, out, None, False
+        )
         norms = abs(out.numpy()[::_STRIDE]).max(1).tolist()
         if not all(0 < norm < math.inf for norm in norms):
             return _dense_radius(matrix)
@@ -81,9 +83,11 @@ def _connected_radius(matrix: sparse.csr_array) -> float:
     return _dense_radius(matrix) if matrix.shape[0] <= _DENSE_SIZE else _growth_rate(matrix)
 
 
-def spectral_radius(matrix: sparse.sparray | np.ndarray) -> float:
+def spectral_radius(matrix: sparse.sparray | np.ndarray | torch.Tensor) -> float:
     """The largest magnitude among the eigenvalues of a square matrix."""
-    matrix = sparse.csr_array(matrix, dtype=np.float64, copy=True)
+    matrix = sparse_matrix("the matrix", matrix)
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"the matrix must be square, got shape {matrix.shape}")
     matrix.eliminate_zeros()
     # Links between strongly connected parts change no eigenvalue, but would mimic growth.
     count, labels = connected_components(matrix, connection="strong")

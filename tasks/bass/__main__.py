@@ -1,5 +1,5 @@
 from tasks.bass import experiment
-from tasks.common.app import App, Experiment
+from tasks.common.app import App
 
 if __name__ == "__main__":
-    App("bass", lambda _: Experiment("note_f1", True, experiment.run, experiment.search)).main()
+    App("bass", lambda _: experiment.EXPERIMENT).main()

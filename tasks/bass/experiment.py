@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import reservoir_torch as rt
 from tasks.bass import bassists, character, corpus, plots, scores
 from tasks.bass.accompanist.model import Accompanist
+from tasks.bass.accompanist.training import Training
 from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.thesis.model import ThesisBassist
 from tasks.common import checks, console, files
+from tasks.common.app import Experiment
 from tasks.common.networks import Config, Row, named
 from tasks.midi import Notes
 
@@ -118,3 +120,13 @@ def _write_music(evaluation: _Evaluation, program: int, folder: Path) -> None:
         rt.write_atomically(folder / "midi" / f"{song.name}.mid", song.with_bass(line, program))
     plots.piano_roll(folder / "piano_roll.png", songs[0], lines[0])
     plots.activations(folder / "activations.png", songs[0], bassist.activations(songs[0]))
+
+
+def _steps(config: Config) -> int:
+    steps = sum(song.steps for song in corpus.load(config["data"]).train)
+    if _kind(config) is ThesisBassist:
+        return steps
+    return min(steps, checks.settings(Training, "training", config["training"]).steps)
+
+
+EXPERIMENT = Experiment("note_f1", True, run, search, _steps)

@@ -1,5 +1,6 @@
 """The Hydra command of a task: one run, or with `-m` a batched sweep."""
 
+import json
 import os
 import sys
 import time
@@ -9,13 +10,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import hydra
+import torch
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
-from tasks.common import console, files, grid, heatmaps, overrides, runs, scoring, trainers
+from tasks.common import (
+    checks,
+    console,
+    devices,
+    files,
+    grid,
+    heatmaps,
+    overrides,
+    runs,
+    scoring,
+    trainers,
+)
 from tasks.common.grid import Setting
 from tasks.common.networks import CONFIGS, FAILED, Config, Row, row_of
 from tasks.common.scoring import Search
@@ -33,12 +46,15 @@ class Experiment(NamedTuple):
         run: trains and evaluates one config, writes into the folder, and returns flat metrics.
         search: a row of validation scores, with "score" and "status", for each config. They
             differ only in model, sampler, pooling and seed. It reports how many it has done.
+        steps: about how many a reservoir runs to learn one config. `device=auto` goes by it, and
+            without it takes the CPU.
     """
 
     metric: str
     maximize: bool
     run: Callable[[Config, Path], Mapping[str, Any]]
     search: Search
+    steps: Callable[[Config], int] = lambda _: 0
 
 
 def one_by_one(scores: Callable[[Config], Mapping[str, float]]) -> Search:
@@ -98,10 +114,21 @@ class App:
         # For other sweepers, such as Optuna's.
         return metrics.get(f"valid_{self.experiment(config).metric}")
 
+    def _placed(self, configs: Sequence[Config]) -> list[Config]:
+        """With `device=auto` made the CPU, unless the job is large enough for a GPU."""
+        first = configs[0]
+        if first["device"] != "auto" or not torch.cuda.is_available():
+            return list(configs)
+        reservoirs = {json.dumps(one["model"] | {"alpha": 0}): one["model"] for one in configs}
+        sizes = [checks.within("size", one["size"], 1, 10**9) for one in reservoirs.values()]
+        if devices.is_worth_a_gpu(self.experiment(first).steps(first), sizes):
+            return list(configs)
+        return [one | {"device": "cpu"} if one["device"] == "auto" else one for one in configs]
+
     def _run(self, config: Config, draft: Path, folder: Path) -> Mapping[str, Any]:
         # Lightning numbers its own logs, and they are watched as they grow.
         with trainers.chosen(config["trainer"], folder):
-            metrics = self.experiment(config).run(config, draft)
+            metrics = self.experiment(config).run(self._placed([config])[0], draft)
         files.write_metrics(draft / runs.METRICS, metrics)
         return metrics
 
@@ -130,7 +157,11 @@ class App:
     def _score(self, settings: Sequence[Setting], folder: Path) -> list[Row]:
         started = time.perf_counter()
         console.warn(f"If this is cut short, add hydra.sweep.dir={folder} to resume it.")
-        found = scoring.score(self._search, [config for _, config in settings], folder)
+        configs = [setting.config for setting in settings]
+        on_cluster = configs[0]["sweep"]["cluster"]  # whose workers look for GPUs themselves
+        found = scoring.score(
+            self._search, configs if on_cluster else self._placed(configs), folder
+        )
         rows = [swept | row for (swept, _), row in zip(settings, found, strict=True)]
         if all(row["status"] == "error" for row in rows):
             raise ValueError(rows[0]["error"])

@@ -9,7 +9,9 @@ from typing import Any
 import torch
 
 import reservoir_torch as rt
+from reservoir_torch.kernels import for_float64
 from tasks.common import checks
+from tasks.common.devices import find_device
 
 Config = dict[str, Any]
 Row = dict[str, Any]
@@ -32,16 +34,6 @@ def named(prefix: str, values: Mapping[str, Any]) -> dict[str, Any]:
     return {f"{prefix}_{name}": value for name, value in values.items()}
 
 
-def find_device(name: str) -> torch.device:
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, TypeError) as error:
-        cause = str(error).splitlines()[0]
-        raise ValueError(f"device {name!r} is not available: {cause}") from error
-
-
 def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -> rt.ESN:
     """An unfitted ESN, from any arguments of `Reservoir` and `ESN`. Tasks scale their own data."""
     rest = dict(settings)
@@ -49,8 +41,9 @@ def build(inputs: int, outputs: int, settings: Mapping[str, Any], device: str) -
     readout = {name: rest.pop(name) for name in _READOUT if name in rest}
     if (dtype := rest.pop("dtype", "float32")) not in _DTYPES:
         raise ValueError(f"dtype must be float32 or float64, got {dtype!r}")
+    place = for_float64(find_device(device)) if dtype == "float64" else find_device(device)
     # A placeholder of one unit, so that `replace` checks the names and draws the weights.
-    blank = rt.Reservoir(inputs, 1, seed=0, device=find_device(device), dtype=_DTYPES[dtype])
+    blank = rt.Reservoir(inputs, 1, seed=0, device=place, dtype=_DTYPES[dtype])
     return rt.ESN(blank, outputs, normalise=False, **readout).replace(**rest)
 
 

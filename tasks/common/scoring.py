@@ -24,7 +24,7 @@ Found = Iterator[tuple[list[int], list[Row]]]
 UNFINISHED = "unfinished.jsonl"
 
 _BATCHED = ("model", "sampler", "pooling", "seed")
-_NO_EFFECT = ("sweep", "trainer")
+_NO_EFFECT = ("sweep", "trainer", "device")
 _BATCH_SECONDS = 10  # about the most work that an interruption costs
 _BATCHES_A_WORKER, _RETRIES = 4, 5
 

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 from itertools import product
+from pathlib import Path
 from types import SimpleNamespace
 
 import torch
@@ -17,7 +18,11 @@ import triton
 from kernel_cases import COMPOSITIONS, make_call, make_retreat
 from triton.backends.compiler import GPUTarget
 
-from reservoir_torch.kernels import cuda
+import reservoir_torch as rt
+from reservoir_torch.kernels import cpu, cuda, op
+from reservoir_torch.kernels.cuda import gram, trials
+from tasks.bass import bassists, synthetic
+from tasks.bass.style import Style
 
 DTYPES, TOPOLOGIES = [torch.float32, torch.float64], ["diagonals", "erdos_renyi"]
 
@@ -26,10 +31,18 @@ def variants():
     """Each block shape, with each precision, topology and kind of loop."""
     loops = [{}, {"loop": "values"}, {"loop": "power", "outputs": 57}]
     for size, dtype, topology, loop in product([1000, 5000], DTYPES, TOPOLOGIES, loops):
-        yield {"size": size, "dtype": dtype, "topology": topology, "inputs": 8, **loop}
+        yield {
+            "size": size,
+            "dtype": dtype,
+            "topology": topology,
+            "inputs": 8 if loop else 3,
+            **loop,
+        }
     for size, dtype in product([1, 100, 500, 2000, 4000], DTYPES):
         yield {"size": size, "dtype": dtype}
         yield {"size": size, "dtype": dtype, "topology": "erdos_renyi", "loop": "softmax"}
+    for size, dtype in product([1000, 5000], DTYPES):
+        yield {"size": size, "dtype": dtype, "inputs": 40, "loop": "values"}
     yield {"size": 200, "activation": "sigmoid", "inputs": 0, "loop": "values"}
     yield {"size": 200, "activation": "identity", "recurrent_density": 0.005, "outputs": 2}
     for dtype, loop in product(DTYPES, [None, "power"]):  # one kernel serves all compositions
@@ -37,19 +50,54 @@ def variants():
     yield {"size": 20, "compose": COMPOSITIONS["local"], "loop": "values", "shocked": True}
 
 
+def task_jobs():
+    """The tasks' own networks, as their commands call them."""
+    root, song = Path(__file__).parents[2], synthetic.songs([0])
+
+    def bass(path):
+        return lambda: bassists.load(root / path).bassist.play(song, Style())
+
+    def drums(name):
+        modules = rt.load(root / f"tasks/drums/models/{name}.safetensors")
+        layers = [one for one in modules.modules() if isinstance(one, rt.Reservoir)]
+        return lambda: [layer(torch.zeros(2, layer.input_size)) for layer in layers]
+
+    yield "accompanist", bass("tasks/bass/models/accompanist.safetensors")
+    yield "thesis", bass("tests/saved/thesis.safetensors")
+    yield "transcriber", drums("transcriber")
+    yield "classifier", drums("classifier")
+
+
+def time_loop(sass):
+    """What the longest loop holds. Without inner loops, no step runs more."""
+    code = [(int(at, 16), text) for at, text in re.findall(r"/\*([0-9a-f]{4,})\*/\s+(.*?);", sass)]
+    jumps = [(at, re.search(r"\bBRA\b.*0x([0-9a-f]+)", text)) for at, text in code]
+    loops = [(int(to[1], 16), at) for at, to in jumps if to and int(to[1], 16) < at]
+    start, end = max(loops, key=lambda loop: loop[1] - loop[0], default=(0, 0))
+    body = [text for at, text in code if start <= at <= end]
+    return {
+        "instructions": len(body),
+        "barriers": sum("BAR.SYNC" in text for text in body),
+        "inner_loops": sum(start < first and last < end for first, last in loops),
+    }
+
+
 def needs(kernel):
     with tempfile.NamedTemporaryFile() as file:
         file.write(kernel.asm["cubin"])
         file.flush()
-        command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", file.name]
-        usage = dict(re.findall(r"(\w+):(\d+)", subprocess.check_output(command, text=True)))
+        tool = triton.knobs.nvidia.cuobjdump.path
+        dump = subprocess.check_output(
+            [tool, "-res-usage", "-sass", file.name], text=True, stderr=subprocess.DEVNULL
+        )
+    usage = dict(re.findall(r"\b(REG|STACK|LOCAL):(\d+)", dump))
     return {
         "kernel": kernel.name,
         "threads": 32 * kernel.metadata.num_warps,
         "registers": int(usage["REG"]),
         "spilled": int(usage["STACK"]) + int(usage["LOCAL"]),
         "shared": kernel.metadata.shared,
-        "barriers": len(re.findall(r"\bbar(?:rier)?\.sync", kernel.asm["ptx"])),
+        **time_loop(dump),
     }
 
 
@@ -64,6 +112,27 @@ def main(capability):
     )
     compiled, launch = [], triton.JITFunction.run
     triton.JITFunction.run = lambda *a, **k: compiled.append(launch(*a, **k | {"warmup": True}))
+
+    def show(variant):
+        for kernel in dict.fromkeys(compiled):
+            print(json.dumps({"variant": str(variant), **needs(kernel)}), flush=True)
+        compiled.clear()
+
+    def compile_and_compute(*call):
+        cuda.advance(*call)
+        return cpu.advance(*call)
+
+    op.back_end = lambda _: SimpleNamespace(
+        advance=compile_and_compute, piece_length=cpu.piece_length
+    )
+    for name, job in task_jobs():
+        job()
+        show(name)
+    op.back_end = lambda _: cpu
+    trials.launch_works(torch.device("cpu"))
+    rows = torch.zeros(1, 2000, 100, dtype=torch.float64)
+    gram.Digits.of(rows, 99).add_to(rows.new_zeros(1, 99, 99), rows.new_zeros(1, 1, 99))
+    show("trials and digits")
     for variant in variants():
         cuda.advance(*make_call(lengths=(1,), **variant))
         if "loop" not in variant or variant["loop"] == "softmax":
@@ -72,8 +141,7 @@ def main(capability):
         if "shocked" in variant:
             cuda.retreat(*make_retreat(20, lengths=(2,), rotation="orthogonal"))
             cuda.retreat(*make_retreat(20, lengths=(2,), activation="relu"))
-        while compiled:
-            print(json.dumps({"variant": str(variant), **needs(compiled.pop())}), flush=True)
+        show(variant)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import pytest
 
 HERE = Path(__file__).parent
 KERNELS = {"whole_lane", "wide_step", "wide_close", "staged_lane", "backward_lane"}
+KERNELS |= {"input_products", "cut_digits", "multiply_digits", "trial"}
 
 
 @pytest.fixture(scope="module")
@@ -33,3 +34,15 @@ def test_every_variant_compiles_and_fits(builds, card):
         # A sampler, or a block of 512 threads, may keep a few values in the L1 cache instead.
         crowded = kernel["threads"] == 512 or "power" in kernel["variant"]
         assert kernel["spilled"] <= (256 if crowded else 0), kernel
+
+
+@pytest.mark.parametrize("card", [80, 90])
+@pytest.mark.parametrize("task", ["accompanist", "thesis", "transcriber", "classifier"])
+def test_a_step_of_each_task_is_short(builds, card, task):
+    kernels = map(json.loads, builds[card][0].splitlines())
+    loops = [one for one in kernels if (one["variant"], one["kernel"]) == (task, "whole_lane")]
+    assert loops
+    for loop in loops:
+        assert 100 < loop["instructions"] <= 1500 and loop["barriers"] <= 15, loop
+        # Wide inputs would show as an inner loop. The other two loop over outputs or links.
+        assert not loop["inner_loops"] or task in ("thesis", "classifier"), loop

@@ -1,6 +1,7 @@
 import pytest
 import torch
 from kernel_cases import COMPOSITIONS, TOLERANCE, compare, compare_retreat
+from oracles import randn
 
 
 @pytest.fixture
@@ -93,3 +94,34 @@ def test_a_reservoir_too_large_for_one_block(check):
 )
 def test_the_backward_loop(cuda, device, size, dtype, options):
     compare_retreat(cuda, size, dtype, (5, 0, 3), device=device, **options)
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "loop"),
+    [(70, torch.float32, None), (33, torch.float64, "values"), (40, torch.float32, "softmax")],
+)
+def test_wide_inputs_a_stretch_of_time_at_once(cuda, check, monkeypatch, size, dtype, loop):
+    card = cuda.launch._Card(processors=1, memory=2**17)  # room for a few steps
+    monkeypatch.setattr(cuda.launch, "_card", lambda _: card)
+    assert check(size, dtype, loop, inputs=37, lengths=(7, 0, 3)).unique().numel() > 2
+
+
+def test_products_of_digits(cuda, device, monkeypatch):
+    from reservoir_torch.kernels.cuda import gram
+
+    monkeypatch.setattr(gram, "BLOCK", 128)
+    features, sizes = 37, 10 ** (3 * randn(39, seed=1))
+    rows = (randn(2, 150, 39) * sizes).to(device)
+    sums = rows.new_ones(2, features, features), rows.new_ones(2, 2, features)
+    digits = gram.Digits.of(rows, features)
+    digits.add_to(*sums)
+    errors = (torch.cat(sums, 1) - 1 - rows.mT @ rows[..., :features]).cpu().tril()
+    assert 0 < (errors / sizes[:, None] / sizes[:features]).abs().max() < 3e-5
+    rows[1, 140, 5] = torch.nan
+    assert gram.Digits.of(rows, features).noise().isnan().any(1).tolist() == [False, True]
+
+
+def test_the_trial_launches_pass(cuda, device):
+    from reservoir_torch.kernels.cuda import trials
+
+    assert trials.launch_works(torch.device(device)) and trials.digits_work(torch.device(device))

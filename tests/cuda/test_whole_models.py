@@ -158,3 +158,21 @@ def test_a_composition_closes_its_loop_in_one_launch(on_triton, cuda, data, monk
         monkeypatch.setattr(cuda, "advance", lambda *a: launches.append(1) or advance(*a))
         assert_near(moved.generate(x, 4), expected, 1e-8)
     assert len(launches) == 2  # the prefix, and the loop
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 1e-13])
+def test_a_card_with_slow_float64_multiplies_digits_where_that_is_harmless(
+    on_triton, device, monkeypatch, alpha
+):
+    from reservoir_torch.kernels.cuda import gram
+
+    monkeypatch.setattr(rt.readouts.statistics, "_FEWEST_FEATURES", 1)
+    monkeypatch.setattr(rt.kernels.cpu.tiles, "IS_FAST", False)
+    x, y = randn(500, 9, dtype=torch.float32), randn(500, 2, seed=1)
+    x[:, 0] = x[:, 1]  # so that only alpha can cover the rounding
+    expected = rt.Ridge(9, 2, alpha=alpha).fit(x, y).seen.gram.tril()
+    monkeypatch.setattr(rt.kernels.devices, "has_slow_float64", lambda _: True)
+    monkeypatch.setattr(gram, "BLOCK", 256)
+    with on_triton(rt.Ridge(9, 2, alpha=alpha)) as ridge:
+        error = (ridge.fit(x, y).seen.gram.tril().cpu() - expected).abs().max()
+    assert 1e-9 < error < 1e-4 if alpha > 1e-9 else error < 1e-11

@@ -118,14 +118,14 @@ def test_a_bad_grid_is_refused_before_any_work(grid, cause):
 
 
 def test_an_interrupt_stops_the_settings_that_are_still_running(monkeypatch):
-    long, chunks, add = torch.rand(3_000_000, 1), [], rt.Statistics.add
+    long, chunks, add = torch.rand(3_000_000, 1), [], rt.Statistics.add_rows
 
     def interrupted(*arguments):
         chunks.append(add(*arguments))
         if len(chunks) == 3:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    monkeypatch.setattr(rt.Statistics, "add", interrupted)
+    monkeypatch.setattr(rt.Statistics, "add_rows", interrupted)
     esn = rt.ESN(rt.Reservoir(1, 100, seed=0), 1)
     with pytest.raises(KeyboardInterrupt):
         rt.sweep(esn, {"leak_rate": [0.2, 0.4, 0.6, 0.8]}, (long, long), (long[:9], long[:9]))

@@ -9,7 +9,6 @@ from torch import Tensor
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.cpu.parts import (
     array,
-    blank,
     copy,
     gather,
     kernel,
@@ -109,7 +108,7 @@ def retreat(
     grads: Tensor,
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    deltas = blank(states, states.shape, zeroed=bool((lengths < states.shape[1]).any()))
+    deltas = at.blank(states, states.shape, zeroed=bool((lengths < states.shape[1]).any()))
     dots, carried = torch.zeros_like(rates), last.clone()
     tensors = weights.links, weights.indices, weights.row_starts, weights.leaks, weights.rotation
     own = (*(array(part[0]) for part in tensors), weights.activation, at.rounding(states.dtype))

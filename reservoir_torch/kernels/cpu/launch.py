@@ -19,6 +19,7 @@ from reservoir_torch.support import threads
 
 _WORK_AT_ONCE = 2**29  # multiply-adds: half a second at worst
 _STEP_WORK = 200  # what a step costs beside its products
+_WORK_A_PIECE = 2**23  # below which the seams cost more than a thread saves
 _SMALL_BYTES = 2**18
 
 _recent = deque[tuple[list[Any], Packed]](maxlen=4)
@@ -102,13 +103,12 @@ def _stretches(lanes: Array, work: int) -> Iterator[Array]:
         return
     while done < longest:
         steps = max(_WORK_AT_ONCE // work // int((lengths > done).sum()), 1)
-        part, skips = lanes.copy(), lanes[:, at.SKIP] - done
-        part[:, at.LENGTH], part[:, at.SKIP] = (lengths - done).clip(0, steps), skips.clip(0)
-        part[:, [at.SOURCE, at.STEP]] += done
-        part[:, at.TARGET] -= skips.clip(max=0)
-        part[:, at.CONTROL] += done * lanes[:, at.CONTROL_STRIDE]
+        yield at.stretch_of(lanes, done, steps)
         done += steps
-        yield part
+
+
+def piece_length(program: Program, steps: int, like: Tensor) -> int:
+    return max(-(-steps // threads.available()), _WORK_A_PIECE // (program.work + _STEP_WORK))
 
 
 def advance(
@@ -123,7 +123,7 @@ def advance(
 ) -> tuple[Tensor, Tensor]:
     """Run the lanes; `layout` describes the arguments, and `learning` the `lesson`."""
     packed, call = prepare(program, inputs, controls, state, loop)
-    work = _STEP_WORK + packed.work
+    work = _STEP_WORK + program.work
     if loop:
         outputs, features = loop.weight.shape[1:]
         work += outputs * features + (0 if lesson is None else 4 * features**2)

@@ -1,15 +1,12 @@
 """What the forward and backward loops on a CPU share."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
-import torch
 from numba import float32
 from numpy import ndarray as Array
 from torch import Tensor
@@ -18,7 +15,6 @@ from reservoir_torch.kernels.cpu.simd import WIDTH, Pointer, after, load, store
 from reservoir_torch.support import threads
 from reservoir_torch.support.compiling import compiled
 
-_LARGE = 2**20  # values; NumPy asks for huge pages from 4 MiB on
 # Multiply-adds below which waking a thread costs more than it saves.
 _WORK_PER_THREAD = 2_000_000
 
@@ -77,13 +73,6 @@ def array(tensor: Tensor) -> Array:
     return np.ascontiguousarray((tensor.detach() if tensor.requires_grad else tensor).numpy())
 
 
-def blank(like: Tensor, shape: Sequence[int], zeroed: bool) -> Tensor:
-    if like.is_cpu and math.prod(shape) >= _LARGE:
-        # NumPy asks for huge pages. Faulting in small ones takes longer than the recurrence.
-        return torch.from_numpy((np.zeros if zeroed else np.empty)(shape, f"f{like.itemsize}"))
-    return like.new_zeros(shape) if zeroed else like.new_empty(shape)
-
-
 def share(run: Callable[[int, int], None], lengths: Array, work: int) -> None:
     """Calls `run(first, end)` on spans of the lanes, each of whose steps takes `work`."""
     shares = min(len(lengths), threads.available()) if len(lengths) > 1 else 1
@@ -93,4 +82,5 @@ def share(run: Callable[[int, int], None], lengths: Array, work: int) -> None:
     if shares <= 1:
         return run(0, len(lengths))
     cuts = np.searchsorted(steps - lengths / 2, np.arange(1, shares) * steps[-1] / shares).tolist()
-    list(threads.imap(lambda span: run(*span), pairwise([0, *cuts, len(lengths)]), shares))
+    edges = [0, *cuts, len(lengths)]
+    threads.each(lambda number: run(edges[number], edges[number + 1]), shares)

@@ -2,20 +2,27 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
+from triton import cdiv
 
 from reservoir_torch.kernels import layout as at
+from reservoir_torch.kernels.cuda import inputs as wide_inputs
 from reservoir_torch.kernels.cuda import loops, staged
-from reservoir_torch.kernels.cuda.plan import Plan, make_plan, staged_plan
+from reservoir_torch.kernels.cuda.plan import NARROW, Plan, inputs_plan, make_plan, staged_plan
 from reservoir_torch.kernels.layout import Loop, Weights, to_device
 from reservoir_torch.kernels.packing import pack
 from reservoir_torch.kernels.stages import Program, Recur
 
 GRAPH_STEPS = 64
+
+_BYTES_A_BLOCK, _BLOCKS_A_PROCESSOR = 4096, 2
+_PRODUCTS_SHARE = 16  # of the card's memory, one over this
 
 
 class Run(NamedTuple):
@@ -43,6 +50,8 @@ class Closing(NamedTuple):
     sharpness: Tensor
     embeddings: Tensor
     shares: Tensor
+    drawn: Tensor  # (L, H) the tokens of a step
+    by_unit: Tensor  # (S, N, output_block) the weights again, if they are held
 
 
 class Staged(NamedTuple):
@@ -86,14 +95,43 @@ def advance(
     with torch.cuda.device(state.device) if state.is_cuda else nullcontext():
         if others or not isinstance(first, Recur) or first.weights.rotation.shape[1]:
             return _staged(program, *arguments)
+        if inputs.shape[1] > NARROW:
+            return _premultiplied(first.weights, *arguments)
         return _lone(first.weights, *arguments)
 
 
-def _closing(loop: Loop | None, lanes: int, shares: int) -> Closing | None:
+def piece_length(program: Program, steps: int, like: Tensor) -> int:
+    """Enough lanes for every multiprocessor to have a few blocks."""
+    blocks = -(-program.state_size * like.itemsize // _BYTES_A_BLOCK)
+    return steps * blocks // (_BLOCKS_A_PROCESSOR * _card(like.device).processors)
+
+
+class _Card(NamedTuple):
+    processors: int
+    memory: int
+
+
+@cache
+def _card(device: torch.device) -> _Card:
+    if device.type != "cuda":  # Triton's interpreter
+        return _Card(1, 2**30)
+    card = torch.cuda.get_device_properties(device)
+    return _Card(card.multi_processor_count, card.total_memory)
+
+
+def _closing(loop: Loop | None, plan: Plan, lanes: int, shares: int) -> Closing | None:
     if loop is None:
         return None
-    tensors = {name: getattr(loop, name).contiguous() for name in Closing._fields[:-1]}
-    return Closing(**tensors, shares=loop.bias.new_empty(lanes, shares, loop.bias.shape[1]))
+    tensors = {
+        name: getattr(loop, name).contiguous() for name in Closing._fields if name in Loop._fields
+    }
+    by_unit = loop.weight
+    if plan.holds_readout:
+        on_units = loop.weight[..., : loop.weight.shape[2] - plan.direct].mT
+        by_unit = pad(on_units, (0, plan.output_block - plan.outputs)).contiguous()
+    blank = loop.bias.new_empty(lanes, shares, plan.outputs)
+    drawn = loop.heads.new_empty(lanes, plan.heads, dtype=torch.int32)
+    return Closing(**tensors, shares=blank, drawn=drawn, by_unit=by_unit)
 
 
 def _staged(
@@ -126,9 +164,75 @@ def _staged(
         seen=loop.weight.shape[2] if loop else 0,
         group=plan.outputs // loop.groups if loop else 0,
     )
-    closing = _closing(loop, len(lanes), 1)
+    closing = _closing(loop, plan, len(lanes), 1)
     staged.staged_lane[len(lanes),](run, closing, sizes, plan, **plan.options)
     return last, fed.clone()
+
+
+def _run(
+    weights: Weights,
+    lanes: np.ndarray,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    fed: Tensor,
+    out: Tensor,
+) -> Run:
+    tensors = {name: part.contiguous() for name, part in weights.tensors.items()}
+    del tensors["rotation"]
+    return Run(
+        **tensors,
+        lanes=to_device(lanes, state.device),
+        inputs=inputs,
+        controls=controls,
+        state=state,
+        fed=fed,
+        out=out,
+        links_each=weights.links.shape[1],
+        indices_each=weights.indices.shape[1],
+    )
+
+
+def _premultiplied(
+    weights: Weights,
+    lanes: np.ndarray,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    out: Tensor,
+    loop: Loop | None,
+) -> tuple[Tensor, Tensor]:
+    """A stretch of time after another: its inputs' products, then a loop without those channels."""
+    given, size = inputs.shape[1], weights.size
+    plan = inputs_plan(weights, given, loop)
+    others = weights._replace(
+        drive=weights.drive[:, given:].contiguous(),
+        gains=weights.gains[:, given:].contiguous(),
+        input_size=max(weights.input_size - given, 0),
+    )
+    direct, fed = inputs, loop.fed if loop else state[:, :0]
+    if loop and plan.direct:
+        on_units, direct, on_fed = loop.weight.tensor_split([size, size + plan.direct], 2)
+        direct, loop = (
+            direct.mT.contiguous(),
+            loop._replace(weight=torch.cat([on_units, on_fed], 2)),
+        )
+
+    longest, width = int(lanes[:, at.LENGTH].max()), size + plan.outputs
+    room = _card(state.device).memory // _PRODUCTS_SHARE // (len(lanes) * width * state.itemsize)
+    steps = min(max(room, 1), longest)
+    products = state.new_empty(len(lanes) * steps, width)
+    tiles = cdiv(size, wide_inputs.COLUMNS) + cdiv(plan.outputs, wide_inputs.COLUMNS)
+    grid = len(lanes) * cdiv(steps, wide_inputs.STEPS), tiles
+    for first in range(0, longest, steps):
+        part = at.stretch_of(lanes, first, steps)
+        run = _run(weights, part, inputs, controls, state, fed, out)
+        wide_inputs.input_products[grid](run, direct, products, size, steps, plan, **plan.options)
+        own = part.copy()
+        own[:, at.SOURCE] = np.arange(len(lanes)) * steps
+        loop = loop and loop._replace(fed=fed)
+        state, fed = _lone(others, own, products, controls, state, out, loop, premultiplied=True)
+    return state, fed
 
 
 def _lone(
@@ -139,24 +243,17 @@ def _lone(
     state: Tensor,
     out: Tensor,
     loop: Loop | None,
+    premultiplied: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    plan = make_plan(weights, inputs.shape[1], state.dtype, loop)
-    count, size = state.shape
-    blocks = -(-size // plan.block)
-    tensors = {name: part.contiguous() for name, part in weights.tensors.items()}
-    del tensors["rotation"]
-    run = Run(
-        **tensors,
-        lanes=to_device(lanes, state.device),
-        inputs=inputs,
-        controls=controls,
-        state=torch.stack([state] * (1 + plan.wide), 1).contiguous(),
-        fed=(loop.fed if loop else state[:, :0]).clone(memory_format=torch.contiguous_format),
-        out=out,
-        links_each=weights.links.shape[1],
-        indices_each=weights.indices.shape[1],
+    plan = make_plan(
+        weights, 0 if premultiplied else inputs.shape[1], state.dtype, loop, premultiplied
     )
-    closing = _closing(loop, count, blocks + 1)
+    count, size = state.shape
+    blocks = cdiv(size, plan.block)
+    states = torch.stack([state] * (1 + plan.wide), 1).contiguous()
+    fed = (loop.fed if loop else state[:, :0]).clone(memory_format=torch.contiguous_format)
+    run = _run(weights, lanes, inputs, controls, states, fed, out)
+    closing = _closing(loop, plan, count, blocks + 1)
     if not plan.wide:
         loops.whole_lane[count,](run, closing, size, plan, **plan.options)
         return run.state[:, 0], run.fed

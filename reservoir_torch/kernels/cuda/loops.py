@@ -34,7 +34,7 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
     target, first_step = column(run, lane, TARGET) - skip, column(run, lane, STEP)
     controls, control_stride = step.controls_of(run, lane)
     sequence = step.sequence_key(run, lane)
-    row = run.inputs + column(run, lane, SOURCE) * plan.given
+    row = run.inputs + column(run, lane, SOURCE) * step.row_width(plan, size)
     fed = run.fed + lane * (plan.channels - plan.given)
 
     spans = step.link_spans(run, plan, size, model, units)
@@ -46,11 +46,14 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
     drive = step.drive_tile(run, plan, size, model, units, channels)
     bias, leaks = step.bias_and_leaks(run, plan, size, model, units)
     x = tl.load(run.state + lane * size + units, units < size, 0)
+    if plan.holds_readout:
+        held = readout.held_weights(loop, plan, size, model, units)
 
     t = length * 0
     while t < length:
         # Asked for now and used after the product, which hides the wait.
         values, now = step.channel_values(plan, row, fed, channels), step.settings_at(controls)
+        driven = step.premultiplied(plan, size, row, units, bias)
         recurrent = tl.zeros_like(x)
         if plan.first_links:
             recurrent += _product(x, first)
@@ -64,22 +67,27 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
                 link += plan.tile
 
         place, key = (now, row, fed), mix(sequence, first_step + t)
-        driven = bias + tl.sum(drive * step.scaled(plan, now, channels, values), 0)
+        driven += tl.sum(drive * step.scaled(plan, now, channels, values), 0)
         driven = step.add_drive(driven, run, plan, size, model, units, place, plan.channel_tile)
         x = step.next_state(plan, x, recurrent, driven, leaks, now, key, units)
 
         if plan.outputs:
-            shares = loop.shares + lane * 2 * plan.outputs
-            readout.share_of_units(loop, plan, size, model, units, x, shares)
-            readout.share_of_inputs(loop, plan, size, model, place, shares + plan.outputs)
-            tl.debug_barrier()  # the shares are written, and the fed values read
-            to = tl.where(t < skip, -1, target + t)
-            readout.close(run, loop, plan, model, shares, 2, fed, key, to)
+            y = readout.share_of_inputs(loop, plan, size, model, place)
+            if plan.holds_readout:
+                y += tl.sum(held * x[:, None], 0)
+                if not plan.heads:  # a sampler has its own
+                    tl.debug_barrier()  # the fed values are read
+            else:
+                share = loop.shares + lane * 2 * plan.outputs
+                readout.share_of_units(loop, plan, size, model, units, x, share)
+                tl.debug_barrier()  # and here the share is written
+                y += readout.summed(plan, share, 1)
+            readout.close(run, loop, plan, model, y, fed, key, tl.where(t < skip, -1, target + t))
             tl.debug_barrier()  # and the other way round
         else:
             tl.store(run.out + (target + t) * size + units, x, units < tl.where(t < skip, 0, size))
         controls += control_stride
-        row += plan.given
+        row += step.row_width(plan, size)
         t += 1
     tl.store(run.state + lane * size + units, x, units < size)
 
@@ -106,12 +114,13 @@ def wide_step(
             link += plan.tile
 
         controls, control_stride = step.controls_of(run, lane)
-        row = run.inputs + (column(run, lane, SOURCE) + t) * plan.given
+        row = run.inputs + (column(run, lane, SOURCE) + t) * step.row_width(plan, size)
         now = step.settings_at(controls + t * control_stride)
         place = now, row, run.fed + lane * (plan.channels - plan.given)
         key = mix(step.sequence_key(run, lane), column(run, lane, STEP) + t)
         bias, leaks = step.bias_and_leaks(run, plan, size, model, units)
-        driven = step.add_drive(bias, run, plan, size, model, units, place, 0)
+        driven = step.premultiplied(plan, size, row, units, bias)
+        driven = step.add_drive(driven, run, plan, size, model, units, place, 0)
         x = step.next_state(plan, x, recurrent, driven, leaks, now, key, units)
         tl.store(new + units, x, units < size)
 
@@ -119,9 +128,8 @@ def wide_step(
             shares = loop.shares + lane * (blocks + 1) * plan.outputs
             readout.share_of_units(loop, plan, size, model, units, x, shares + block * plan.outputs)
             if block == 0:
-                readout.share_of_inputs(
-                    loop, plan, size, model, place, shares + blocks * plan.outputs
-                )
+                y = readout.share_of_inputs(loop, plan, size, model, place)
+                readout.store_share(plan, shares + blocks * plan.outputs, y)
         else:
             kept = t - column(run, lane, SKIP)
             to = run.out + (column(run, lane, TARGET) + kept) * size
@@ -140,4 +148,5 @@ def wide_close(
         fed = run.fed + lane * (plan.channels - plan.given)
         key = mix(step.sequence_key(run, lane), column(run, lane, STEP) + t)
         to = tl.where(kept < 0, -1, column(run, lane, TARGET) + kept)
-        readout.close(run, loop, plan, column(run, lane, MODEL), shares, count, fed, key, to)
+        y = readout.summed(plan, shares, count)
+        readout.close(run, loop, plan, column(run, lane, MODEL), y, fed, key, to)

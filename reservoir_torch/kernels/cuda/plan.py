@@ -11,6 +11,8 @@ from reservoir_torch.kernels.stages import Program
 ON_CHIP_BYTES = 16_384  # the largest state that one block holds
 WIDE_BLOCK = 128
 STAGED_BLOCK = 256
+NARROW = 8  # the most given channels that are multiplied inside the time loop
+_HELD = 32  # values of one tile that a thread can keep through the loop
 
 
 class Plan(NamedTuple):
@@ -33,8 +35,11 @@ class Plan(NamedTuple):
     direct: int = 0  # inputs that the readout sees
     fed_block: int = 1
     heads: int = 0
+    head_block: int = 1
     output_activation: int = 0
     shocked: bool = False
+    holds_readout: bool = False  # whether its weights are loaded once, before the first step
+    premultiplied: bool = False  # whether a row of the inputs is as `inputs` has made it
 
     @property
     def options(self) -> dict[str, int]:
@@ -43,11 +48,15 @@ class Plan(NamedTuple):
         return {"num_warps": self.warps, "maxnreg": registers, "enable_fp_fusion": True}
 
 
-def make_plan(weights: Weights, given: int, dtype: torch.dtype, loop: Loop | None) -> Plan:
+def make_plan(
+    weights: Weights, given: int, dtype: torch.dtype, loop: Loop | None, premultiplied: bool = False
+) -> Plan:
     size, channels = weights.leaks.shape[1], weights.gains.shape[1] - 1
     block = max(next_power_of_2(size), 32)
     # Every warp repeats a step's scalar work, so a thread takes up to four float32 units.
     warps = min(max(block * dtype.itemsize // 512, min(block // 32, 4)), 16)
+    if loop and max(channels, loop.bias.shape[1]) > NARROW:  # and fewer where each has many weights
+        warps = max(warps, min(block // 32, 8))
     if wide := block * dtype.itemsize > ON_CHIP_BYTES:
         block, warps = WIDE_BLOCK, 4
 
@@ -57,15 +66,45 @@ def make_plan(weights: Weights, given: int, dtype: torch.dtype, loop: Loop | Non
     tile = 8 if wide else 4 if warps < 16 else ON_CHIP_BYTES // (block * dtype.itemsize)
     first = second = 0
     if links and not wide and warps < 16:
-        first = min(next_power_of_2(links), 8)
+        first = min(next_power_of_2(links), 16 if block <= 32 * warps else 8)
         second = links - first if 0 < links - first <= 2 else 0
     more = not diagonal or links > first + second
     channel_tile = min(next_power_of_2(max(channels, 1)), tile if loop or more else 8)
+    # How tall a tile may be that stays in the registers, where they are not short.
+    held = _HELD * 32 * warps * 4 // (block * dtype.itemsize) if warps < 16 and not wide else 0
+    if block <= 32 * warps:
+        channel_tile = max(channel_tile, min(next_power_of_2(channels), held))
     plan = Plan(
-        *(block, wide, warps, diagonal, first, second, more, tile, weights.activation),
-        *(weights.input_size, given, channels, channel_tile),
+        block=block,
+        wide=wide,
+        warps=warps,
+        diagonal=diagonal,
+        first_links=first,
+        second_links=second,
+        more_links=more,
+        tile=tile,
+        activation=weights.activation,
+        inputs=weights.input_size,
+        given=given,
+        channels=channels,
+        channel_tile=channel_tile,
+        premultiplied=premultiplied,
     )
-    return with_loop(plan, loop, size)
+    plan = with_loop(plan, loop, size)
+    return plan._replace(holds_readout=bool(loop) and plan.output_block <= held)
+
+
+def inputs_plan(weights: Weights, given: int, loop: Loop | None) -> Plan:
+    return Plan(
+        block=0,
+        wide=False,
+        warps=8,
+        inputs=weights.input_size,
+        given=given,
+        channels=weights.channels,
+        outputs=loop.bias.shape[1] if loop else 0,
+        direct=min(loop.weight.shape[2] - weights.size, given) if loop else 0,
+    )
 
 
 def staged_plan(program: Program, given: int, loop: Loop | None) -> Plan:
@@ -85,6 +124,7 @@ def with_loop(plan: Plan, loop: Loop | None, size: int | None = None) -> Plan:
         direct=0 if size is None else features - size,
         fed_block=next_power_of_2(max(plan.channels - plan.given, 1)),
         heads=len(loop.heads),
+        head_block=next_power_of_2(max(len(loop.heads), 1)),
         output_activation=loop.activation,
         shocked=loop.shocked,
     )

@@ -1,7 +1,7 @@
 """Closing the loop: the readout, the sampler, and what they feed back.
 
-Each block of units leaves its share of the outputs in a row of `loop.shares`, and the inputs leave
-theirs in the last row. After a barrier, or in the next launch, `close` adds them up.
+Unless it holds the weights, each block of units leaves its share of the outputs in a row of
+`loop.shares`. They are added up after a barrier, or in the next launch.
 """
 
 import triton
@@ -34,40 +34,103 @@ def share_of_units(
 
 
 @triton.jit
+def held_weights(
+    loop: tl.tuple, plan: constexpr, size: tensor, model: tensor, units: tensor
+) -> tensor:
+    """(block, output_block). This way round, threads add up their own units before they meet."""
+    places = (model * size + units[:, None]) * plan.output_block + tl.arange(0, plan.output_block)
+    return tl.load(loop.by_unit + places, (units < size)[:, None], 0)
+
+
+@triton.jit
 def share_of_inputs(
-    loop: tl.tuple, plan: constexpr, size: tensor, model: tensor, place: tl.tuple, to: tensor
-) -> None:
+    loop: tl.tuple, plan: constexpr, size: tensor, model: tensor, place: tl.tuple
+) -> tensor:
     """The intercept is part of this share."""
     outputs = tl.arange(0, plan.output_block)
     rows = model * plan.outputs + outputs
     share = tl.load(loop.bias + rows, outputs < plan.outputs, 0)
+    if plan.premultiplied:
+        share += tl.load(place[1] + size + outputs, outputs < plan.outputs, 0)
     weights = loop.weight + rows[:, None] * (size + plan.direct) + size
     for start in range(0, plan.direct, plan.channel_tile):
         channels = start + tl.arange(0, plan.channel_tile)[None, :]
         present = (outputs < plan.outputs)[:, None] & (channels < plan.direct)
         values = channel_values(plan, place[1], place[2], channels)
         share += tl.sum(tl.load(weights + channels, present, 0) * values, 1)
+    return share
+
+
+@triton.jit
+def store_share(plan: constexpr, to: tensor, share: tensor) -> None:
+    outputs = tl.arange(0, plan.output_block)
     tl.store(to + outputs, share, outputs < plan.outputs)
 
 
 @triton.jit
-def _draw(
-    y: tensor, outputs: tensor, own: tensor, rule: tensor, sharpness: tensor, bits: tensor
-) -> tensor:
-    """One of the outputs `own`, or past them all if the scores are NaN."""
-    top, nowhere = tl.max(tl.where(own, y, float("-inf"))), y.shape[0]
-    token = tl.min(tl.where(own & (y == top), outputs, nowhere))
-    if (rule == _SOFTMAX) | ((rule == _POWER) & (top > 0)):
-        possible = own & (y > tl.where(rule == _POWER, 0.0, float("-inf")))
-        logs = y - top
-        if rule == _POWER:
-            logs = tl.log(tl.where(possible, y / top, 1))
-        chances = tl.where(possible, tl.exp(tl.where(own, logs, 0) * sharpness), 0)
-        threshold = (bits >> 40).to(y.dtype) * (1 / 16777216) * tl.sum(chances)
-        passed = (tl.cumsum(chances, 0) > threshold) & (chances > 0)
-        drawn = tl.min(tl.where(passed, outputs, nowhere))
-        token = tl.where(drawn < nowhere, drawn, token)
-    return token
+def summed(plan: constexpr, shares: tensor, count: tensor) -> tensor:
+    outputs = tl.arange(0, plan.output_block)
+    y = tl.load(shares + outputs, outputs < plan.outputs, 0)
+    share = tl.full((), 1, tl.int64)
+    while share < count:
+        y += tl.load(shares + share * plan.outputs + outputs, outputs < plan.outputs, 0)
+        share += 1
+    return y
+
+
+@triton.jit
+def _draw(y: tensor, own: tensor, rule: tensor, sharpness: tensor, bits: tensor) -> tensor:
+    """For each head, one of its `own` (heads, outputs); or past them all if the scores are NaN.
+
+    The other arguments and the result are (heads, 1), but for `y` (1, outputs).
+    """
+    outputs, nowhere = tl.arange(0, y.shape[1])[None, :], y.shape[1]
+    top = tl.max(tl.where(own, y, float("-inf")), 1, keep_dims=True)
+    is_power = rule == _POWER
+    is_drawn = (rule == _SOFTMAX) | (is_power & (top > 0))
+    possible = own & is_drawn & (y > tl.where(is_power, 0.0, float("-inf")))
+    logs = tl.where(is_power, tl.log(tl.where(possible & is_power, y / top, 1)), y - top)
+    chances = tl.where(possible, tl.exp(tl.where(possible, logs, 0) * sharpness), 0)
+    threshold = (bits >> 40).to(y.dtype) * (1 / 16777216) * tl.sum(chances, 1, keep_dims=True)
+    passed = (tl.cumsum(chances, 1) > threshold) & (chances > 0)
+    # The first that passed comes before the first best, which is the fallback.
+    ranks = tl.where(passed, outputs, tl.where(own & (y == top), nowhere + outputs, 2 * nowhere))
+    first = tl.min(ranks, 1, keep_dims=True)
+    return tl.where(first < nowhere, first, first - nowhere)
+
+
+@triton.jit
+def _draw_all(loop: tl.tuple, plan: constexpr, y: tensor, key: tensor, drawn: tensor) -> None:
+    """All heads draw at once, and leave their tokens in `drawn`."""
+    heads, outputs = (
+        tl.arange(0, plan.head_block)[:, None],
+        tl.arange(0, plan.output_block)[None, :],
+    )
+    real, table = heads < plan.heads, loop.heads + 3 * heads
+    size, rule = tl.load(table, real, 0).to(tl.int32), tl.load(table + 1, real, 0).to(tl.int32)
+    start = tl.zeros_like(heads)
+    for earlier in tl.static_range(plan.heads - 1):
+        start += tl.where(heads > earlier, tl.load(loop.heads + 3 * earlier).to(tl.int32), 0)
+    own = (outputs >= start) & (outputs < start + size)
+    sharpness, bits = tl.load(loop.sharpness + heads, real, 0), mix(key, -1 - heads)
+    tokens = _draw(y[None, :], own, rule, sharpness, bits) - start
+    tl.store(drawn + heads, tl.minimum(tokens, size - 1), real)
+
+
+@triton.jit
+def _play(run: tl.tuple, loop: tl.tuple, plan: constexpr, drawn: tensor, to: tensor) -> tensor:
+    """Write the tokens up to the first rest, and return their summed embeddings."""
+    channels, width = tl.arange(0, plan.fed_block), plan.channels - plan.given
+    total = tl.zeros_like(channels).to(loop.embeddings.dtype.element_ty)
+    start, playing = tl.full((), 0, tl.int64), tl.full((), 1, tl.int1)
+    for head in tl.static_range(plan.heads):
+        token = tl.load(drawn + head)
+        embedding = loop.embeddings + (start + token) * width + channels
+        total += tl.load(embedding, channels < tl.where(playing, width, 0), 0)
+        tl.store(run.out + to * plan.heads + head, tl.where(playing, token, -1), to >= 0)
+        playing &= token != tl.load(loop.heads + 3 * head + 2)
+        start += tl.load(loop.heads + 3 * head)
+    return total
 
 
 @triton.jit
@@ -87,19 +150,16 @@ def close(
     loop: tl.tuple,
     plan: constexpr,
     model: tensor,
-    shares: tensor,
-    count: tensor,
+    y: tensor,
     fed: tensor,
     key: tensor,
     to: tensor,
 ) -> None:
-    """Add up `count` shares, write the result to row `to` unless that is negative, and feed it."""
+    """Finish the outputs `y`, write the result to row `to` unless that is negative, and feed it.
+
+    The program must be the lane's only one.
+    """
     outputs, width = tl.arange(0, plan.output_block), plan.channels - plan.given
-    y = tl.load(shares + outputs, outputs < plan.outputs, 0)
-    share = tl.full((), 1, tl.int64)
-    while share < count:
-        y += tl.load(shares + share * plan.outputs + outputs, outputs < plan.outputs, 0)
-        share += 1
     wanted = outputs < tl.where(to < 0, 0, plan.outputs)
     if plan.shocked:
         y += tl.load(run.out + to * plan.outputs + outputs, wanted, 0)
@@ -113,19 +173,7 @@ def close(
             _feed(fed, y, factors, width, copy + outputs, outputs < plan.outputs)
     else:
         channels = tl.arange(0, plan.fed_block)
-        total = tl.zeros_like(channels).to(y.dtype)
-        start, playing = tl.full((), 0, tl.int64), tl.full((), 1, tl.int1)
-        for head in range(plan.heads):
-            size, rule = tl.load(loop.heads + 3 * head), tl.load(loop.heads + 3 * head + 1)
-            own, bits = (
-                (outputs >= start) & (outputs < start + size),
-                mix(key, start * 0 - 1 - head),
-            )
-            drawn = _draw(y, outputs, own, rule, tl.load(loop.sharpness + head), bits)
-            token = tl.minimum(drawn - start, size - 1)
-            embedding = loop.embeddings + (start + token) * width + channels
-            total += tl.load(embedding, channels < tl.where(playing, width, 0), 0)
-            tl.store(run.out + to * plan.heads + head, tl.where(playing, token, -1), to >= 0)
-            playing &= token != tl.load(loop.heads + 3 * head + 2)
-            start += size
-        _feed(fed, total, factors, width, channels, channels < width)
+        drawn = loop.drawn + tl.program_id(0).to(tl.int64) * plan.heads
+        _draw_all(loop, plan, y, key, drawn)
+        tl.debug_barrier()
+        _feed(fed, _play(run, loop, plan, drawn, to), factors, width, channels, channels < width)

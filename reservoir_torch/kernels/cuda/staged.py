@@ -236,7 +236,7 @@ def staged_lane(run: tl.tuple, loop: tl.tuple, sizes: tl.tuple, plan: constexpr)
             _read_out(loop, sizes, model, work, shares, plan)
             tl.debug_barrier()
             draws = mix(step.sequence_key(run, lane), time)
-            readout.close(run, loop, plan, model, shares, 1, fed, draws, to)
+            readout.close(run, loop, plan, model, readout.summed(plan, shares, 1), fed, draws, to)
         else:
             _copy(run.out + to * sizes.features, work, tl.where(to < 0, 0, sizes.features), plan)
         t += 1

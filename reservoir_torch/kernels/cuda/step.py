@@ -86,8 +86,28 @@ def link_tile(
 
 
 @triton.jit
+def row_width(plan: constexpr, size: tensor) -> tensor:
+    if plan.premultiplied:
+        return size + plan.outputs
+    else:
+        return plan.given
+
+
+@triton.jit
+def premultiplied(
+    plan: constexpr, size: tensor, row: tensor, units: tensor, bias: tensor
+) -> tensor:
+    """`bias`, and what the inputs add that were multiplied beforehand."""
+    if plan.premultiplied:
+        bias += tl.load(row + units, units < size, 0)
+    return bias
+
+
+@triton.jit
 def channel_values(plan: constexpr, row: tensor, fed: tensor, channels: tensor) -> tensor:
-    values = tl.load(row + channels, channels < plan.given, 0)
+    values = tl.zeros(channels.shape, row.dtype.element_ty)
+    if plan.given:
+        values = tl.load(row + channels, channels < plan.given, 0)
     if plan.channels > plan.given:
         is_fed = (channels >= plan.given) & (channels < plan.channels)
         values += tl.load(fed + (channels - plan.given), is_fed, 0)

@@ -197,10 +197,15 @@ class Accompanist:
 
     def lines(self, heard: Sequence[Heard], style: Style) -> list[Notes]:
         """Each in the groove that suits it."""
+        return self._in_groups(heard, [self.groove_for(one, style) for one in heard], style)
+
+    def _in_groups(
+        self, heard: Sequence[Heard], guides: Sequence[Guide], style: Style
+    ) -> list[Notes]:
         lines = []
         for start in range(0, len(heard), _SONGS_AT_ONCE):
-            some = heard[start : start + _SONGS_AT_ONCE]
-            lines += self.perform(some, [self.groove_for(one, style) for one in some], style)
+            some = slice(start, start + _SONGS_AT_ONCE)
+            lines += self.perform(heard[some], guides[some], style)
         return lines
 
     def hearing(self, songs: Sequence[Song]) -> Iterator[list[Heard]]:
@@ -213,15 +218,19 @@ class Accompanist:
 
     def continued_f1s(self, heard: Sequence[Heard]) -> list[float]:
         """The note F1 after the first bars of each real bass, when those are given."""
-        found = []
+        songs, guides, truths = [], [], []
         for one in [] if self.harmony.causal else heard:
             bass = one.pulse.to_written(one.song.bass) if one.pulse else one.song.bass
             given, rest = scores.split(bass, training.GIVEN_BARS)
             if len(rest) >= 16 and one.song.bass["start"][0] < one.song.steps - 1:
-                (line,) = self.perform([one], [self.riff_from(one, given)], Style())
-                after = scores.split(line, training.GIVEN_BARS, bass)[1]
-                found.append(scores.compare(after, rest)["note_f1"])
-        return found
+                songs.append(one)
+                guides.append(self.riff_from(one, given))
+                truths.append((bass, rest))
+        lines = self._in_groups(songs, guides, Style())
+        return [
+            scores.compare(scores.split(line, training.GIVEN_BARS, bass)[1], rest)["note_f1"]
+            for line, (bass, rest) in zip(lines, truths, strict=True)
+        ]
 
     def without_recurrence(self) -> Self:
         """Nor does the last note count for anything in the choice of the next."""

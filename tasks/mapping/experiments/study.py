@@ -60,7 +60,10 @@ class Study:
 
     @property
     def experiment(self) -> Experiment:
-        return Experiment("nrmse", False, self.run, self.search)
+        return Experiment("nrmse", False, self.run, self.search, self.steps)
+
+    def steps(self, config: Config) -> int:
+        return sum(len(take.inputs) for take in self.sets(config).train)
 
     def run(self, config: Config, folder: Path) -> dict[str, Any]:
         sets, metrics, summary = self.sets(config), dict[str, Any](), []
