@@ -11,7 +11,8 @@ from scipy.signal import resample_poly
 
 from tasks import midi
 from tasks.drums import Listener, Transcriber, hits_in
-from tasks.drums.transcriber.takes import read_annotation
+from tasks.drums.transcriber import batches, training
+from tasks.drums.transcriber.takes import Take, read_annotation
 
 SMALL = "model=transcriber", "model.size=100"
 
@@ -56,6 +57,16 @@ def test_the_hits_do_not_depend_on_the_blocks(model, sizes, mode):
         if (start := start + size) > len(samples):
             break
     assert hits + listener.finish() == whole and len(whole) > 4
+
+
+def test_takes_side_by_side_have_the_hits_that_each_has_alone(model, monkeypatch):
+    monkeypatch.setattr(batches, "_CPU_VALUES", 400 * model.reservoir.size)
+    monkeypatch.setattr(batches, "_CPU_LANES", 3)
+    sounds = [take()[:RATE], np.zeros(9), take(seed=101)[: 2 * RATE], take()[RATE : 2 * RATE]]
+    takes = [Take.of("", [one[:, None]], RATE, (np.zeros(0), np.zeros(0))) for one in sounds]
+    for sound, hits in zip(sounds, training.hits_of(model, takes, "live"), strict=True):
+        alone = Listener(RATE, model).stream([sound])
+        assert [pytest.approx(hit, abs=1e-3) for hit in alone] == hits
 
 
 def test_a_live_hit_is_reported_within_30_ms_of_audio(model):

@@ -27,6 +27,11 @@ class Heard(NamedTuple):
     levels: Array  # for each onset, its new power beside the running peak, in decibels
 
 
+def times_of(onsets: Array) -> Array:
+    """From frame numbers to the seconds at which the drums were struck."""
+    return (onsets / FRAME_RATE - LAG).clip(0)
+
+
 @rt.compiled(nogil=True)
 def _follow(bands: Array, peak: float, frames: Array, strengths: Array, levels: Array) -> float:
     """Fill the outputs for all but the first _PAST rows of `bands`; returns the running peak."""

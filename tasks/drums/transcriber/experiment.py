@@ -63,7 +63,8 @@ def _scored(
 ) -> tuple[dict[str, float], list[Row]]:
     """The scores of all the hits together, and of each take."""
     labels = sorted({*model.labels, *(str(label) for take in takes for label in take.labels)})
-    tables = [training.counts(training.hits_of(model, take, mode), take, labels) for take in takes]
+    found = training.hits_of(model, takes, mode)
+    tables = [training.counts(hits, take, labels) for hits, take in zip(found, takes, strict=True)]
     each = [
         {"recording": take.name, **training.f_measures(table, labels)}
         for take, table in zip(takes, tables, strict=True)
@@ -128,9 +129,9 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
 
 
 def _draw(path: Path, model: Transcriber, take: Take) -> None:
-    frames = np.concatenate([part.frames[:, : ears.BANDS] for part in take.heard])
-    frames = frames[: _SECONDS_DRAWN * ears.FRAME_RATE]
-    end, hits = len(frames) / ears.FRAME_RATE, training.hits_of(model, take, "file")
+    frames = take.frames[: _SECONDS_DRAWN * ears.FRAME_RATE, : ears.BANDS]
+    end = len(frames) / ears.FRAME_RATE
+    (hits,) = training.hits_of(model, [take], "file")
     with files.figure(path, 11, 5) as drawing:
         above, below = drawing.subplots(2, sharex=True)
         above.imshow(frames.T, origin="lower", aspect="auto", extent=(0, end, 0, ears.BANDS))

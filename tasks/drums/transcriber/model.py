@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -51,12 +52,20 @@ class Transcriber:
             if self.readouts[mode].weight.shape != shape or self.reservoir.input_size != ears.WIDTH:
                 raise ValueError(f"the {mode} readout does not match the labels and the reservoir")
 
+    @cached_property
+    def _weights(self) -> dict[str, list[np.ndarray]]:
+        """On the host, so that no hit waits for a GPU."""
+        return {
+            mode: [tensor.numpy(force=True) for tensor in readout.parameters()]
+            for mode, readout in self.readouts.items()
+        }
+
     def hits(self, candidates: Candidates, mode: str, latest: dict[int, float]) -> list[Hit]:
         """`latest` is when each label was last hit, and is kept up to date."""
-        readout = self.readouts[mode]
-        rows, (weight, bias) = candidates.rows, (t.numpy(force=True) for t in readout.parameters())
+        weight, bias = self._weights[mode]
         # Not by BLAS, whose rounding depends on the number of rows.
-        scores, hits = (np.einsum("rf,lf->rl", rows, weight) + bias).astype(float).round(4), []
+        scores = (np.einsum("rf,lf->rl", candidates.rows, weight) + bias).astype(float).round(4)
+        hits = []
         for onset, label in np.argwhere(scores >= self.threshold).tolist():
             time = round(float(candidates.times[onset]), 3)
             if time - latest.get(label, -1) > SHORTEST_GAP:

@@ -11,7 +11,7 @@ from tasks import audio
 from tasks.common import console
 from tasks.drums.transcriber import annotations
 from tasks.drums.transcriber.annotations import read_annotation
-from tasks.drums.transcriber.ears import FRAME_RATE, Ears, Heard
+from tasks.drums.transcriber.ears import FRAME_RATE, Ears
 from tasks.drums.transcriber.listener import pieces
 
 _FADE = 0.25  # seconds added to a take, so that its last hits can be judged
@@ -19,7 +19,9 @@ _FADE = 0.25  # seconds added to a take, so that its last hits can be judged
 
 class Take(NamedTuple):
     name: str
-    heard: list[Heard]
+    frames: Array  # (T, WIDTH)
+    onsets: Array  # frame numbers
+    levels: Array  # of the onsets
     times: Array  # seconds, in order
     labels: Array
 
@@ -34,11 +36,12 @@ class Take(NamedTuple):
         ears, order = Ears(rate), np.argsort(truth[0], kind="stable")
         heard = [ears(piece) for block in blocks for piece in pieces(block)]
         heard += map(ears, pieces(ears.bands.fade(int(rate * _FADE))))
-        return cls(name, heard, truth[0][order], truth[1][order])
+        frames, onsets, levels = map(np.concatenate, zip(*heard, strict=True))
+        return cls(name, frames, onsets, levels, truth[0][order], truth[1][order])
 
     @property
     def seconds(self) -> float:
-        return sum(len(part.frames) for part in self.heard) / FRAME_RATE
+        return len(self.frames) / FRAME_RATE
 
 
 def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:

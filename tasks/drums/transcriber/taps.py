@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
-from tasks.drums.transcriber.ears import FRAME_RATE, LAG, Heard
+from tasks.drums.transcriber.ears import Heard, times_of
 
 _FRAMES_AT_ONCE = 2048
 
@@ -43,4 +43,4 @@ class Taps:
                 onsets, self._onsets = np.split(self._onsets, [ripe])
                 levels, self._levels = np.split(self._levels, [ripe])
                 rows = states[onsets[:, None] + self.delays - first].reshape(ripe, -1)
-                yield Candidates((onsets / FRAME_RATE - LAG).clip(0), levels, rows)
+                yield Candidates(times_of(onsets), levels, rows)

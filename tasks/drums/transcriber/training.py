@@ -8,43 +8,37 @@ from mir_eval.util import match_events
 
 import reservoir_torch as rt
 from tasks.common import console, trainers
+from tasks.drums.transcriber.batches import tapped
+from tasks.drums.transcriber.ears import times_of
 from tasks.drums.transcriber.model import Hit, Transcriber
 from tasks.drums.transcriber.takes import Take
-from tasks.drums.transcriber.taps import Candidates, Taps
+from tasks.drums.transcriber.taps import Candidates
 
 TOLERANCE = 0.05  # seconds
 
 _SAME_HIT = 0.03
-_ROWS_AT_ONCE = 2048
 
 
-def _candidates(reservoir: rt.Reservoir, delays: Sequence[int], take: Take) -> Iterator[Candidates]:
-    taps = Taps(reservoir, delays)
-    return (found for heard in take.heard for found in taps(heard))
-
-
-def _targets(onsets: np.ndarray, take: Take, labels: Sequence[str]) -> torch.Tensor:
+def _targets(take: Take, labels: Sequence[str]) -> np.ndarray:
     """Each hit belongs to the nearest onset, if that is near enough."""
-    nearest = np.searchsorted((onsets[1:] + onsets[:-1]) / 2, take.times)
-    near = abs(onsets[nearest] - take.times) < _SAME_HIT
+    onsets = times_of(take.onsets)
     targets = np.zeros((len(onsets), len(labels)), np.float32)
-    targets[nearest[near], np.searchsorted(labels, take.labels[near])] = 1
-    return torch.from_numpy(targets)
+    if len(onsets):
+        nearest = np.searchsorted((onsets[1:] + onsets[:-1]) / 2, take.times)
+        near = abs(onsets[nearest] - take.times) < _SAME_HIT
+        targets[nearest[near], np.searchsorted(labels, take.labels[near])] = 1
+    return targets
 
 
 def statistics(
     reservoir: rt.Reservoir, delays: Sequence[int], labels: Sequence[str], takes: Sequence[Take]
 ) -> rt.Statistics:
     def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        rows, targets = list[np.ndarray](), list[torch.Tensor]()
-        for number, take in enumerate(takes, 1):
-            if parts := list(_candidates(reservoir, delays, take)):
-                rows += [part.rows for part in parts]
-                targets.append(_targets(np.concatenate([p.times for p in parts]), take, labels))
-            if rows and (sum(map(len, rows)) >= _ROWS_AT_ONCE or number == len(takes)):
-                yield torch.from_numpy(np.vstack(rows)).to(device), torch.cat(targets).to(device)
-                rows, targets = [], []
-            advance(1)
+        for batch in tapped(reservoir, delays, takes):
+            targets = np.concatenate([_targets(take, labels) for take in batch.takes])
+            if len(targets):
+                yield batch.states.flatten(1), torch.from_numpy(targets).to(device)
+            advance(len(batch.takes))
 
     device = reservoir.drive.device
     readout = rt.Ridge(len(delays) * reservoir.size, len(labels), alpha=0, device=device)
@@ -52,10 +46,13 @@ def statistics(
         return trainers.statistics(readout, batches())
 
 
-def hits_of(model: Transcriber, take: Take, mode: str) -> list[Hit]:
-    latest: dict[int, float] = {}
-    found = _candidates(model.reservoir, model.delays[mode], take)
-    return [hit for candidates in found for hit in model.hits(candidates, mode, latest)]
+def hits_of(model: Transcriber, takes: Sequence[Take], mode: str) -> Iterator[list[Hit]]:
+    """Those of each take."""
+    for batch in tapped(model.reservoir, model.delays[mode], takes):
+        ends = np.cumsum([len(take.onsets) for take in batch.takes])
+        parts = np.split(batch.states.flatten(1).numpy(force=True), ends[:-1])
+        for take, rows in zip(batch.takes, parts, strict=True):
+            yield model.hits(Candidates(times_of(take.onsets), take.levels, rows), mode, {})
 
 
 def counts(hits: Sequence[Hit], take: Take, labels: Sequence[str]) -> np.ndarray:
