@@ -1,6 +1,5 @@
 """The same open loop as one would write it without a fused kernel. Each returns its last state."""
 
-import os
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 
@@ -55,7 +54,6 @@ def _graphed(driven: Tensor, total: Callable[[Tensor, Tensor], Tensor]) -> Calla
 
 
 def _scans(*tensors: Tensor) -> Iterator[Entrant]:
-    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     import jax
     import jax.numpy as jnp
 

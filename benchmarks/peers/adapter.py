@@ -57,6 +57,7 @@ class Adapter(ABC):
 
     states_dtype = "float32"
     solve_dtype = "float64"
+    device = "cpu"  # torch's; JAX takes a GPU wherever it may
 
     def array(self, values: np.ndarray) -> Array:
         """Data as the library likes it. Conversion is not timed."""

@@ -41,13 +41,17 @@ def lorenz(steps: int) -> np.ndarray:
     return (series - series.mean(0)) / series.std(0)
 
 
+def on_host(values: Any) -> np.ndarray:
+    return np.asarray(values.cpu() if hasattr(values, "cpu") else values, float)
+
+
 def nrmse(prediction: Any, target: Any, washout: int) -> float:
     """RMS error over the target's standard deviation, after the washout."""
-    prediction, target = (np.asarray(part, float)[washout:] for part in (prediction, target))
+    prediction, target = (on_host(part)[washout:] for part in (prediction, target))
     return float(np.sqrt(np.mean((prediction.reshape(target.shape) - target) ** 2) / target.var()))
 
 
 def valid_time(forecast: Any, truth: np.ndarray) -> float:
     """Lyapunov times until a Lorenz forecast is first 0.4 standard deviations off."""
-    close = np.sqrt(np.mean((np.asarray(forecast, float) - truth) ** 2, 1)) < 0.4
+    close = np.sqrt(np.mean((on_host(forecast) - truth) ** 2, 1)) < 0.4
     return float(close.cumprod().sum() * LORENZ_STEP * LORENZ_EXPONENT)

@@ -69,7 +69,7 @@ def generate(adapter: Adapter, units: int, steps: int, matrix: Any, deep: bool =
     return Task(
         lambda: run(pasts[0], steps),
         lambda first: mean_time([first, *(run(past, steps) for past in pasts[1:])]),
-        mean_time([np.asarray(past)[-1:] for past in pasts]),
+        mean_time([data.on_host(past)[-1:] for past in pasts]),
     )
 
 

@@ -47,6 +47,7 @@ def variants():
     yield {"size": 200, "activation": "identity", "recurrent_density": 0.005, "outputs": 2}
     for dtype, loop in product(DTYPES, [None, "power"]):  # one kernel serves all compositions
         yield {"size": 20, "dtype": dtype, "compose": COMPOSITIONS["mixture"], "loop": loop}
+    yield {"size": 20, "compose": COMPOSITIONS["deep"], "inputs": 0, "loop": "values"}
     yield {"size": 20, "compose": COMPOSITIONS["local"], "loop": "values", "shocked": True}
 
 

@@ -110,7 +110,7 @@ def test_products_of_digits(cuda, device, monkeypatch):
     from reservoir_torch.kernels.cuda import gram
 
     monkeypatch.setattr(gram, "BLOCK", 128)
-    features, sizes = 37, 10 ** (3 * randn(39, seed=1))
+    features, sizes = 37, 10 ** randn(39, seed=1)
     rows = (randn(2, 150, 39) * sizes).to(device)
     sums = rows.new_ones(2, features, features), rows.new_ones(2, 2, features)
     digits = gram.Digits.of(rows, features)

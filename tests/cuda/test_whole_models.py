@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from device_calls import API, numbers
 from kernel_cases import compare
 from oracles import assert_near, randn
 
@@ -95,6 +96,23 @@ def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch, deep):
 @needs_gpu
 def test_cuda_tensors_get_the_triton_kernels(cuda):
     assert op.back_end(torch.device("cuda", 0)) is cuda
+
+
+@needs_gpu
+@pytest.mark.parametrize("job", API)
+def test_a_call_gives_the_hosts_result(job):
+    assert_near(numbers(job, "cuda"), numbers(job, "cpu"), 1e-4)
+
+
+@needs_gpu
+@pytest.mark.parametrize("radius", [0.9, 3])
+def test_a_long_sequence_in_pieces_equals_one_lane(radius):
+    reservoir = rt.Reservoir(2, 300, spectral_radius=radius, seed=0, device="cuda")
+    u, state, parts = randn(30_000, 2, dtype=torch.float32).cuda(), None, []
+    for part in u.split(1000):  # too short to be cut
+        states, state = reservoir(part, state)
+        parts.append(states)
+    assert_near(reservoir(u)[0], torch.cat(parts), 1e-5)
 
 
 @needs_gpu

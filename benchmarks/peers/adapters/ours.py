@@ -23,10 +23,11 @@ from benchmarks.peers.adapter import (
 
 class Ours(Adapter):
     def array(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(super().array(values))
+        return torch.from_numpy(super().array(values)).to(self.device)
 
     def build(self, network: Network) -> None:
         shared = {"leak_rate": LEAK, "input_scaling": INPUT_SCALING, "bias_scaling": BIAS}
+        shared["device"] = self.device
         if network.matrix is None:
             self.reservoir = rt.Reservoir(
                 network.inputs, network.units, spectral_radius=RADIUS, seed=SEED, **shared

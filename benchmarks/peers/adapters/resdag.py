@@ -32,7 +32,7 @@ class ResDag(Adapter):
         self.sparse, self.compiled = sparse, compiled
 
     def array(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(super().array(values))
+        return torch.from_numpy(super().array(values)).to(self.device)
 
     def build(self, network: Network) -> None:
         self.network = network
@@ -40,7 +40,7 @@ class ResDag(Adapter):
 
     def layer(self, matrix: Any) -> Any:
         drawn = matrix is None
-        return resdag.ESNLayer(
+        layer = resdag.ESNLayer(
             self.network.units,
             self.network.inputs,
             spectral_radius=RADIUS if drawn else None,
@@ -50,7 +50,8 @@ class ResDag(Adapter):
             leak_rate=LEAK,
             sparse=self.sparse,
             seed=SEED,
-        ).eval()
+        )
+        return layer.to(self.device).eval()
 
     @torch.inference_mode()
     def run(self, layer: Any, u: Tensor) -> Tensor:
@@ -61,7 +62,7 @@ class ResDag(Adapter):
 
     def fit(self, u: Tensor, y: Tensor) -> None:
         self.readout = resdag.CholeskyReadoutLayer(self.network.units, y.shape[1], alpha=ALPHA)
-        self.readout.fit(self.states(u[None])[0, WASHOUT:], y[WASHOUT:])
+        self.readout.to(self.device).fit(self.states(u[None])[0, WASHOUT:], y[WASHOUT:])
         self.model = None
 
     @torch.inference_mode()
@@ -72,6 +73,7 @@ class ResDag(Adapter):
         if self.model is None:
             source = resdag.reservoir_input(self.network.inputs)
             self.model = resdag.ESNModel(source, self.readout(self.reservoir(source))).eval()
+            self.model.to(self.device)
         with torch.inference_mode():
             return self.model.forecast(prefix[None], horizon=steps, compile=self.compiled)[0]
 
@@ -79,6 +81,7 @@ class ResDag(Adapter):
     def sweep(self, search: Search) -> float:
         # The incremental readout keeps its Gram matrix, so each alpha costs only a solve.
         readout = resdag.IncrementalRidgeReadoutLayer(self.network.units, search.y.shape[1])
+        readout.to(self.device)
         predictions = []
         for radius in search.radii:
             layer = self.layer(self.network.matrix * (radius / RADIUS))

@@ -81,7 +81,7 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
                 share = loop.shares + lane * 2 * plan.outputs
                 readout.share_of_units(loop, plan, size, model, units, x, share)
                 tl.debug_barrier()  # and here the share is written
-                y += readout.summed(plan, share, 1)
+                y += readout.load_share(plan, share)
             readout.close(run, loop, plan, model, y, fed, key, tl.where(t < skip, -1, target + t))
             tl.debug_barrier()  # and the other way round
         else:

@@ -68,12 +68,16 @@ def store_share(plan: constexpr, to: tensor, share: tensor) -> None:
 
 
 @triton.jit
-def summed(plan: constexpr, shares: tensor, count: tensor) -> tensor:
+def load_share(plan: constexpr, share: tensor) -> tensor:
     outputs = tl.arange(0, plan.output_block)
-    y = tl.load(shares + outputs, outputs < plan.outputs, 0)
-    share = tl.full((), 1, tl.int64)
+    return tl.load(share + outputs, outputs < plan.outputs, 0)
+
+
+@triton.jit
+def summed(plan: constexpr, shares: tensor, count: tensor) -> tensor:
+    y, share = load_share(plan, shares), tl.full((), 1, tl.int64)
     while share < count:
-        y += tl.load(shares + share * plan.outputs + outputs, outputs < plan.outputs, 0)
+        y += load_share(plan, shares + share * plan.outputs)
         share += 1
     return y
 
@@ -109,7 +113,7 @@ def _draw_all(loop: tl.tuple, plan: constexpr, y: tensor, key: tensor, drawn: te
     real, table = heads < plan.heads, loop.heads + 3 * heads
     size, rule = tl.load(table, real, 0).to(tl.int32), tl.load(table + 1, real, 0).to(tl.int32)
     start = tl.zeros_like(heads)
-    for earlier in tl.static_range(plan.heads - 1):
+    for earlier in tl.static_range(constexpr(plan.heads - 1)):
         start += tl.where(heads > earlier, tl.load(loop.heads + 3 * earlier).to(tl.int32), 0)
     own = (outputs >= start) & (outputs < start + size)
     sharpness, bits = tl.load(loop.sharpness + heads, real, 0), mix(key, -1 - heads)
@@ -123,7 +127,7 @@ def _play(run: tl.tuple, loop: tl.tuple, plan: constexpr, drawn: tensor, to: ten
     channels, width = tl.arange(0, plan.fed_block), plan.channels - plan.given
     total = tl.zeros_like(channels).to(loop.embeddings.dtype.element_ty)
     start, playing = tl.full((), 0, tl.int64), tl.full((), 1, tl.int1)
-    for head in tl.static_range(plan.heads):
+    for head in tl.static_range(constexpr(plan.heads)):
         token = tl.load(drawn + head)
         embedding = loop.embeddings + (start + token) * width + channels
         total += tl.load(embedding, channels < tl.where(playing, width, 0), 0)

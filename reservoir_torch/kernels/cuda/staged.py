@@ -27,6 +27,12 @@ _ACTIVATION, _SEED, _CONTROL, _ORDER, _STRIDE = map(
 
 
 @triton.jit
+def _zeros(rows: constexpr, columns: constexpr, dtype: constexpr) -> tensor:
+    """Triton 3.6 takes a plan's fields as constants only when they are arguments."""
+    return tl.zeros((rows, columns), dtype)
+
+
+@triton.jit
 def _copy(target: tensor, source: tensor, count: tensor, plan: constexpr) -> None:
     start = tl.full((), 0, tl.int64)
     while start < count:
@@ -85,7 +91,7 @@ def _recur(
                 link += 1
 
         rows += diagonals * _PANEL
-        terms, n = tl.zeros((plan.tile, plan.block), x.dtype), size * 0
+        terms, n = _zeros(plan.tile, plan.block, x.dtype), size * 0
         while n < width:
             some = n + tile
             values = tl.load(channels + some, some < width, 0)
@@ -190,7 +196,7 @@ def _read_out(
         weights = loop.weight + rows[:, None] * sizes.seen
         features = work + (outputs // sizes.group * sizes.seen)[:, None]
         bias, start = tl.load(loop.bias + rows, real, 0), model * 0
-        terms = tl.zeros((plan.output_tile, plan.block), bias.dtype)
+        terms = _zeros(plan.output_tile, plan.block, bias.dtype)
         while start < sizes.seen:
             places = start + tl.arange(0, plan.block)[None, :]
             present = real[:, None] & (places < sizes.seen)
@@ -214,7 +220,8 @@ def staged_lane(run: tl.tuple, loop: tl.tuple, sizes: tl.tuple, plan: constexpr)
         row = run.inputs + (column(run, lane, step.SOURCE) + t) * plan.given
         control = column(run, lane, step.CONTROL) + t * column(run, lane, step.CONTROL_STRIDE)
         controls, time = run.controls + control * sizes.controls, column(run, lane, step.STEP) + t
-        _copy(work + sizes.features, row, plan.given, plan)
+        if plan.given:  # Triton 3.6 fails on a loop that can never run
+            _copy(work + sizes.features, row, plan.given, plan)
         tl.debug_barrier()
         number = lane * 0
         while number < sizes.stages:
@@ -236,7 +243,7 @@ def staged_lane(run: tl.tuple, loop: tl.tuple, sizes: tl.tuple, plan: constexpr)
             _read_out(loop, sizes, model, work, shares, plan)
             tl.debug_barrier()
             draws = mix(step.sequence_key(run, lane), time)
-            readout.close(run, loop, plan, model, readout.summed(plan, shares, 1), fed, draws, to)
+            readout.close(run, loop, plan, model, readout.load_share(plan, shares), fed, draws, to)
         else:
             _copy(run.out + to * sizes.features, work, tl.where(to < 0, 0, sizes.features), plan)
         t += 1
