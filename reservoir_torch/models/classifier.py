@@ -183,7 +183,7 @@ class SequenceClassifier(Model):
         targets = nn.functional.one_hot(known.labels, readout.output_size).to(rows)
         examples = Examples.pack((None, None), rows, targets, weights=known.weights)
         folder = Folder(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
-        (examples,) = folder([examples])
+        (examples,) = folder([examples.beside(rows)])
         whole = readout.gather(readout.rows([examples]), rows.device, folder, 1, [self.alpha])
         readout.solve(whole)
 

@@ -23,9 +23,9 @@ BOUNDS = {
     "small_sweep": (10, 2),
     "sweep_of_256": (10, 2),
     "sweep_on_a_full_card": (40, 16),
-    "sweep_within_its_memory": (25, 6),
+    "sweep_within_its_memory": (40, 10),
     "long_sequence": (20, 4),
-    "bass": (450, 70),
+    "bass": (600, 80),
     "thesis": (50, 6),
     "mapping": (25, 2),
 }

@@ -46,7 +46,7 @@ def test_states_are_the_same_in_far_fewer_steps(both_ways, dtype, tolerance, opt
 
 
 NEVER_FORGETTING = {
-    "chaotic": {"spectral_radius": 3, "input_scaling": 0.01},
+    "chaotic": {"spectral_radius": 5, "input_scaling": 0.01, "bias_scaling": 0},
     "a lossless ring": {"topology": "ring", "spectral_radius": 1, "activation": "identity"},
     "bistable": {"spectral_radius": 1.3, "recurrent_range": (0, 1), "bias_scaling": 0},
 }
