@@ -9,10 +9,10 @@ from reservoir_torch.kernels.layout import (
     Loop,
     Rule,
     Weights,
-    blank,
     make_lanes,
     to_device,
 )
+from reservoir_torch.kernels.memory import blank
 from reservoir_torch.kernels.op import advance
 from reservoir_torch.kernels.stages import Program
 

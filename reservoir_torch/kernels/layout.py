@@ -18,8 +18,7 @@ Lanes address rows freely, so padded batches, packed corpora and many settings o
 data are all the same call, and none of them copies its inputs.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -55,8 +54,6 @@ GOLDEN, MIX_A, MIX_B = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111E
 # Noise is the sum of four 16-bit uniforms: bell-shaped, and the same on every back end.
 NOISE_MEAN, NOISE_SCALE = 2 * 65535, 3**0.5 / 65536
 
-_HUGE_PAGES_FROM = 2**22  # bytes, for which NumPy asks for them and torch does not
-_CACHE_LINE = 64
 _PINNING = {"cuda"}  # devices that can copy from pinned memory in their own time
 
 
@@ -142,16 +139,6 @@ def to_device(
     if device.type in _PINNING and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
-
-
-def blank(like: Tensor, shape: Sequence[int], zeroed: bool) -> Tensor:
-    """New memory. On a CPU, faulting in small pages can take longer than filling them."""
-    count = math.prod(shape)
-    if not like.is_cpu or count * like.itemsize < _HUGE_PAGES_FROM:
-        return like.new_zeros(shape) if zeroed else like.new_empty(shape)
-    memory = (np.zeros if zeroed else np.empty)(count + _CACHE_LINE, f"f{like.itemsize}")
-    start = -memory.ctypes.data % _CACHE_LINE // like.itemsize
-    return torch.from_numpy(memory[start : start + count].reshape(shape))
 
 
 def make_lanes(

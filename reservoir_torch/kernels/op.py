@@ -14,6 +14,7 @@ from torch import Tensor
 from reservoir_torch.kernels import cpu, devices, pieces, reference
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.layout import Loop, Weights
+from reservoir_torch.kernels.memory import blank
 from reservoir_torch.kernels.stages import Program
 from reservoir_torch.support import checks
 
@@ -102,7 +103,7 @@ def run_batch(
     checks.finite("the state", state)
     if controls.dim() == 3:
         check_controls(controls)
-    result = at.blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
+    result = blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
     rows, out = inputs.reshape(batch * steps, given), result.flatten(0, 1)
     # The backward pass finds a ReLU's slope from two states in a row, which a seam would blur.
     may_cut = weights.activation != at.RELU

@@ -131,14 +131,11 @@ def _fill(
     if row[LINKS] >= 0:
         reals[:, gains_end : gains_end + indices] = convert(weights.links)
         starts = row[INTEGERS] + indices
-        integers[:, starts : starts + size + 1] = convert(weights.row_starts)
+        integers[:, starts : starts + weights.row_starts.shape[1]] = convert(weights.row_starts)
 
 
 def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
-    """It is made once for a program. `on_host` asks for NumPy's arrays."""
-    key = "host" if on_host else "device"
-    if packed := program.derived.get(key):
-        return packed
+    """`on_host` asks for NumPy's arrays."""
     memory, real_count, integer_count = padded(program.length) + PANEL, 0, 0
     widest = 0
     rows: list[list[int]] = []
@@ -174,5 +171,4 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
             if owners[id(stage.weights)] is row:
                 _fill(reals, integers, row, stage.weights, convert)
     placed = table if on_host else to_device(table, like.device)
-    program.derived[key] = Packed(placed, reals, integers, memory, padded(widest))
-    return program.derived[key]
+    return Packed(placed, reals, integers, memory, padded(widest))

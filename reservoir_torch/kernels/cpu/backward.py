@@ -7,25 +7,35 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 from reservoir_torch.kernels import layout as at
+from reservoir_torch.kernels.cpu import slices
 from reservoir_torch.kernels.cpu.parts import (
     array,
     copy,
-    gather,
     kernel,
     pack,
     scratch,
     share,
 )
-from reservoir_torch.kernels.cpu.simd import WIDTH, clip, load, store, total, where_positive, zeros
+from reservoir_torch.kernels.cpu.simd import (
+    WIDTH,
+    clip,
+    gather,
+    load,
+    store,
+    total,
+    where_positive,
+    zeros,
+)
 from reservoir_torch.kernels.layout import Weights
+from reservoir_torch.kernels.memory import blank
 
 
 @kernel()
 def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: Any) -> None:
-    links, index, row_starts, unit_leaks, rotation, activation, rounding = weights
+    links, index, directory, unit_leaks, rotation, activation, rounding = weights
     rates, first, states, rotated, grads, carried, deltas, dots = arrays
     steps, size = states.shape[1:]
-    diagonals, padded = 0 if len(row_starts) else len(index), -(-size // WIDTH) * WIDTH
+    diagonals, padded = 0 if len(directory) else len(index), -(-size // WIDTH) * WIDTH
     panels, delta = scratch(diagonals * padded, states), scratch(2 * padded, states)
     leaks, inverses = scratch(padded, states), scratch(padded, states)
     new, old, grad = scratch(padded, states), scratch(padded, states), scratch(padded, states)
@@ -79,11 +89,11 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
             copy(deltas, row, delta, 0, size)
             dots[lane, t, 1] = total(along)
 
-            if len(row_starts):
-                gather(product, delta, links, index, row_starts, size)
+            if len(directory):
+                slices.multiply(product, delta, links, index, directory, padded)
             along = zeros(carry)
             for unit in range(0, padded, WIDTH):
-                value = load(product, unit)
+                value = gather(product, directory, unit) if len(directory) else zeros(carry)
                 for d in range(diagonals):
                     value += load(panels, unit * diagonals + d * WIDTH) * load(
                         delta, unit + index[d]
@@ -108,8 +118,9 @@ def retreat(
     grads: Tensor,
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    deltas = at.blank(states, states.shape, zeroed=bool((lengths < states.shape[1]).any()))
+    deltas = blank(states, states.shape, zeroed=bool((lengths < states.shape[1]).any()))
     dots, carried = torch.zeros_like(rates), last.clone()
+    weights = slices.sliced(weights)
     tensors = weights.links, weights.indices, weights.row_starts, weights.leaks, weights.rotation
     own = (*(array(part[0]) for part in tensors), weights.activation, at.rounding(states.dtype))
     arrays = tuple(map(array, (rates, first, states, rotated, grads, carried, deltas, dots)))

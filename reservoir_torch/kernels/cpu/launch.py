@@ -12,6 +12,7 @@ from torch import Tensor
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.cpu.loop import run_lanes
 from reservoir_torch.kernels.cpu.parts import array, share
+from reservoir_torch.kernels.cpu.slices import sliced
 from reservoir_torch.kernels.layout import Loop
 from reservoir_torch.kernels.packing import PANEL, Packed, aligned_zeros, pack, padded
 from reservoir_torch.kernels.stages import Program, Recur
@@ -40,28 +41,40 @@ class Call(NamedTuple):
     loop: tuple[Any, ...] | None
 
 
+def _pack_sliced(program: Program, like: Tensor) -> Packed:
+    recurrent = [stage for stage in program.stages if isinstance(stage, Recur)]
+    weights = {id(stage.weights): sliced(stage.weights) for stage in recurrent}
+    stages = tuple(
+        stage._replace(weights=weights[id(stage.weights)]) if isinstance(stage, Recur) else stage
+        for stage in program.stages
+    )
+    return pack(program._replace(stages=stages), like, on_host=True)
+
+
 def _packed(program: Program, like: Tensor) -> Packed:
     """Packing a small reservoir takes as long as a short call, so the last few are kept."""
     stage = program.stages[0]
-    if program.derived or len(program.stages) > 1 or not isinstance(stage, Recur):
-        return pack(program, like, on_host=True)
+    if len(program.stages) > 1 or not isinstance(stage, Recur):
+        return _pack_sliced(program, like)
     weights = stage.weights
     if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > _SMALL_BYTES:
-        return pack(program, like, on_host=True)
+        return _pack_sliced(program, like)
     # By content, so that no way of changing the weights can go unnoticed.
     content = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]
     key = [*content, weights.drive.shape, like.dtype, stage.source, stage.target, program.length]
     for known, packed in tuple(_recent):
         if known == key:
-            return program.derived.setdefault("host", packed)
-    _recent.appendleft((key, packed := pack(program, like, on_host=True)))
+            return packed
+    _recent.appendleft((key, packed := _pack_sliced(program, like)))
     return packed
 
 
 def prepare(
     program: Program, inputs: Tensor, controls: Tensor, state: Tensor, loop: Loop | None
 ) -> tuple[Packed, Call]:
-    packed = _packed(program, state)
+    if "host" not in program.derived:
+        program.derived["host"] = _packed(program, state)
+    packed = program.derived["host"]
     carried, closing = array(state).copy(), None
     if loop:
         carried = np.concatenate([carried, array(loop.fed)], 1)

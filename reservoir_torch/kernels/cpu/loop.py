@@ -140,18 +140,21 @@ def run_lanes(
             row = lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE]
             now, x = after(controls, row * controls.shape[1]), work
             heard = after(inputs, (lane[at.SOURCE] + t) * given)
+            wanted, to = t >= skip, lane[at.TARGET] + t - skip
             if not in_place:
                 copy(work, features, heard, 0, given)
             if lone:
                 source = heard if in_place else after(work, features)
-                x = steps.recur(only, now, source, spare, lane, t, elapsed)
+                target = after(out, to * features) if in_place and wanted else work
+                x = steps.recur(only, now, source, spare, lane, t, elapsed, target)
             for s in range(0 if lone else count):
                 stage = after(stages, s * of.COLUMNS)
                 if stage[of.KIND] == of.RECUR:
                     parts = steps.reservoir(stage, own_reals, own_integers, work)
                     source = after(work, stage[of.SOURCE])
-                    new = steps.recur(parts, now, source, spare, lane, t, elapsed)
-                    copy(work, stage[of.TARGET], new, 0, stage[of.SIZE])
+                    target = after(work, stage[of.TARGET])
+                    new = steps.recur(parts, now, source, spare, lane, t, elapsed, target)
+                    copy(target, 0, new, 0, stage[of.SIZE])
                 elif stage[of.KIND] == of.DELAY:
                     steps.delay(stage, work, t)
                 elif stage[of.KIND] == of.PRODUCTS:
@@ -159,7 +162,6 @@ def run_lanes(
                 else:
                     steps.square(stage, work)
 
-            wanted, to = t >= skip, lane[at.TARGET] + t - skip
             if loop is None:
                 if wanted:
                     copy(after(out, 0), to * features, x, 0, features)

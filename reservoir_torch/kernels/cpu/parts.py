@@ -7,7 +7,6 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import float32
 from numpy import ndarray as Array
 from torch import Tensor
 
@@ -54,19 +53,6 @@ def pack(
         for row in range(rows):
             to = unit * height + (first + row) * WIDTH
             copy(panels, to, source, start + row * size + unit, min(WIDTH, size - unit))
-
-
-@inlined
-def gather(
-    product: Pointer, x: Pointer, links: Pointer, columns: Pointer, starts: Pointer, size: int
-) -> None:
-    """The product of compressed rows and `x`."""
-    values, weights, sources = after(x, 0), after(links, 0), after(columns, 0)
-    for unit in range(size):
-        value = float32(0)
-        for link in range(starts[unit], starts[unit + 1]):
-            value += weights[link] * values[sources[link]]
-        product[unit] = value
 
 
 def array(tensor: Tensor) -> Array:

@@ -105,6 +105,40 @@ def load_first(_: Any, array: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
+def gather(_: Any, array: Any, places: Any, start: Any) -> Any:
+    """`array[places[start : start + WIDTH]]`, for `places` of int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        first = _element(context, builder, places, *values[1:])
+        vector = ir.Constant(context.get_value_type(signature.return_type), None)
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            place = builder.zext(builder.load(builder.gep(first, [lane])), ir.IntType(64))
+            value = builder.load(_element(context, builder, array, values[0], place))
+            vector = builder.insert_element(vector, value, lane)
+        return vector
+
+    return Vector(array.dtype)(array, places, types.intp), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Ask early for the memory of a later `store`. No address is an error."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        integer, byte = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, integer, integer, integer])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        first = builder.bitcast(_element(context, builder, array, *values), byte)
+        for line in range(0, WIDTH * array.dtype.bitwidth // 8, 64):
+            to_write, to_keep, is_data = integer(1), integer(3), integer(1)
+            builder.call(
+                function, [builder.gep(first, [integer(line)]), to_write, to_keep, is_data]
+            )
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)

@@ -6,9 +6,19 @@ from numba import uint64
 
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels import packing as of
+from reservoir_torch.kernels.cpu import slices
 from reservoir_torch.kernels.cpu.arithmetic import activate, draw_noise, mix
-from reservoir_torch.kernels.cpu.parts import copy, gather, inlined
-from reservoir_torch.kernels.cpu.simd import WIDTH, Pointer, after, load, store, zeros
+from reservoir_torch.kernels.cpu.parts import copy, inlined
+from reservoir_torch.kernels.cpu.simd import (
+    WIDTH,
+    Pointer,
+    after,
+    gather,
+    load,
+    prefetch,
+    store,
+    zeros,
+)
 
 
 @inlined
@@ -33,14 +43,15 @@ def _note(amounts: Pointer, places: Pointer, active: int, amount: float, row: in
 @inlined
 def _sums(terms: Any, unit: int) -> Any:
     """What the activation takes, for the panel from `unit` on."""
-    panels, height, diagonals, index, now, radius, product, gathered, drive, noise, level = terms
+    panels, height, diagonals, index, now, radius, sliced, drive, noise, level = terms
+    gathered, product, ranks = sliced
     amounts, places, active = drive
     panel, driven = after(panels, unit * height), zeros(now)
     for c in range(active):
         driven += amounts[c] * load(panel, places[c])
     if level:
         driven += level * load(noise, unit)
-    value = load(product, unit) if gathered else zeros(now)
+    value = gather(product, ranks, unit) if gathered else zeros(now)
     for d in range(diagonals):
         value += load(panel, d * WIDTH) * load(now, unit + index[d])
     return radius * value + driven
@@ -68,8 +79,12 @@ def recur(
     lane: Pointer,
     t: int,
     elapsed: int,
+    destination: Pointer,
 ) -> Pointer:
-    """Returns the new state. `parts` is what `reservoir` gives."""
+    """Returns the new state, which the caller will copy to `destination`.
+
+    `parts` is what `reservoir` gives.
+    """
     sizes, panels, gains, index, (even, odd), (activation, control, seed) = parts
     size, padded, width, inputs, height, diagonals, links, turns = sizes
     now, new = (odd, even) if t & 1 else (even, odd)
@@ -86,17 +101,20 @@ def recur(
         amount = gains[c] * (own[at.FEEDBACK_SCALE] * channels[c])
         active = _note(amounts, places, active, amount, diagonals + c)
     active = _note(amounts, places, active, gains[width], diagonals + width)
+    directory = after(index, links)
     if links >= 0:
-        gather(product, now, after(gains, width + 1), index, after(index, links), size)
+        slices.multiply(product, now, after(gains, width + 1), index, directory, padded)
     if level:
         draw_noise(noise, size, step_key(lane, seed, elapsed + t))
 
     drive = amounts, places, active
-    terms = panels, height, diagonals, index, now, radius, product, links >= 0, drive, noise, level
+    sliced = links >= 0, product, directory
+    terms = panels, height, diagonals, index, now, radius, sliced, drive, noise, level
     # Backwards, so that the second copy overwrites the last panel's overhang. The next panel's sums
     # start before this one's activation, so that loads and arithmetic overlap.
     sums = _sums(terms, padded - WIDTH)
     for unit in range(padded - WIDTH, -1, -WIDTH):
+        prefetch(destination, unit)
         ahead = _sums(terms, unit - WIDTH) if unit else sums
         value = activate(sums, activation)
         sums = ahead

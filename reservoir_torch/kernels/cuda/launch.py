@@ -143,7 +143,9 @@ def _staged(
     out: Tensor,
     loop: Loop | None,
 ) -> tuple[Tensor, Tensor]:
-    packed, plan = pack(program, state, on_host=False), staged_plan(program, inputs.shape[1], loop)
+    if "device" not in program.derived:
+        program.derived["device"] = pack(program, state, on_host=False)
+    packed, plan = program.derived["device"], staged_plan(program, inputs.shape[1], loop)
     work = state.new_zeros(len(lanes), packed.workspace)
     fed = work[:, program.features + plan.given : program.features + program.channels]
     if loop:
