@@ -71,7 +71,7 @@ def sliced(weights: Weights) -> Weights:
 def multiply(
     ranked: Pointer, x: Pointer, links: Pointer, columns: Pointer, directory: Pointer, rows: int
 ) -> None:
-    """The product with `x`, for so many padded `rows`, by rank. `gather` by the directory sorts it."""
+    """The product with `x`, of so many padded `rows`, in the order of their ranks."""
     starts = after(directory, rows)
     for number in range(rows // WIDTH):
         value = zeros(x)
