@@ -26,6 +26,8 @@ from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels import reference
 from reservoir_torch.kernels.layout import Weights
 
+_RATES = slice(at.RADIUS, at.LEAK + 1)
+
 
 def transposed(weights: Weights) -> Weights:
     (links,), (index,), (starts,), size = *weights[:3], weights.leaks.shape[1]
@@ -63,20 +65,21 @@ def gradients(
     """
     inputs, given, first, states = forward
     controls, split = given.expand(*inputs.shape[:2], 6), weights.input_size
-    lengths, rates = lanes[:, at.LENGTH].copy(), controls[..., [at.RADIUS, at.LEAK]]
+    lengths, rates = lanes[:, at.LENGTH].copy(), controls[..., _RATES]
     turned = rotated(weights, first, states)
     arrays = (part.contiguous() for part in (rates, first, states, turned, *grads))
     deltas, dots, first_grad = back_end.retreat(transposed(weights), lengths, *arrays)
 
-    channels = deltas @ (weights.drive[0, :-1] * weights.gains[0, :-1, None]).T
-    _, _, scale, feedback_scale, offset, noise = controls.split(1, 2)
+    drive = weights.drive[0, :-1] * weights.gains[0, :-1, None]
+    channels = deltas @ drive.T
+    _, _, scale, feedback_scale, offset, noise = given.split(1, -1)
     u, y = channels[..., :split], channels[..., split:]
-    input_grad = torch.cat([u * scale, y * feedback_scale], 2)
+    input_grad = torch.cat([u * scale, y * feedback_scale], 2) if y.shape[2] else u * scale
     if not tuned:
         return input_grad, given.new_zeros(given.shape), first_grad
     values = inputs.where(channels != 0, 0)  # padding may be NaN
     found = torch.zeros_like(controls, memory_format=torch.contiguous_format)
-    found[..., [at.RADIUS, at.LEAK]] = dots
+    found[..., _RATES] = dots
     found[..., at.INPUT_SCALE] = (u * (values[..., :split] + offset)).sum(2)
     found[..., at.FEEDBACK_SCALE] = (y * values[..., split:]).sum(2)
     found[..., at.OFFSET] = (u * scale).sum(2)

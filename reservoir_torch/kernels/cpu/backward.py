@@ -21,6 +21,7 @@ from reservoir_torch.kernels.cpu.simd import (
     clip,
     gather,
     load,
+    prefetch,
     store,
     total,
     where_positive,
@@ -65,6 +66,10 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
 
             along = zeros(carry)
             for unit in range(padded - WIDTH, -1, -WIDTH):  # as in the forward pass
+                # The processor does not foresee rows that are read forwards but go backwards.
+                prefetch(states, row - 3 * size + unit)
+                prefetch(grads, row - 2 * size + unit)
+                prefetch(deltas, row - size + unit)
                 own = load(carry, unit) + load(grad, unit)
                 before = load(turned, unit) if turns else load(old, unit)
                 moved = (load(new, unit) - before) * (1 / leak)

@@ -122,7 +122,7 @@ def gather(_: Any, array: Any, places: Any, start: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, start: Any) -> Any:
-    """Ask early for the memory of a later `store`. No address is an error."""
+    """Ask early for the memory of a later `load` or `store`. No address is an error."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
         integer, byte = ir.IntType(32), ir.IntType(8).as_pointer()
