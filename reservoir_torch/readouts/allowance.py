@@ -7,9 +7,9 @@ moves if that is small beside alpha, or beside the data's spread in its narrowes
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
 
-import torch
 from torch import Tensor
 
+from reservoir_torch.kernels import blank
 from reservoir_torch.readouts.algebra import factorise
 from reservoir_torch.readouts.summary import Rows
 
@@ -56,16 +56,17 @@ class Allowance(NamedTuple):
         self, products: Products, rows: Rows, gram: Tensor, cross: Tensor
     ) -> "Allowance | None":
         """Add the `products` of `rows` if their noise is covered, and return the new account."""
-        spent = self.spent + (products.noise() - rows.tolerance * rows.size).clamp(min=0)
+        noise = products.noise()
+        spent = self.spent + (noise - rows.tolerance * rows.size).clamp(min=0)
         account = self.passed_over(rows)._replace(spent=spent)
         if (spent <= self.proven).all():
             products.add_to(gram, cross)
             return account
         if account.rows < _ROWS_A_FEATURE * gram.shape[1] or not spent.isfinite().all():
             return None
-        new_gram, new_cross = gram.clone(), cross.clone()
+        new_gram, new_cross = _copy(gram), cross.clone()
         products.add_to(new_gram, new_cross)
-        for proven in (_HEADROOM * spent, spent):
+        for proven in (_HEADROOM * spent.maximum(noise), spent):
             if _exceeds(new_gram, proven / _OF_SPREAD):
                 gram.copy_(new_gram)
                 cross.copy_(new_cross)
@@ -77,8 +78,12 @@ class Allowance(NamedTuple):
         return self._replace(rows=seen, retry_from=_RETRY_AFTER * seen if seen >= least else least)
 
 
+def _copy(gram: Tensor) -> Tensor:
+    return blank(gram, gram.shape, zeroed=False).copy_(gram)
+
+
 def _exceeds(gram: Tensor, diagonal: Tensor) -> bool:
     """Whether each matrix stays positive definite without its `diagonal` (S, F)."""
-    rest = gram.clone(memory_format=torch.contiguous_format)
+    rest = _copy(gram)
     rest.diagonal(dim1=1, dim2=2).sub_(diagonal)
     return not factorise(rest).any()

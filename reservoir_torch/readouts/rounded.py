@@ -25,6 +25,7 @@ _SAMPLE = np.random.default_rng(0).random(3 * rounding.MOST_DIRECTIONS)
 _FLAT = 3e-3  # of the variance, left by all the directions
 _SMALLEST_VARIANCE = 1e-20  # well above what float32 can square
 _MARGIN = 4  # for the columns and rows whose rest is larger than the sample's
+_DIRECTIONS_CHEAP_FROM = 1000  # features, beside whose products they count for ever less
 _ARITHMETIC = 2.0**-46  # the variance that float32 adds to a centred value, over its own
 _WORK_PER_THREAD = 2**26  # multiply-adds
 
@@ -44,6 +45,7 @@ def _directions(sample: Array, tolerance: float) -> Array:
     rests = np.zeros((count, padded(features)), np.float32)
     rests[:, :features] = sample
     enough = features * tolerance / rounding.NOISE_SHARE / _MARGIN
+    enough /= max(features / _DIRECTIONS_CHEAP_FROM, 1) ** 2
     directions = np.zeros((rounding.MOST_DIRECTIONS, padded(features)), np.float32)
     found = rounding.find_directions(rests, enough, directions)
     # Data that is spread over very many directions is rarely narrow in any.
