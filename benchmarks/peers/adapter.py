@@ -15,7 +15,6 @@ LEAK = 0.6
 INPUT_SCALING = 0.5
 DEEP_SCALING = 0.1  # of a second layer's input
 BIAS = 0.5
-ALPHA = 1e-6
 WASHOUT = 100
 SEED = 0
 
@@ -57,6 +56,7 @@ class Adapter(ABC):
 
     states_dtype = "float32"
     solve_dtype = "float64"
+    alpha = 1e-6
     device = "cpu"  # torch's; JAX takes a GPU wherever it may
 
     def array(self, values: np.ndarray) -> Array:
@@ -73,7 +73,7 @@ class Adapter(ABC):
 
     @abstractmethod
     def fit(self, u: Array, y: Array) -> None:
-        """Fit a ridge readout on one series, (T, channels), with `ALPHA` and `WASHOUT`."""
+        """Fit a ridge readout on one series, (T, channels), with `alpha` and `WASHOUT`."""
 
     @abstractmethod
     def predict(self, u: Array) -> Array:

@@ -83,6 +83,8 @@ def _narma(adapter: Adapter, units: int, steps: int, matrix: Any) -> tuple[list[
 
 def fit(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
     (u, y, test_u, test_y), baseline = _narma(adapter, units, steps, matrix)
+    if steps < units:
+        adapter.alpha = 1e-2  # or it would learn the steps by heart
     return Task(
         lambda: adapter.fit(u, y),
         lambda _: data.nrmse(adapter.predict(test_u), test_y, WASHOUT),

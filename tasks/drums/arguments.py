@@ -12,6 +12,6 @@ def parser(command: str, description: str, output: str) -> argparse.ArgumentPars
     add("audio", type=Path, help="a file or a folder of WAV, FLAC, AIFF, Ogg or MP3")
     add("-o", "--output", required=True, help=output)
     add("--model", type=Path, help="from python -m tasks.drums; the shipped one by default")
-    add("--device", default="auto", help="cpu, cuda, or auto for a GPU if there is one")
+    add("--device", default="cpu", help="cpu (the default), cuda, or auto for a GPU that works")
     add("--force", action="store_true", help=FORCE_HELP)
     return parser

@@ -17,7 +17,6 @@ from orc.readouts import ParallelLinearReadout
 from orc.utils.regressions import ridge_regression
 
 from benchmarks.peers.adapter import (
-    ALPHA,
     BIAS,
     INPUT_SCALING,
     LEAK,
@@ -86,7 +85,9 @@ class Orc(Adapter):
         return run_batch(self.model, u, self.vmap).block_until_ready()
 
     def fit(self, u: Array, y: Array) -> None:
-        weights = solve(self.model, u, y, np.array([ALPHA], self.solve_dtype)).block_until_ready()
+        weights = solve(
+            self.model, u, y, np.array([self.alpha], self.solve_dtype)
+        ).block_until_ready()
         self.model = self.model.set_readout(self.model.readout.set_wout(weights))
 
     def predict(self, u: Array) -> Array:

@@ -7,7 +7,6 @@ from torch import Tensor
 import reservoir_torch as rt
 from benchmarks.peers import data
 from benchmarks.peers.adapter import (
-    ALPHA,
     BIAS,
     DEEP_SCALING,
     INPUT_SCALING,
@@ -43,7 +42,7 @@ class Ours(Adapter):
         return self.reservoir(u)[0]
 
     def fit(self, u: Tensor, y: Tensor) -> None:
-        self.esn = rt.ESN(self.reservoir, y.shape[1], alpha=ALPHA).fit(u, y, washout=WASHOUT)
+        self.esn = rt.ESN(self.reservoir, y.shape[1], alpha=self.alpha).fit(u, y, washout=WASHOUT)
 
     def predict(self, u: Tensor) -> Tensor:
         return self.esn.predict(u)
@@ -55,7 +54,7 @@ class Ours(Adapter):
         self.build(network)
         changes = {"input_size": network.units, "input_scaling": DEEP_SCALING, "seed": SEED + 1}
         layers = rt.Deep(self.reservoir, self.reservoir.replace(**changes))
-        self.esn = rt.Network(layers, y.shape[1], alpha=ALPHA).fit(u, y, washout=WASHOUT)
+        self.esn = rt.Network(layers, y.shape[1], alpha=self.alpha).fit(u, y, washout=WASHOUT)
 
     def stepper(self) -> rt.Stream:
         return self.esn.stream()

@@ -10,7 +10,6 @@ import numpy as np
 import rclib
 
 from benchmarks.peers.adapter import (
-    ALPHA,
     DEEP_SCALING,
     INPUT_SCALING,
     LEAK,
@@ -55,7 +54,7 @@ class RcLib(Adapter):
     def fit(self, u: np.ndarray, y: np.ndarray) -> None:
         # "auto" turns to conjugate gradients on large reservoirs, which is slow at a small alpha.
         solver = "cholesky" if len(u) > self.network.units else "dual_cholesky"
-        self.model.set_readout(rclib.readouts.Ridge(ALPHA, include_bias=True, solver=solver))
+        self.model.set_readout(rclib.readouts.Ridge(self.alpha, include_bias=True, solver=solver))
         self.model.fit(u, y, WASHOUT)
 
     def predict(self, u: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from benchmarks.peers.adapter import (
-    ALPHA,
     BIAS,
     INPUT_SCALING,
     LEAK,
@@ -61,7 +60,7 @@ class ResDag(Adapter):
         return self.run(self.reservoir, u)
 
     def fit(self, u: Tensor, y: Tensor) -> None:
-        self.readout = resdag.CholeskyReadoutLayer(self.network.units, y.shape[1], alpha=ALPHA)
+        self.readout = resdag.CholeskyReadoutLayer(self.network.units, y.shape[1], alpha=self.alpha)
         self.readout.to(self.device).fit(self.states(u[None])[0, WASHOUT:], y[WASHOUT:])
         self.model = None
 

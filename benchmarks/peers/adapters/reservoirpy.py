@@ -9,7 +9,6 @@ from joblib import Parallel, delayed
 from reservoirpy import mat_gen, nodes
 
 from benchmarks.peers.adapter import (
-    ALPHA,
     BIAS,
     DEEP_SCALING,
     INPUT_SCALING,
@@ -83,7 +82,7 @@ class ReservoirPy(Adapter):
 
     def fit(self, u: Array, y: Array) -> None:
         x = self.states(u[None])[0].astype(self.solve_dtype, copy=False)
-        self.ridge = self.nodes.Ridge(ALPHA).fit(x, y.astype(self.solve_dtype), warmup=WASHOUT)
+        self.ridge = self.nodes.Ridge(self.alpha).fit(x, y.astype(self.solve_dtype), warmup=WASHOUT)
 
     def predict(self, u: Array) -> Array:
         return self.ridge.run(self.states(u[None])[0])
@@ -99,7 +98,7 @@ class ReservoirPy(Adapter):
         self.second = self.reservoir
         self.build(network)
         x = self.both(u).astype(self.solve_dtype)
-        self.ridge = self.nodes.Ridge(ALPHA).fit(x, y.astype(self.solve_dtype), warmup=WASHOUT)
+        self.ridge = self.nodes.Ridge(self.alpha).fit(x, y.astype(self.solve_dtype), warmup=WASHOUT)
 
     def both(self, u: Array) -> Array:
         first = self.run(self.reservoir, u)
