@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 # In this mode Hydra can find hydra_plugins/ from any folder.
@@ -52,6 +52,9 @@ $(BIN)/python:
 $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
 	touch $@
+
+# openreservoircomputing declares Python below 3.14, but runs on it.
+$(VENV)/installed-peers: INSTALL := $(subst --editable,--ignore-requires-python --editable,$(INSTALL))
 
 $(VENV)/installed-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) ".[$*]"

@@ -1,7 +1,7 @@
 """Bringing channels to order one, and back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,8 +10,6 @@ from torch import Tensor
 
 from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
-
-Rows = TypeVar("Rows", Array, Tensor)
 
 _LARGEST, _SMALLEST = 3.0, 0.05  # the root mean square, and the deviation, of order one
 _OFFSET = 2.0  # the largest mean of order one, unless it is within three deviations
@@ -91,12 +89,12 @@ class Scale:
     def tolist(self) -> list[list[float]]:
         return [self.centre.tolist(), self.spread.tolist()]
 
-    def inward(self, rows: Rows, first: int = 0) -> Rows:
+    def inward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
         """`rows` (..., K) of the channels from the `first` on, as the model hears them."""
         centre, spread = self._beside(rows, first)
         return (rows - centre) / spread
 
-    def outward(self, rows: Rows, first: int = 0) -> Rows:
+    def outward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
         centre, spread = self._beside(rows, first)
         return rows * spread + centre
 

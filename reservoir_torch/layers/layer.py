@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from functools import wraps
 from itertools import chain, pairwise
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,7 +17,6 @@ from torch.utils._pytree import tree_map, tree_map_only
 from reservoir_torch.layers.lowering import Lowering, NoStages, Slots
 from reservoir_torch.support import checks
 
-Forward = TypeVar("Forward", bound=Callable[..., Any])
 State = Any
 """None, a tensor, or a tuple, list or dict of states."""
 Changes = Mapping[int, Mapping[str, Any]]
@@ -150,7 +149,7 @@ def running(u: Tensor, lengths: Any) -> Tensor:
     return (time < ends[..., None]).expand(u.shape[:-1])[..., None]
 
 
-def takes_packed(forward: Forward) -> Forward:
+def takes_packed[Forward: Callable[..., Any]](forward: Forward) -> Forward:
     """Lets a `forward(u, state, lengths)` take and return a PackedSequence."""
 
     @wraps(forward)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import chain, cycle, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -11,8 +11,6 @@ from reservoir_torch.readouts.algebra import SHARED_FROM, threads_for
 from reservoir_torch.readouts.folds import Folds
 from reservoir_torch.readouts.summary import Rows, Summary
 from reservoir_torch.support import threads
-
-Sum = TypeVar("Sum", bound=Summary | Folds)
 
 CPU_MEMORY = 2**30
 BYTES_PER_VALUE = 16  # of a chunk: as features, in float64, and as integers
@@ -56,7 +54,9 @@ def _shares(chunks: Iterable[Rows], features: int, most: int) -> Iterator[Rows]:
         yield from (chunk.between(*span) for span in pairwise(edges))
 
 
-def accumulate(chunks: Iterable[Rows], empty: Callable[[], Sum], into: Sum | None = None) -> Sum:
+def accumulate[Sum: Summary | Folds](
+    chunks: Iterable[Rows], empty: Callable[[], Sum], into: Sum | None = None
+) -> Sum:
     """The statistics of all the chunks. The next chunk is made while earlier ones are added."""
     first = into or empty()
     # Each thread has sums of its own, unless they are so large that threads can share a product.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, TypeVar, final
+from typing import Any, NamedTuple, Self, final
 
 import numpy as np
 import torch
@@ -16,7 +16,6 @@ from reservoir_torch.support import threads
 
 SMALLEST_ALPHA = 1e-6
 
-Result = TypeVar("Result")
 
 _THREADED_FROM = 150  # features
 _TIE = 1e-11  # of the error of predicting the mean: errors that differ by less are rounding
@@ -116,7 +115,7 @@ class CrossValidation:
     def __bool__(self) -> bool:
         return bool(self.splits)
 
-    def _map(self, function: Callable[[Any], Result], folds: Sequence[Any]) -> list[Result]:
+    def _map[Result](self, function: Callable[[Any], Result], folds: Sequence[Any]) -> list[Result]:
         """On a CPU, a fold to a thread."""
         spread = (
             self.whole.count.is_cpu and len(folds) > 1 and self.whole.features >= _THREADED_FROM

@@ -3,13 +3,11 @@
 import math
 import numbers
 from collections.abc import Collection
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-
-Kind = TypeVar("Kind")
 
 _MASKED_UP_TO = 2**18  # values
 _DIVERGED = (
@@ -82,7 +80,7 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
-def instance(name: str, value: Any, kind: type[Kind]) -> Kind:
+def instance[Kind](name: str, value: Any, kind: type[Kind]) -> Kind:
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be a {kind.__name__}, got a {type(value).__name__}")
     return value

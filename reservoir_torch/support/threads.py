@@ -11,12 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _local = threading.local()
 
@@ -47,7 +44,7 @@ def _pool(size: int) -> ThreadPoolExecutor:
     return pool
 
 
-def imap(
+def imap[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], window: int
 ) -> Iterator[Result]:
     """`map` on the pool, without gradients. Item i starts only after item i - window has ended."""

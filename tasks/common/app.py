@@ -98,7 +98,7 @@ class App:
 
     def main(self) -> None:
         sys.argv[1:] = overrides.tidied(sys.argv[1:])
-        with console.plain_errors(), overrides.one_line_errors():
+        with console.plain_errors(), overrides.one_line_errors(), overrides.unchecked_help():
             hydra.main(str(CONFIGS / self.name), self.name, version_base="1.3")(self)()
 
     def __call__(self, given: DictConfig) -> Any:

@@ -2,13 +2,10 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import fields
-from typing import Any, TypeVar
-
-Number = TypeVar("Number", int, float)
-Settings = TypeVar("Settings")
+from typing import Any
 
 
-def within(name: str, value: Any, low: Number, high: Number) -> Number:
+def within[Number: (int, float)](name: str, value: Any, low: Number, high: Number) -> Number:
     """`value`, which must be whole if the limits are."""
     whole = isinstance(low, int)
     kind = "a whole number" if whole else "a number"
@@ -25,7 +22,7 @@ def one_of(name: str, value: Any, options: Collection[str]) -> str:
     return value
 
 
-def settings(kind: type[Settings], name: str, values: Mapping[str, Any]) -> Settings:
+def settings[Settings](kind: type[Settings], name: str, values: Mapping[str, Any]) -> Settings:
     """The dataclass `kind`, from the part of a config called `name`."""
     known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     for key in values:

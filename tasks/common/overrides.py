@@ -1,9 +1,11 @@
 """Between what people type and what Hydra takes; and its complaints, in one line."""
 
+import argparse
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from unittest.mock import patch
 
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
@@ -28,6 +30,11 @@ def tidied(words: Sequence[str]) -> list[str]:
     # Its parser refuses -m between two overrides.
     ordered = sorted(words, key=lambda word: word not in ("-m", "--multirun"))
     return [_quoted(_ADDED.sub("", word)) for word in ordered]
+
+
+def unchecked_help() -> AbstractContextManager[object]:
+    """Hydra 1.3 has a lazy object for one help text, which argparse refuses since Python 3.14."""
+    return patch.object(argparse.ArgumentParser, "_check_help", lambda *_: None, create=True)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,9 +38,9 @@ def variants():
             "inputs": 8 if loop else 3,
             **loop,
         }
-    for size, dtype in product([1, 100, 500, 2000, 4000], DTYPES):
-        yield {"size": size, "dtype": dtype}
-        yield {"size": size, "dtype": dtype, "topology": "erdos_renyi", "loop": "softmax"}
+    kinds = [{}, {"topology": "erdos_renyi", "loop": "softmax"}]
+    for kind, dtype, size in product(kinds, DTYPES, [1, 100, 500, 2000, 4000]):
+        yield {"size": size, "dtype": dtype, **kind}
     for size, dtype in product([1000, 5000], DTYPES):
         yield {"size": size, "dtype": dtype, "inputs": 40, "loop": "values"}
     yield {"size": 200, "activation": "sigmoid", "inputs": 0, "loop": "values"}
@@ -102,7 +102,7 @@ def needs(kernel):
     }
 
 
-def main(capability):
+def main(capability, share, shares):
     target = GPUTarget("cuda", capability, 32)
     triton.runtime.driver.set_active(
         SimpleNamespace(
@@ -134,7 +134,7 @@ def main(capability):
     rows = torch.zeros(1, 2000, 100, dtype=torch.float64)
     gram.Digits.of(rows, 99).add_to(rows.new_zeros(1, 99, 99), rows.new_zeros(1, 1, 99))
     show("trials and digits")
-    for variant in variants():
+    for variant in islice(variants(), share, None, shares):
         cuda.advance(*make_call(lengths=(1,), **variant))
         if "loop" not in variant or variant["loop"] == "softmax":
             size, dtype, topology = (variant.get(key) for key in ("size", "dtype", "topology"))
@@ -146,4 +146,4 @@ def main(capability):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(*map(int, sys.argv[1:]))

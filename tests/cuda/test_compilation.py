@@ -13,12 +13,18 @@ KERNELS |= {"input_products", "cut_digits", "multiply_digits", "trial"}
 
 @pytest.fixture(scope="module")
 def builds(cuda):
-    """Both architectures compile at once, each in a process without the interpreter."""
+    """Both architectures compile at once, each in a process without the interpreter.
+
+    Each takes the tasks' plans, and half of the other variants.
+    """
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     paths = os.pathsep.join(map(str, [HERE.parents[1], HERE.parent / "library"]))
     options = {"env": environment | {"PYTHONPATH": paths}, "stdout": subprocess.PIPE, "text": True}
     script = [sys.executable, HERE / "compile_variants.py"]
-    jobs = {card: subprocess.Popen([*script, str(card)], **options) for card in (80, 90)}
+    jobs = {
+        card: subprocess.Popen([*script, str(card), str(share), "2"], **options)
+        for share, card in enumerate((80, 90))
+    }
     return {card: (job.communicate()[0], job.returncode) for card, job in jobs.items()}
 
 

@@ -80,10 +80,10 @@ def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch, deep):
     if deep:
         layer = rt.Deep(rt.Reservoir(2, 70, seed=0), rt.Reservoir(70, 70, seed=1))
         model = rt.Network(layer.double(), 3, input_to_readout=True)
+    runner = Runner([model.replace(seed=seed).layer.to("meta") for seed in range(2)])
     monkeypatch.setattr(rt.kernels, "advance", lambda *a: launches.append(1) or (a[4], a[4][:, :0]))
     monkeypatch.setattr(rt.engine.runner, "chunk_shape", lambda *_: (64, 16))
     examples = Examples.pack((2, 3), randn(3, 99, 2), randn(3, 99, 3), washout=5, weights=[1, 2, 3])
-    runner = Runner([model.replace(seed=seed).layer.to("meta") for seed in range(2)])
     folder = model.readout.folder(afresh=True)
     heard = Intake(model.units, runner.like, folder)([examples])
     statistics = model.gather(heard, folder, runner)

@@ -13,6 +13,7 @@ from triton.language import constexpr, tensor
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.cuda import step
 from reservoir_torch.kernels.cuda.loops import by_unit
+from reservoir_torch.kernels.cuda.plan import FUSED
 from reservoir_torch.kernels.layout import Weights, to_device
 
 LARGEST_BLOCK = 1024
@@ -155,6 +156,6 @@ def retreat(
     if count and steps:
         with torch.cuda.device(states.device) if states.is_cuda else nullcontext():
             backward_lane[count,](
-                run, size, steps, plan, num_warps=min(block // 32, 8), maxnreg=255
+                run, size, steps, plan, num_warps=min(block // 32, 8), maxnreg=255, **FUSED
             )
     return deltas, dots, carry

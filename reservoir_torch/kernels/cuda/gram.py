@@ -12,6 +12,8 @@ import triton.language as tl
 from torch import Tensor
 from triton.language import constexpr, tensor
 
+from reservoir_torch.kernels.cuda.plan import FUSED
+
 BLOCK, TILE = 1024, 32
 
 _LARGEST = constexpr(2**23 - 2**16)
@@ -124,7 +126,7 @@ class Digits(NamedTuple):
         digits = rows.new_empty(*steps.shape, 3, BLOCK, dtype=torch.int8)
         sizes = count, width, blocks, tiles, BLOCK, TILE
         with torch.cuda.device_of(rows):
-            cut_digits[models * blocks, tiles](rows, digits, steps, *sizes)
+            cut_digits[models * blocks, tiles](rows, digits, steps, *sizes, **FUSED)
         return cls(digits, steps, features)
 
     def noise(self) -> Tensor:
@@ -139,5 +141,5 @@ class Digits(NamedTuple):
         sizes = features, outputs, blocks, tiles, BLOCK, TILE
         with torch.cuda.device_of(gram):
             multiply_digits[models * tiles * tiles,](
-                self.digits, self.steps, gram, cross, *sizes, num_stages=2
+                self.digits, self.steps, gram, cross, *sizes, num_stages=2, **FUSED
             )

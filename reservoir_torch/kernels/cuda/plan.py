@@ -12,6 +12,7 @@ ON_CHIP_BYTES = 16_384  # the largest state that one block holds
 WIDE_BLOCK = 128
 STAGED_BLOCK = 256
 NARROW = 8  # the most given channels that are multiplied inside the time loop
+FUSED = {"enable_fp_fusion": True}  # for every launch, since Triton's default is changing
 _HELD = 32  # values of one tile that a thread can keep through the loop
 
 
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
     def options(self) -> dict[str, int]:
         # Left to itself, the assembler spills in order to fit more blocks on the chip.
         registers = min(2048 // self.warps, 255)
-        return {"num_warps": self.warps, "maxnreg": registers, "enable_fp_fusion": True}
+        return {"num_warps": self.warps, "maxnreg": registers, **FUSED}
 
 
 def make_plan(
@@ -91,6 +92,8 @@ def make_plan(
         premultiplied=premultiplied,
     )
     plan = with_loop(plan, loop, size)
+    if block > 64 * warps:  # four units a thread, whose links take most of its registers
+        held //= 2
     return plan._replace(holds_readout=bool(loop) and plan.output_block <= held)
 
 

@@ -146,7 +146,7 @@ def _products(stage: tensor, integers: tensor, work: tensor, plan: constexpr) ->
     while start < count:
         places = start + tl.arange(0, plan.block)
         real = places < count
-        values = tl.load(source + places, real & (order == 0), 1)
+        values = tl.load(source + places, places < tl.where(order == 0, count, 0), 1)
         values, factor = values * values, count * 0
         while factor < order:
             values *= tl.load(source + tl.load(terms + factor * count + places, real, 0))

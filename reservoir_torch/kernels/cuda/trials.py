@@ -8,6 +8,7 @@ from triton.language import constexpr, tensor
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.cuda.arithmetic import activate
 from reservoir_torch.kernels.cuda.gram import BLOCK, TILE, Digits
+from reservoir_torch.kernels.cuda.plan import FUSED
 
 _TANH = constexpr(at.TANH)
 
@@ -22,7 +23,7 @@ def launch_works(device: torch.device) -> bool:
     given = torch.linspace(-3, 3, 32, dtype=torch.float32, device=device)
     found = given.clone()
     with torch.cuda.device_of(found):
-        trial[1,](found, len(found))
+        trial[1,](found, len(found), **FUSED)
     return torch.allclose(found, given.tanh(), atol=1e-5)
 
 

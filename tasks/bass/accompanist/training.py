@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -28,8 +28,6 @@ from tasks.bass.accompanist.voice_leading import Register
 from tasks.bass.song import Song
 from tasks.common import checks, console, networks, trainers
 from tasks.common.networks import Config
-
-Result = TypeVar("Result")
 
 GIVEN_BARS = 8
 
@@ -116,7 +114,9 @@ class Syllabus(NamedTuple):
         training = checks.settings(Training, "training", config["training"])
         return cls(songs, training, rate or min(training.steps / sum(s.steps for s in songs), 1))
 
-    def examples(self, label: str, of: Callable[[Version], list[Result]]) -> Iterator[Result]:
+    def examples[Result](
+        self, label: str, of: Callable[[Version], list[Result]]
+    ) -> Iterator[Result]:
         """What `of` makes of each version, in order. The next are made while these are learned."""
         with ThreadPoolExecutor(workers := min(torch.get_num_threads(), _MOST_THREADS)) as pool:
             waiting = deque[Future[list[Result]]]()

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from tasks.drums import corpus, general_midi
 from tasks.drums.general_midi import Pattern
 from tasks.drums.transcriber import rendering
 from tasks.drums.transcriber.takes import Take, annotated
-
-Item = TypeVar("Item")
 
 _SYNTHETIC_KITS = _SYNTHETIC_PATTERNS = 20
 _FEWEST_HITS = 32
@@ -71,7 +69,9 @@ def _load(text: str) -> Sets:
     return Sets(*sides, test, not recorded and data["oneshots"] is None, skipped)
 
 
-def _split(groups: Sequence[Sequence[Item]], fraction: float) -> tuple[list[Item], list[Item]]:
+def _split[Item](
+    groups: Sequence[Sequence[Item]], fraction: float
+) -> tuple[list[Item], list[Item]]:
     count = min(max(round(len(groups) * fraction), bool(fraction)), len(groups) - 1)
     order = np.random.default_rng(0).permutation(len(groups))
     rest, held = (

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +15,6 @@ import torch
 from tasks.mapping import training
 from tasks.mapping.mapper import Mapper
 from tasks.mapping.player import Player
-
-Result = TypeVar("Result")
 
 
 def _step_back() -> None:
@@ -56,7 +54,7 @@ class Trainer:
         self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _step_back)
         self._pool.submit(warm_up)  # it starts up now, and not when it is first needed
 
-    def __call__(self, function: Callable[..., Result], *arguments: Any) -> Result:
+    def __call__[Result](self, function: Callable[..., Result], *arguments: Any) -> Result:
         with self._lock:
             try:
                 return self._pool.submit(function, *arguments).result()
