@@ -52,7 +52,8 @@ def _is_hiss(samples: Array, rate: int, hiss: float) -> bool:
     frames = samples[: len(samples) // width * width].reshape(-1, width)
     levels = np.diff(frames).std(1)  # without the rumble, which is never steady
     levels = levels[levels > 0]
-    return len(levels) > 1 and frames.std(1).max() < hiss and levels.max() < 1.4 * levels.min()
+    is_steady = len(levels) > 1 and levels.max() < 1.4 * levels.min()
+    return bool(is_steady and frames.std(1).max() < hiss)
 
 
 def _read(seconds: float, path: Path) -> Sound | Exception | None:

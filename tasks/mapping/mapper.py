@@ -33,7 +33,7 @@ class Mapper:
         settings = table.checked(given)
         esn = networks.build(inputs, outputs, table.network(settings, outputs), "cpu")
         rng, shape = np.random.default_rng(settings["seed"]), (outputs, settings["size"])
-        weight = rng.uniform(*settings["output_range"], size=shape)  # type: ignore[call-overload]
+        weight = rng.uniform(*settings["output_range"], size=shape)
         esn.readout.assign(
             weight * (rng.random(shape) < settings["output_density"]), weight[:, 0] * 0
         )

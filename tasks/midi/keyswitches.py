@@ -25,14 +25,15 @@ def keyswitches(pitch: Array, length: Array, program: int) -> Array:
         if top >= _CELLO or gap <= 5:
             continue
         under = pitch <= top
-        is_rare = under.mean() <= 1 / 3
+        share = float(under.mean())
+        is_rare = share <= 1 / 3
         if top < LOWEST_PITCH:
             is_switch = gap > 12 or is_rare  # a synth bass may well be doubled down there
         elif program in _HIGH_PROGRAMS:
-            is_switch = gap > 12 and under.mean() <= 1 / 2
+            is_switch = gap > 12 and share <= 1 / 2
         else:
             is_far = top < _BASS_GUITAR and gap > 19
-            is_switch = is_far and is_rare and np.median(length[under]) <= _BLIP
+            is_switch = is_far and is_rare and float(np.median(length[under])) <= _BLIP
         if is_switch:
             found |= under
     return found

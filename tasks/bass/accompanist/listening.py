@@ -246,6 +246,6 @@ def _profile(heard: Heard, context: Context) -> Array:
         np.sqrt(families),
         np.sqrt(kit),
         context.signals[:, Cue.ONSET : Cue.FLOOR].mean(0),
-        [2 * tempo, 2 * tempo**2, 2 * swing, (bars.lengths % 8 != 0).mean()],
+        np.array([2 * tempo, 2 * tempo**2, 2 * swing, (bars.lengths % 8 != 0).mean()]),
     ]
     return np.concatenate(blocks, dtype=np.float32)

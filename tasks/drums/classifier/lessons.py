@@ -100,7 +100,7 @@ def _folds(examples: Sequence[corpus.Example], truth: Array, count: int) -> Arra
     ]
     links = coo_array((np.ones(len(pairs)), np.transpose(pairs)), shape=(len(examples),) * 2)
     distinct, groups = csgraph.connected_components(links, directed=False)
-    if (count := min(count, distinct, np.bincount(truth).max())) < 2:
+    if (count := min(count, distinct, int(np.bincount(truth).max()))) < 2:
         raise ValueError("validation needs two groups or more, and two sounds of some class")
     folds = np.empty(len(examples), int)
     with warnings.catch_warnings(action="ignore"):  # of rare classes, which the report names
