@@ -1,16 +1,15 @@
 """Bringing channels to order one, and back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy import ndarray as Array
 from torch import Tensor
 
+from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
-
-Rows = TypeVar("Rows", Array, Tensor)
 
 _LARGEST, _SMALLEST = 3.0, 0.05  # the root mean square, and the deviation, of order one
 _OFFSET = 2.0  # the largest mean of order one, unless it is within three deviations
@@ -90,12 +89,12 @@ class Scale:
     def tolist(self) -> list[list[float]]:
         return [self.centre.tolist(), self.spread.tolist()]
 
-    def inward(self, rows: Rows, first: int = 0) -> Rows:
+    def inward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
         """`rows` (..., K) of the channels from the `first` on, as the model hears them."""
         centre, spread = self._beside(rows, first)
         return (rows - centre) / spread
 
-    def outward(self, rows: Rows, first: int = 0) -> Rows:
+    def outward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
         centre, spread = self._beside(rows, first)
         return rows * spread + centre
 
@@ -103,8 +102,8 @@ class Scale:
         parts = [part[first : first + rows.shape[-1]] for part in (self.centre, self.spread)]
         if not isinstance(rows, Tensor):
             return parts
-        dtype = torch.float32 if rows.is_mps else torch.float64
-        return [torch.from_numpy(part).to(rows.device, dtype) for part in parts]
+        dtype = torch.float64 if has_float64(rows.device) else torch.float32
+        return [to_device(part, rows.device, dtype) for part in parts]
 
 
 def channel_weights(mean: Tensor, variance: Tensor) -> Tensor:
