@@ -1,37 +1,26 @@
 """The shipped transcriber: its F-measures, its latency, and an hour of audio."""
 
+import argparse
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-import mir_eval
 import numpy as np
 import soundfile
 
+from benchmarks.drums.transcriptions import f_measures
 from benchmarks.timing import best_of, time_and_memory
 from tasks import audio
 from tasks.drums import Listener, Transcriber, hits_in
-from tasks.drums.transcriber.annotations import read_annotation
+from tasks.drums.transcriber.annotations import Truth, read_truth
 
-DRUMS = "kick", "snare", "hihat"
 BLOCK = 64  # samples, as Pure Data gives them
 
 
-def _scores(takes: list[tuple], found: list[list]) -> str:
-    """The takes are laid end to end, so that every hit counts the same."""
-    scores = []
-    for drum in DRUMS:
-        true = [times[labels == drum] + 1000 * n for n, (times, labels) in enumerate(takes)]
-        said = [h.time + 1000 * n for n, hits in enumerate(found) for h in hits if h.label == drum]
-        scores.append(mir_eval.onset.f_measure(np.sort(np.concatenate(true)), np.array(said))[0])
-    each = ", ".join(f"{drum} {score:.3f}" for drum, score in zip(DRUMS, scores, strict=True))
-    return f"mean F {np.mean(scores):.3f} ({each})"
-
-
-def _live(model: Transcriber, paths: list[Path], takes: list[tuple]) -> None:
+def _live(model: Transcriber, paths: list[Path], takes: list[Truth]) -> None:
     found, waits, costs, length = [], [], [], 0.0
-    for path, (times, labels) in zip(paths, takes, strict=True):
+    for path, (times, labels, *_) in zip(paths, takes, strict=True):
         samples, rate = audio.read(path)
         listener, hits = Listener(rate, model), []
         for end in range(BLOCK, len(samples), BLOCK):
@@ -43,7 +32,7 @@ def _live(model: Transcriber, paths: list[Path], takes: list[tuple]) -> None:
                 waits += (end / rate + costs[-1] - near[:1]).tolist()
         found.append(hits)
         length += len(samples) / rate
-    print(f"live: {_scores(takes, found)}")
+    print(f"live: {f_measures(found, takes)}")
     median, most, nearly_all = 1e3 * np.percentile(waits, [50, 95, 99])
     print(f"  from hit to report: median {median:.1f}, 95% {most:.1f}, 99% {nearly_all:.1f} ms")
     print(f"  in blocks of {BLOCK}, it takes {sum(costs) / length:.0%} of real time")
@@ -56,8 +45,8 @@ def _command(source: Path, folder: str) -> str:
 
 def report(folder: Path) -> None:
     model, paths = Transcriber.load(), audio.find_files(folder)
-    takes = [read_annotation(path.with_suffix(".txt")) for path in paths]
-    print(f"files: {_scores(takes, [list(hits_in(path, model)) for path in paths])}")
+    takes = [read_truth(path.with_suffix(".txt")) for path in paths]
+    print(f"files: {f_measures([list(hits_in(path, model)) for path in paths], takes)}")
     length = sum(soundfile.info(path).duration for path in paths)
     time = best_of(lambda: [list(hits_in(path, model)) for path in paths])
     print(f"  {length / time:.0f} times real time")
@@ -70,3 +59,9 @@ def report(folder: Path) -> None:
                 for _ in range(minutes):
                     file.write(np.resize(samples, 60 * rate)[:, None].repeat(2, 1))
             print(f"the command, on {minutes} minute(s) of stereo: {_command(path, out)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recordings", type=Path, help="a folder of audio, each with a NAME.txt")
+    report(parser.parse_args().recordings)

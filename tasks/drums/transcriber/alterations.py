@@ -2,23 +2,62 @@
 
 import numpy as np
 from numpy import ndarray as Array
+from scipy import signal
 
 from tasks.drums.transcriber import rooms
 from tasks.drums.transcriber.kits import RATE, Drum
 
 _ATTACK = RATE // 20  # the samples whose level is a drum's
+_SEMITONES = {"kick": 1.5, "snare": 1.8, "hihat": 2.2, "tom": 2.8, "cymbal": 2.2, "clap": 2.5}
+
+
+def _retuned(drum: Drum, rng: np.random.Generator) -> Array:
+    """A head's pitch may also start higher, and fall."""
+    speeds = np.full(3 * len(drum.samples), 2 ** (rng.normal(0, _SEMITONES[drum.label]) / 12))
+    if drum.label in ("tom", "kick") and rng.random() < 0.3:
+        fall = rng.uniform(0.05, 0.3) if drum.label == "tom" else rng.uniform(0.005, 0.03)
+        speeds *= 1 + rng.uniform(0, 0.7) * np.exp(-np.arange(len(speeds)) / (fall * RATE))
+    places = speeds.cumsum() - speeds[0]
+    places = places[: places.searchsorted(len(drum.samples) - 1)]
+    whole = places.astype(int)
+    return drum.samples[whole] + (places - whole).astype(np.float32) * np.diff(drum.samples)[whole]
+
+
+def _with_noise(sound: Array, rng: np.random.Generator) -> Array:
+    """As an electronic tom has."""
+    decay = np.exp(-np.arange(len(sound), dtype=np.float32) / (rng.uniform(0.005, 0.1) * RATE))
+    burst = rooms.noise(RATE, 0.97, rng)[: len(sound)] * decay[:RATE]
+    level = abs(sound).max() * 10 ** (rng.uniform(-36, -16) / 20)
+    return sound + level * np.pad(burst, (0, len(sound) - len(burst)))
+
+
+def _clapped_together(sound: Array, rng: np.random.Generator) -> Array:
+    """Other hands come a little earlier."""
+    starts = (RATE * rng.uniform(0.005, 0.013, rng.integers(1, 3))).astype(int)
+    return np.concatenate([*(rng.uniform(0.4, 1) * sound[:start] for start in starts), sound])
+
+
+def _sampled(sound: Array, rng: np.random.Generator) -> Array:
+    """By an early drum machine: driven, dull and of few bits."""
+    steps = 2 ** rng.uniform(5, 8)
+    sound = np.tanh(rng.uniform(0.5, 4) * sound / abs(sound).max())
+    sections = signal.butter(4, rng.uniform(5000, 13000), fs=RATE, output="sos")
+    # The offset keeps silence from decaying into subnormal numbers, which are slow.
+    return signal.sosfilt(sections, np.rint(sound * steps) / steps + 1e-9).astype(np.float32)
 
 
 def altered(drum: Drum, rng: np.random.Generator) -> Array:
     """At a level of 0 dB. The same `rng` alters each layer of a drum alike."""
-    sound, is_cymbal = drum.samples, drum.label == "cymbal"
-    speed = 2 ** (rng.normal(0, 1.5 if drum.label in ("kick", "snare") else 2.2) / 12)
-    places = np.arange(0, len(sound) - 1, speed)
-    whole = places.astype(int)
-    sound = sound[whole] + (places - whole).astype(np.float32) * np.diff(sound)[whole]
+    sound, is_cymbal = _retuned(drum, rng), drum.label == "cymbal"
+    if drum.label == "tom" and rng.random() < 0.25:
+        sound = _with_noise(sound, rng)
+    if drum.label == "clap" and rng.random() < 0.25:
+        sound = _clapped_together(sound, rng)
+    if rng.random() < 0.2:
+        sound = _sampled(sound, rng)
     time = np.arange(len(sound), dtype=np.float32) / RATE
     if rng.random() < 0.4:  # damped; or, for a cymbal, washier
-        damping = rng.uniform(-2.5, 1.5) if is_cymbal else rng.uniform(0, 10)
+        damping = rng.uniform(-2.5, 3) if is_cymbal else rng.uniform(0, 10)
         sound *= np.exp(-damping * (time.clip(max=0.7) if damping < 0 else time))
     if rng.random() < 0.4:  # with more or less of the stick
         emphasis = rng.uniform(-1, 0.5) if is_cymbal else rng.uniform(-0.7, 1)

@@ -42,7 +42,7 @@ class Settings:
 class _Onsets(NamedTuple):
     """The onsets of all takes, end to end."""
 
-    rows: Tensor  # (onsets, features)
+    rows: Tensor  # (onsets, features), in float16: there may be a million
     targets: Tensor  # (onsets, outputs)
     times: Tensor  # seconds into the take
     takes: Tensor  # its number
@@ -75,15 +75,6 @@ class _Layers(nn.Module):
         return self.readout(self.joint(torch.cat([alone, means, means * values.tanh()], 2)).relu())
 
 
-def _precision(device: torch.device) -> torch.dtype:
-    """bfloat16 is twice as fast where there are instructions for it, and far slower elsewhere."""
-    if device.type == "cuda":
-        is_native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if is_native else torch.float32
-
-
 def _gathered(
     reservoir: rt.Reservoir, delays: Sequence[int], outputs: Outputs, takes: Sequence[Take]
 ) -> _Onsets:
@@ -91,7 +82,7 @@ def _gathered(
     if not sum(counts):
         raise ValueError("the training recordings are silent")
     features = len(delays) * (reservoir.size + reservoir.input_size)
-    rows = torch.empty(sum(counts), features, dtype=_precision(device), device=device)
+    rows = torch.empty(sum(counts), features, dtype=torch.float16, device=device)
     filled = 0
     for batch in tapped(reservoir, delays, takes, with_frames=True):
         rows[filled : filled + len(batch.rows)] = batch.rows
@@ -139,10 +130,10 @@ def fit(
 ) -> dict[str, rt.Ridge]:
     """Each of `hidden.LAYERS`, and the "readout", in modules that a model file can hold."""
     data = _gathered(reservoir, delays, outputs, takes)
-    device, precision = data.rows.device, data.rows.dtype
+    device = data.rows.device
     sample = data.rows[:: len(data.rows) // 20_000 + 1].float()
-    mean = sample.mean(0).to(precision)
-    gain = (1 / (sample.std(0, correction=0) + _LEAST_DEVIATION)).to(precision)
+    mean = sample.mean(0).half()
+    gain = (1 / (sample.std(0, correction=0) + _LEAST_DEVIATION)).half()
     data.rows.sub_(mean).mul_(gain)
     steps = math.ceil(len(data.rows) / (_LANES * _ONSETS))
     total = settings.epochs * steps
@@ -160,11 +151,10 @@ def fit(
         )
         for epoch in islice(_epochs(takes, steps, reservoir.seed), settings.epochs):
             for places in epoch.to(device):
-                rows = functional.embedding(places, data.rows)
-                with torch.autocast(device.type, torch.bfloat16, precision == torch.bfloat16):
-                    said = layers(rows, data.times[places], data.takes[places])
+                rows = functional.embedding(places, data.rows).float()
+                said = layers(rows, data.times[places], data.takes[places])
                 optimiser.zero_grad()
-                _loss(said.float(), data.targets[places], outputs).backward()
+                _loss(said, data.targets[places], outputs).backward()
                 optimiser.step()
                 schedule.step()
                 advance(1)

@@ -13,6 +13,16 @@ from tasks.drums.general_midi import Pattern
 
 _FEWEST_HITS = 32
 _SHORTEST_GAP = 0.045  # seconds between two hits of one drum
+# The chance of each way to play a song's hi-hat part.
+_HIHAT_STYLES = {
+    "as it is": 0.42,
+    "sparse": 0.16,
+    "ride": 0.18,
+    "open": 0.07,
+    "floor tom": 0.03,
+    "no hats": 0.14,
+}
+_STAND_INS = {"ride": gm.RIDE, "open": gm.OPEN_HIHAT, "floor tom": 43}
 
 
 def in_songs(source: object, skipped: console.Skipped) -> list[Pattern]:
@@ -74,16 +84,19 @@ def _restyled(pattern: Pattern, seconds: float, rng: np.random.Generator) -> Pat
     """The same rhythm on other drums."""
     times, notes = pattern.times, pattern.notes.copy()
     hats = _is(notes, "hihat")
-    style = rng.choice(["as it is", "ride", "open", "no hats"], p=[0.58, 0.2, 0.08, 0.14])
-    if style in ("ride", "open"):
-        notes[hats] = gm.RIDE if style == "ride" else gm.OPEN_HIHAT
-    if rng.random() < 0.1:
+    style = rng.choice([*_HIHAT_STYLES], p=[*_HIHAT_STYLES.values()])
+    kept = ~hats | (style != "no hats")
+    if style in _STAND_INS:
+        notes[hats] = _STAND_INS[style]
+    if style == "sparse":  # or it would learn that every kick and snare hides a hi-hat
+        kept = ~hats | (rng.random(len(notes)) < 0.55)
+    if rng.random() < 0.12:
         notes[_is(notes, "snare")] = gm.NOTES["clap"][0]
-    if rng.random() < 0.2:  # a fill, in place of what the hands played
+    if rng.random() < 0.35:  # a fill, in place of what the hands played
         start = rng.uniform(0, seconds - 1)
         hands = ~_is(notes, "kick") & (times > start) & (times < start + 1.5)
-        notes[hands] = rng.choice(gm.NOTES["tom"][:3], hands.sum())
-    return pattern._replace(notes=notes).select(~_is(notes, "hihat") | (style != "no hats"))
+        notes[hands] = rng.choice(rng.choice(gm.NOTES["tom"], 3), hands.sum())
+    return pattern._replace(notes=notes).select(kept)
 
 
 def _embellished(pattern: Pattern, rng: np.random.Generator) -> Pattern:
@@ -100,7 +113,7 @@ def _embellished(pattern: Pattern, rng: np.random.Generator) -> Pattern:
     add(0.35, np.append(between, times[_is(pattern.notes, "hihat")]), 10, 38, 25, 60)
     add(0.1, between, 4, 36, 50, 100)
     add(0.1, times, 6, gm.PEDAL_HIHAT, 50, 100)
-    add(0.05, times, 3, 45, 60, 110)
-    add(0.05, backbeats, 8, 39, 80, 110)
+    add(0.1, times, 3, 45, 60, 110)
+    add(0.12, backbeats, 8, 39, 80, 110)
     add(0.3, kicks, 2, 49, 90, 120)
     return Pattern(*map(np.concatenate, zip(*parts, strict=True)))

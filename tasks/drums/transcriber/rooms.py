@@ -9,10 +9,10 @@ from tasks.drums.transcriber.kits import RATE
 _PHONE_RATE = 8000
 
 
-def _noise(length: int, darkest: float, rng: np.random.Generator) -> Array:
+def noise(length: int, darkest: float, rng: np.random.Generator) -> Array:
     white = rng.standard_normal(length, np.float32)
-    noise = signal.lfilter([1], [1, -rng.uniform(0, darkest)], white)
-    return (noise / noise.std()).astype(np.float32)
+    coloured = signal.lfilter([1], [1, -rng.uniform(0, darkest)], white)
+    return (coloured / coloured.std()).astype(np.float32)
 
 
 def equalised(sound: Array, decibels: float, rng: np.random.Generator) -> Array:
@@ -32,8 +32,8 @@ def reverberated(sound: Array, rng: np.random.Generator) -> Array:
     """Longer by the echo's tail, which is darker than its start, and is sometimes gated."""
     decay = np.exp(rng.uniform(np.log(0.02), np.log(0.3)))
     time = np.arange(int(RATE * min(6 * decay, 1.2)), dtype=np.float32) / RATE
-    echo = _noise(len(time), 0.6, rng) * np.exp(-time / (decay * rng.uniform(0.4, 1)))
-    echo += _noise(len(time), 0.98, rng) * np.exp(-time / decay) * rng.random()
+    echo = noise(len(time), 0.6, rng) * np.exp(-time / (decay * rng.uniform(0.4, 1)))
+    echo += noise(len(time), 0.98, rng) * np.exp(-time / decay) * rng.random()
     echo *= (time > rng.uniform(0.003, 0.03)) & (time < (0.25 if rng.random() < 0.1 else 2))
     echo *= 10 ** (rng.uniform(-24, -3) / 20) / np.sqrt(np.square(echo).sum())
     echo[0] = 1
@@ -78,7 +78,7 @@ def recorded(mix: Array, rng: np.random.Generator) -> tuple[Array, int]:
     if rng.random() < 0.25:
         mix = np.tanh((drive := rng.uniform(1, 4)) * mix) / np.tanh(drive)
     if rng.random() < 0.8:
-        mix = mix + _noise(len(mix), 0.99, rng) * 10 ** (rng.uniform(-90, -48) / 20)
+        mix = mix + noise(len(mix), 0.99, rng) * 10 ** (rng.uniform(-90, -48) / 20)
     mix = equalised(mix + 1e-7 * rng.standard_normal(len(mix), np.float32), 3, rng)
     medium = rng.choice(
         ["whole", "phone", "low rate", "small microphone"], p=[0.7, 0.15, 0.1, 0.05]
