@@ -26,7 +26,8 @@ from tasks.drums.transcriber.soundfonts import RATE
 BARS = 8
 PROGRAMS = 0, 8, 16, 24, 25, 32  # standard, room, power, electronic, TR-808, jazz
 
-_TOMS = {41: "low", 43: "low", 45: "mid", 47: "mid", 48: "high", 50: "high"}
+_TOMS = {43: "low", 47: "mid", 50: "high"}
+_THREE_TOMS = {41: 43, 45: 47, 48: 50}
 _DECIBELS = {"hihat": -10, "cymbal": -8, "clap": -3}
 _AVL_NOTES = {48: 45, 50: 45, 52: 57}  # its kits have other drums on these keys
 
@@ -53,15 +54,19 @@ def excerpts(folder: Path) -> Iterator[tuple[gm.Pattern, float]]:
             yield part._replace(times=times), (clock[1] - clock[0]) / 16
 
 
+def _moved(pattern: gm.Pattern, notes: dict[int, int]) -> gm.Pattern:
+    return pattern._replace(notes=np.array([notes.get(note, note) for note in pattern.notes]))
+
+
 def _synthesised(soundfont: Path, program: int, pattern: gm.Pattern) -> tuple[Array, gm.Pattern]:
     moved = _AVL_NOTES if "LV2" in soundfont.name else {52: 57} if program == 24 else {}
-    pattern = pattern._replace(notes=np.array([moved.get(note, note) for note in pattern.notes]))
+    pattern = _moved(pattern, moved)
     return soundfonts.play(pattern, soundfont, program, reverb=True), pattern
 
 
 def _sampled(kit: dict[str, list[Path]], pattern: gm.Pattern) -> tuple[Array, gm.Pattern]:
     """Notes that the kit has no drum for are left out."""
-    sounds = {}
+    sounds, pattern = {}, _moved(pattern, _THREE_TOMS)
     for note in set(pattern.notes):
         kind = gm.KINDS.get(note, gm.LABELS[note]).replace("pedal", "closed")
         if paths := kit.get(f"{_TOMS[note]} tom" if note in _TOMS else kind):

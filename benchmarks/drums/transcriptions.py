@@ -67,13 +67,11 @@ def _kinds(songs: Sequence[_Song]) -> Iterator[str]:
             yield f"{kind} {pairs[kind, kind] / total:.2f}"
 
 
-def _tom_order(songs: Sequence[_Song]) -> float:
+def _tom_order(songs: Sequence[_Song]) -> str:
     """How often the next tom is rightly higher, lower or the same."""
-    right: list[bool] = []
-    for song in songs:
-        true, found = (np.sign(np.diff(one.notes.astype(int))) for one in _matches(song, "tom"))
-        right += (true == found).tolist()
-    return float(np.mean(right))
+    moves = [[np.diff(one.notes.astype(int)) for one in _matches(song, "tom")] for song in songs]
+    true, found = np.sign(np.concatenate(moves, 1))
+    return f"{np.mean(true == found):.2f}, or {np.mean(true == 0):.2f} with all on one note"
 
 
 def _ghosts(songs: Sequence[_Song]) -> str:
@@ -128,7 +126,7 @@ def report(model: Transcriber, folders: Sequence[Path]) -> None:
         ]
     if songs:
         print(f"on the note of its kind: {', '.join(_kinds(songs))}")
-        print(f"toms in order: {_tom_order(songs):.2f}")
+        print(f"toms in order: {_tom_order(songs)}")
         print(f"ghost notes: {_ghosts(songs)}")
         print(f"from a downbeat: {_bars(songs, 0, True)}")
         print(f"from {_LATE} s later: {_bars(songs, _LATE, True)}")

@@ -8,7 +8,7 @@ from tasks.drums.transcriber import rooms
 from tasks.drums.transcriber.kits import RATE, Drum
 
 _ATTACK = RATE // 20  # the samples whose level is a drum's
-_SEMITONES = {"kick": 1.5, "snare": 1.8, "hihat": 2.2, "tom": 2.8, "cymbal": 2.2, "clap": 2.5}
+_SEMITONES = {"kick": 2.2, "snare": 2.0, "hihat": 2.2, "tom": 2.4, "cymbal": 2.2, "clap": 2.5}
 
 
 def _retuned(drum: Drum, rng: np.random.Generator) -> Array:

@@ -22,7 +22,7 @@ from tasks.drums.transcriber.targets import Outputs
 _LANES, _ONSETS = 2, 384  # of a batch; the memory costs the square of the onsets in a lane
 _LEAST_DEVIATION = 0.05  # so that a feature that hardly varies is not turned up without limit
 _DROPOUT = 0.1
-_DETAIL = 0.3  # the weight of kinds, levels and pitches in the loss, beside that of labels
+_DETAIL = 0.5  # the weight of kinds, levels and pitches in the loss, beside that of labels
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,17 @@ def _epochs(takes: Sequence[Take], steps: int, seed: int) -> Iterator[Tensor]:
         yield torch.from_numpy(np.resize(order, shape))
 
 
-def _loss(said: Tensor, targets: Tensor, outputs: Outputs) -> Tensor:
+def _emphases(targets: Tensor, outputs: Outputs) -> Tensor:
+    """The weight of a yes, for each label and kind. Or a rare kind would seldom be chosen."""
+    kinds = targets[:, len(outputs.labels) : outputs.first_level]
+    odds = ((kinds == 0).sum(0) + 1) / ((kinds == 1).sum(0) + 1)
+    return functional.pad(odds.sqrt(), (len(outputs.labels), 0), value=1)
+
+
+def _loss(said: Tensor, targets: Tensor, emphases: Tensor, outputs: Outputs) -> Tensor:
     known, targets, split = targets.isfinite(), targets.nan_to_num(), outputs.first_level
     surprise = functional.binary_cross_entropy_with_logits(
-        said[..., :split], targets[..., :split], reduction="none"
+        said[..., :split], targets[..., :split], pos_weight=emphases, reduction="none"
     )
     misses = functional.huber_loss(said[..., split:], targets[..., split:], reduction="none")
     each = (torch.cat([surprise, misses], 2) * known).mean((0, 1))
@@ -135,6 +142,7 @@ def fit(
     mean = sample.mean(0).half()
     gain = (1 / (sample.std(0, correction=0) + _LEAST_DEVIATION)).half()
     data.rows.sub_(mean).mul_(gain)
+    emphases = _emphases(data.targets, outputs)
     steps = math.ceil(len(data.rows) / (_LANES * _ONSETS))
     total = settings.epochs * steps
     with torch.random.fork_rng([]), console.progress("learning", total) as advance:
@@ -154,7 +162,7 @@ def fit(
                 rows = functional.embedding(places, data.rows).float()
                 said = layers(rows, data.times[places], data.takes[places])
                 optimiser.zero_grad()
-                _loss(said, data.targets[places], outputs).backward()
+                _loss(said, data.targets[places], emphases, outputs).backward()
                 optimiser.step()
                 schedule.step()
                 advance(1)

@@ -17,7 +17,7 @@ from tasks.drums import general_midi as gm
 from tasks.drums.transcriber import ears
 from tasks.drums.transcriber.hidden import LAYERS, Affine, Hidden, width_of
 from tasks.drums.transcriber.taps import Candidates
-from tasks.drums.transcriber.targets import LEVEL_UNIT, MIDDLE_TOM, Outputs
+from tasks.drums.transcriber.targets import LEVEL_UNIT, MIDDLE_TOM, PITCH_UNIT, Outputs
 
 SHIPPED = Path(__file__).parents[1] / "models" / "transcriber.safetensors"
 MODES = "file", "live"  # a file's readout may wait longer before it decides
@@ -142,7 +142,7 @@ class Transcriber:
         if own := [(score, kind) for score, kind in kinds if gm.KIND_LABELS[kind] == hit.label]:
             hit.kind = max(own)[1]
         if self.measured and hit.label == "tom":
-            hit.pitch = round(float(MIDDLE_TOM * 2 ** said[-1].clip(-2, 2)), 1)
+            hit.pitch = round(float(MIDDLE_TOM * 2 ** (PITCH_UNIT * said[-1]).clip(-2, 2)), 1)
         return hit
 
     def save(self, path: models.PathLike) -> None:

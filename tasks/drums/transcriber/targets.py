@@ -12,6 +12,7 @@ from tasks.drums.transcriber.annotations import Truth
 
 MIDDLE_TOM = 120.0  # hertz
 LEVEL_UNIT = 10.0  # decibels
+PITCH_UNIT = 0.25  # octaves
 
 _SAME_HIT = 0.03  # seconds
 
@@ -19,7 +20,7 @@ _SAME_HIT = 0.03  # seconds
 @dataclass(frozen=True)
 class Outputs:
     """In order: one for each label and kind; then, if `measured`, a level for each label, and a
-    tom's pitch in octaves above MIDDLE_TOM. Only rendered takes can teach those."""
+    tom's pitch above MIDDLE_TOM. Only rendered takes can teach those."""
 
     labels: Sequence[str]
     kinds: Sequence[str] = ()
@@ -57,5 +58,5 @@ class Outputs:
         if self.measured:
             targets[rows, self.first_level + columns] = hits.levels / LEVEL_UNIT
             toms = hits.labels == "tom"
-            targets[rows[toms], -1] = np.log2(hits.pitches[toms] / MIDDLE_TOM)
+            targets[rows[toms], -1] = np.log2(hits.pitches[toms] / MIDDLE_TOM) / PITCH_UNIT
         return targets
