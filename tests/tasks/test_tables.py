@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tasks.common.console import Skipped
 from tasks.common.tables import Table
 from tasks.drums import corpus
-from tasks.drums.transcriber.annotations import read_annotation
+from tasks.drums.transcriber.annotations import read_truth
 from tasks.drums.transcriber.takes import annotated
 from tasks.mapping import recordings
 
@@ -55,7 +55,7 @@ def saved(tmp_path_factory):
     ],
 )
 def test_annotations_as_people_save_them(saved, text):
-    times, labels = read_annotation(saved(text))
+    times, labels, *_ = read_truth(saved(text))
     assert (times.tolist(), labels.tolist()) == ([0.5, 1.25], ["kick", "snare"])
 
 
@@ -97,7 +97,7 @@ def test_annotations_as_people_save_them(saved, text):
 )
 def test_a_doubtful_table_is_refused_with_its_cause(saved, text, cause):
     with pytest.raises(ValueError, match=cause):
-        read_annotation(saved(text))
+        read_truth(saved(text))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -106,7 +106,7 @@ def test_a_doubtful_table_is_refused_with_its_cause(saved, text, cause):
     "before", ["", "time\tlabel\r\n" + "0.5\tkick\r\n" * 999], ids=["1", "1000"]
 )
 def test_excels_encodings_read_alike(saved, encoding, label, before):
-    _, labels = read_annotation(saved(f"{before}1\t{label}".encode(encoding)))
+    labels = read_truth(saved(f"{before}1\t{label}".encode(encoding))).labels
     assert labels[-1] == label
 
 
@@ -118,7 +118,7 @@ def test_excels_encodings_read_alike(saved, encoding, label, before):
     ],
 )
 def test_labels_of_ones_own_stay_whole(saved, text):
-    assert read_annotation(saved(text))[1].tolist() == ["808 clap", "floor tom", "tom 1", "56"]
+    assert read_truth(saved(text)).labels.tolist() == ["808 clap", "floor tom", "tom 1", "56"]
 
 
 @given(
@@ -135,7 +135,7 @@ def test_numbers_come_back_as_they_were_written(saved, rows, marks):
 @given(st.lists(st.sampled_from([*'01.,;\t\n\r"- e\0', "time", "label", "kick"])).map("".join))
 def test_any_text_is_read_or_refused(saved, text):
     try:
-        times, labels = read_annotation(saved(text))
+        times, labels, *_ = read_truth(saved(text))
     except ValueError as error:
         assert "table.csv" in str(error)
     else:

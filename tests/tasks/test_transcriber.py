@@ -4,15 +4,16 @@ import mir_eval
 import numpy as np
 import pretty_midi
 import pytest
+import torch
 from drum_audio import BEAT, RATE, take, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.signal import resample_poly
+from scipy.signal import butter, resample_poly, sosfilt
 
-from tasks import midi
+from tasks import audio, midi
 from tasks.drums import Listener, Transcriber, hits_in
-from tasks.drums.transcriber import batches, training
-from tasks.drums.transcriber.annotations import Truth, read_annotation
+from tasks.drums.transcriber import batches, descent, hidden, training
+from tasks.drums.transcriber.annotations import Truth, read_truth
 from tasks.drums.transcriber.takes import Take
 
 SMALL = "model=transcriber", "model.size=100"
@@ -70,12 +71,12 @@ def test_takes_side_by_side_have_the_hits_that_each_has_alone(model, monkeypatch
         assert [pytest.approx(hit, abs=1e-3) for hit in alone] == hits
 
 
-def test_a_live_hit_is_reported_within_30_ms_of_audio(model):
+def test_a_live_hit_is_reported_within_20_ms_of_audio(model):
     samples, listener, waits = take()[: 2 * RATE], Listener(RATE, model), []
     for end in range(64, len(samples), 64):
         for _ in listener(samples[end - 64 : end]):
             waits.append(min(end / RATE - time for time, _ in BEAT if time < end / RATE))
-    assert len(waits) > 6 and max(waits) < 0.03
+    assert len(waits) > 6 and max(waits) < 0.02
 
 
 def test_silence_has_no_hits(model):
@@ -95,9 +96,23 @@ def test_the_table_and_the_midi_file_agree(transcribe, tmp_path):
     rows = run.table("my [1], take.csv")
     (drums,) = pretty_midi.PrettyMIDI(str(run.folder / "my [1], take.mid")).instruments
     assert drums.is_drum and len(drums.notes) == len(rows) and run.error is None
-    for label, pitch in (("kick", 36), ("snare", 38), ("hihat", 42)):
+    for label, notes in (("kick", [36]), ("snare", [38]), ("hihat", [42, 44, 46])):
         times = [float(row["time"]) for row in rows if row["label"] == label]
-        assert [n.start for n in drums.notes if n.pitch == pitch] == pytest.approx(times, abs=2e-3)
+        starts = [note.start for note in drums.notes if note.pitch in notes]
+        assert starts == pytest.approx(times, abs=2e-3)
+
+
+def test_the_command_finds_the_bars_and_quantises(transcribe, tmp_path):
+    source = write(tmp_path / "a.wav", take([(time * 1.2, label) for time, label in BEAT]))
+    assert "100 BPM, a downbeat at 0.36 s" in transcribe(source).output
+    run = transcribe(source, "--quantise")
+    assert run.error is None and not (midi.read(run.folder / "a.mid").notes["start"] % 1).any()
+    assert "--downbeat" in transcribe(source, "--downbeat", -1).error
+
+
+def test_a_ringing_cymbal_is_one_hit(model):
+    hits = Listener(RATE, model, "file").stream([take([*BEAT, (0.3, "cymbal"), (2.3, "cymbal")])])
+    assert [round(hit.time, 1) for hit in hits if hit.label == "cymbal"] == [0.3, 2.3]
 
 
 def test_a_bassist_plays_to_the_transcribed_drums(transcribe, command, tmp_path):
@@ -153,10 +168,43 @@ def test_training_on_rendered_performances(experiment):
     assert (run.folder / "hits.png").is_file()
 
 
-def test_the_shipped_model_on_real_recordings(model, shared_data):
-    hits, truth = [], []
-    for n, path in enumerate((shared_data / "audio" / "recordings").glob("*.flac")):
-        hits += [(hit.time + 1000 * n, hit.label) for hit in hits_in(path, model)]
-        times, labels = read_annotation(path.with_suffix(".txt"))
-        truth += zip(times + 1000 * n, labels, strict=True)
-    assert mean_f(hits, truth) > 0.9
+def test_training_hidden_layers(experiment, tmp_path):
+    settings = "data.performances=8", "data.valid_fraction=0", "hidden.learning_rate=0.01"
+    run = experiment("tasks.drums", *SMALL, *settings, "hidden.size=32", "hidden.epochs=25")
+    assert run.metrics["train_mean_f"] > 0.7
+    hits = hits_in(
+        write(tmp_path / "a.wav", take()), Transcriber.load(run.folder / "model.safetensors")
+    )
+    assert "closed hihat" in {hit.kind for hit in hits}
+
+
+def test_hidden_layers_stream_as_they_were_trained():
+    torch.manual_seed(0)
+    layers = descent._Layers(5, 12, 3).eval()
+    rows, times = 3 * torch.randn(40, 5), torch.rand(40).cumsum(0)
+    wanted = layers(rows[None], times[None], torch.zeros(1, 40))[0]
+    stored = {name: hidden.Affine.of(descent._stored(one)) for name, one in layers.named_children()}
+    stream = hidden.Hidden(stored)
+    parts = [
+        stream(rows[part].numpy(), times[part].numpy()) for part in np.split(np.arange(40), [7])
+    ]
+    assert stored["readout"](np.vstack(parts)) == pytest.approx(wanted.detach().numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("is_phone", "least"),
+    [
+        (False, {"kick": 0.98, "snare": 0.9, "hihat": 0.9, "cymbal": 0.75}),
+        (True, {"kick": 0.7, "snare": 0.8, "hihat": 0.75}),
+    ],
+)
+def test_the_shipped_model_on_real_recordings(model, shared_data, is_phone, least):
+    tables, line = [], butter(4, (300, 3400), "bandpass", fs=8000, output="sos")
+    for path in (shared_data / "audio" / "recordings").glob("*.flac"):
+        samples, rate = audio.read(path)
+        if is_phone:
+            samples, rate = sosfilt(line, resample_poly(samples, 8000, rate)), 8000
+        hits = list(Listener(rate, model, "file").stream([samples]))
+        tables.append(training.counts(hits, read_truth(path.with_suffix(".txt")), [*least]))
+    scores = training.f_measures(np.sum(tables, 0), [*least])
+    assert all(scores[f"f_{label}"] > least[label] for label in least), scores

@@ -69,13 +69,8 @@ def choose(recording: Path, beside: dict[str, list[Path]]) -> Path:
     return found[0]
 
 
-def read_annotation(path: Path) -> tuple[Array, Array]:
-    """Times in seconds and labels, from a MIDI file or a table."""
-    truth = read_truth(path)
-    return truth.times, truth.labels
-
-
 def read_truth(path: Path) -> Truth:
+    """From a MIDI file or a table."""
     if path.suffix.lower() in midi.SUFFIXES:
         return _from_midi(path)
     table, time, label = find_columns(path, _KNOWN)

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
+from tasks.drums.transcriber.onsets import Onsets
 from tasks.drums.transcriber.takes import Take
 
 # A CPU's states stay in its cache; a GPU needs many lanes, and few launches.
@@ -18,7 +20,8 @@ _MOST_TAPPED = 2**27  # values in a batch, unless one take has more
 
 class Batch(NamedTuple):
     takes: Sequence[Take]
-    rows: Tensor  # of the takes' onsets, as `Taps` makes them, on the reservoir's device
+    onsets: Sequence[Onsets]  # of each take
+    rows: Tensor  # of all the onsets, as `Taps` makes them, on the reservoir's device
 
 
 def tapped(
@@ -26,31 +29,31 @@ def tapped(
 ) -> Iterator[Batch]:
     """The states so many frames after each onset."""
     lanes = _CPU_LANES if reservoir.drive.is_cpu else _GPU_LANES
-    ends = np.cumsum([0, *(len(take.onsets) for take in takes)]) * len(delays) * reservoir.size
+    onsets = [take.onsets(delays) for take in takes]
+    ends = np.cumsum([0, *(len(own.frames) for own in onsets)]) * len(delays) * reservoir.size
     first = 0
     while first < len(takes):
         fitting = int(ends.searchsorted(ends[first] + _MOST_TAPPED, "right")) - 1
         end = min(max(fitting, first + 1), first + lanes)
         group = takes[first:end]
-        rows = _states(reservoir, delays, group)
+        steps = [own.frames[:, None] + delays for own in onsets[first:end]]
+        rows = _states(reservoir, group, steps)
         if with_frames:
-            frames = np.concatenate([_frames(take, delays) for take in group], dtype=np.float32)
+            pairs = zip(group, steps, strict=True)
+            frames = np.concatenate([take.frames.take(own, 0, mode="clip") for take, own in pairs])
             rows = torch.cat([rows, torch.from_numpy(frames).to(rows)], 2)
-        yield Batch(group, rows.flatten(1))
+        yield Batch(group, onsets[first:end], rows.flatten(1))
         first = end
 
 
-def _frames(take: Take, delays: Sequence[int]) -> np.ndarray:
-    return take.frames.take(take.onsets[:, None] + delays, 0, mode="clip")
-
-
-def _states(reservoir: rt.Reservoir, delays: Sequence[int], takes: Sequence[Take]) -> Tensor:
+def _states(reservoir: rt.Reservoir, takes: Sequence[Take], wanted: Sequence[Array]) -> Tensor:
+    """`wanted` has the steps (onsets, delays) of each take."""
     device = reservoir.drive.device
     budget = _CPU_VALUES if device.type == "cpu" else _GPU_VALUES
     lengths = np.array([len(take.frames) for take in takes])
     span = max(budget // (len(takes) * max(reservoir.size, reservoir.input_size)), 1)
-    steps = np.concatenate([take.onsets[:, None] + delays for take in takes]).ravel()
-    lanes = np.repeat(range(len(takes)), [len(take.onsets) * len(delays) for take in takes])
+    steps = np.concatenate(wanted).ravel()
+    lanes = np.repeat(range(len(takes)), [own.size for own in wanted])
     result = reservoir.drive.new_zeros(len(steps), reservoir.size)
     state = None
     for start in range(0, lengths.max(), span):
@@ -64,4 +67,4 @@ def _states(reservoir: rt.Reservoir, delays: Sequence[int], takes: Sequence[Take
         places = np.stack([due, lanes[due], steps[due] - start])
         rows, own_lanes, own_steps = torch.from_numpy(places).to(device)
         result[rows] = states[own_lanes, own_steps]
-    return result.view(-1, len(delays), reservoir.size)
+    return result.view(-1, wanted[0].shape[1], reservoir.size)

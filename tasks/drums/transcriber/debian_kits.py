@@ -41,6 +41,16 @@ _PROGRAMS = {
     "sf2/OPL-3_FM_128M.sf2": (0,),
 }
 _VELOCITIES = 50, 120
+# Something that each of them installs.
+_PACKAGES = {
+    "hydrogen-data": "hydrogen/data/drumkits/GMRockKit",
+    "hydrogen-drumkits": "hydrogen/data/drumkits/ForzeeStereo",
+    "sonic-pi-samples": _FOLDERS["Sonic Pi"],
+    "lmms-common": _FOLDERS["LMMS"],
+    "fluid-soundfont-gm": "sounds/sf2/FluidR3_GM.sf2",
+    "musescore-general-soundfont": "sounds/sf3/MuseScore_General_Full.sf3",
+    "opl3-soundfont": "sounds/sf2/OPL-3_FM_128M.sf2",
+}
 
 
 class _Sample(NamedTuple):
@@ -88,6 +98,9 @@ def _from_soundfonts(share: Path) -> Iterator[_Sample]:
 
 def gather(share: Path, folder: Path) -> None:
     """Writes the samples, and `kits.csv`, which lists them."""
+    for package, part in _PACKAGES.items():
+        if not (share / part).exists():
+            raise ValueError(f"there is no {share / part}; install Debian's {package}")
     folder.mkdir(parents=True)
     rows, seen = list[tuple[str, str, str]](), set[bytes]()
     for sample in chain(_from_hydrogen(share), _from_folders(share), _from_soundfonts(share)):

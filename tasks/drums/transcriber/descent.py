@@ -14,7 +14,6 @@ from torch.nn import functional
 import reservoir_torch as rt
 from tasks.common import checks, console
 from tasks.drums.transcriber.batches import tapped
-from tasks.drums.transcriber.ears import times_of
 from tasks.drums.transcriber.hidden import MEMORY_SECONDS, WIDEST_GATE
 from tasks.drums.transcriber.takes import Take
 from tasks.drums.transcriber.targets import Outputs
@@ -46,6 +45,7 @@ class _Onsets(NamedTuple):
     targets: Tensor  # (onsets, outputs)
     times: Tensor  # seconds into the take
     takes: Tensor  # its number
+    counts: list[int]  # of each take
 
 
 class _Layers(nn.Module):
@@ -78,7 +78,9 @@ class _Layers(nn.Module):
 def _gathered(
     reservoir: rt.Reservoir, delays: Sequence[int], outputs: Outputs, takes: Sequence[Take]
 ) -> _Onsets:
-    device, counts = reservoir.drive.device, [len(take.onsets) for take in takes]
+    device = reservoir.drive.device
+    times = [take.onsets(delays).times for take in takes]
+    counts = [len(own) for own in times]
     if not sum(counts):
         raise ValueError("the training recordings are silent")
     features = len(delays) * (reservoir.size + reservoir.input_size)
@@ -87,19 +89,19 @@ def _gathered(
     for batch in tapped(reservoir, delays, takes, with_frames=True):
         rows[filled : filled + len(batch.rows)] = batch.rows
         filled += len(batch.rows)
-    times = [times_of(take.onsets) for take in takes]
     targets = [outputs.targets(own, take.truth) for own, take in zip(times, takes, strict=True)]
     return _Onsets(
         rows=rows,
         targets=torch.from_numpy(np.concatenate(targets)).to(device),
         times=torch.from_numpy(np.concatenate(times, dtype=np.float32)).to(device),
         takes=torch.from_numpy(np.repeat(range(len(takes)), counts)).to(device),
+        counts=counts,
     )
 
 
-def _epochs(takes: Sequence[Take], steps: int, seed: int) -> Iterator[Tensor]:
+def _epochs(counts: Sequence[int], steps: int, seed: int) -> Iterator[Tensor]:
     """Numbers of onsets, (steps, lanes, onsets). Neighbours stay together, for the memory."""
-    rng, ends = np.random.default_rng(seed), np.cumsum([len(take.onsets) for take in takes])
+    rng, ends = np.random.default_rng(seed), np.cumsum(counts)
     runs = [
         run
         for own in np.split(np.arange(ends[-1]), ends[:-1])
@@ -145,7 +147,8 @@ def fit(
     emphases = _emphases(data.targets, outputs)
     steps = math.ceil(len(data.rows) / (_LANES * _ONSETS))
     total = settings.epochs * steps
-    with torch.random.fork_rng([]), console.progress("learning", total) as advance:
+    cards = range(torch.cuda.device_count()) if device.type == "cuda" else []
+    with torch.random.fork_rng(cards), console.progress("learning", total) as advance:
         torch.manual_seed(reservoir.seed)
         layers = _Layers(len(mean), settings.size, outputs.size).to(device)
         optimiser = torch.optim.AdamW(
@@ -157,7 +160,7 @@ def fit(
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min(20 * (step + 1) / total, 1 - step / total)
         )
-        for epoch in islice(_epochs(takes, steps, reservoir.seed), settings.epochs):
+        for epoch in islice(_epochs(data.counts, steps, reservoir.seed), settings.epochs):
             for places in epoch.to(device):
                 rows = functional.embedding(places, data.rows).float()
                 said = layers(rows, data.times[places], data.takes[places])

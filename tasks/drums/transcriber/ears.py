@@ -1,4 +1,4 @@
-"""From audio to the frames that the reservoir is fed, and to the onsets among them."""
+"""From audio to the frames that the reservoir is fed."""
 
 import math
 from typing import NamedTuple
@@ -12,32 +12,20 @@ from tasks.drums.transcriber.texture import REGIONS, Texture
 
 BAND_WIDTH = 3 * BANDS  # a frame starts with the bands' levels, their rises and their new power
 WIDTH = BAND_WIDTH + 2 * REGIONS  # and ends with the texture
-CONFIRMATION = 2  # frames after an onset's own, by which it is known to be one
-LAG = 0.009  # seconds from a hit to the end of its onset's frame
 
 _RELEASE = math.exp(-1 / (4 * FRAME_RATE))  # of the running peak: about 1 dB a second
 _QUIETEST_PEAK = 1e-7  # power; so that faint hiss is not turned up to the level of drums
 _LEVEL_FLOOR, _RISE_FLOOR = 1e-7, 1e-6  # of the running peak
-_ONSET_STRENGTH = 0.05  # low: the readout rejects what is no hit
-_SPACING = 6  # frames before an onset that must all be weaker
 _PAST = 4  # frames, of which the last three are what a rise is measured against
 
 
 class Heard(NamedTuple):
     frames: Array  # (T, WIDTH)
-    onsets: Array  # frame numbers, counted from the start of the audio
-    levels: Array  # for each onset, its new power beside the running peak, in decibels
-
-
-def times_of(onsets: Array) -> Array:
-    """From frame numbers to the seconds at which the drums were struck."""
-    return (onsets / FRAME_RATE - LAG).clip(0)
+    rises: Array  # (T, 2): how sharply the bands rise, and their new power in decibels
 
 
 @rt.compiled(nogil=True)
-def _follow(
-    bands: Array, peak: float, frames: Array, strengths: Array, levels: Array, floors: Array
-) -> float:
+def _follow(bands: Array, peak: float, frames: Array, rises: Array, floors: Array) -> float:
     """Fill the outputs for all but the first _PAST rows of `bands`; returns the running peak."""
     for t in range(len(frames)):
         now = bands[t + _PAST]
@@ -54,17 +42,9 @@ def _follow(
                 frames[t, 2 * BANDS + b] = (power - before) ** 0.2
                 strength += math.sqrt(rise + 0.05) - math.sqrt(0.05)
                 total += power - before
-        strengths[t], levels[t] = strength / BANDS, 10 * math.log10(total + _LEVEL_FLOOR)
+        rises[t, 0] = strength / BANDS
+        rises[t, 1] = 10 * math.log10(total + _LEVEL_FLOOR)
     return peak
-
-
-@rt.compiled(nogil=True)
-def _peaks(strengths: Array) -> Array:
-    found = np.zeros(len(strengths), np.bool_)
-    for t in range(_SPACING, len(strengths) - CONFIRMATION):
-        before, after = strengths[t - _SPACING : t], strengths[t + 1 : t + 1 + CONFIRMATION]
-        found[t] = strengths[t] > max(before.max(), _ONSET_STRENGTH) and strengths[t] >= after.max()
-    return np.flatnonzero(found)
 
 
 class Ears:
@@ -72,18 +52,16 @@ class Ears:
         self.bands = Bands(rate)
         self._texture = Texture(self.bands.hertz)
         self._powers, self._peak = np.zeros((_PAST, BANDS)), 0.0
-        self._strengths = np.zeros((2, _SPACING + CONFIRMATION))  # and, in the second row, levels
 
     def __call__(self, block: Array) -> Heard:
         """`block` is (samples, channels)."""
         powers, spectra = self.bands(block)
         powers = np.concatenate([self._powers, powers])
-        count, kept = len(powers) - _PAST, self._strengths.shape[1]
+        count = len(powers) - _PAST
         frames = np.zeros((count, WIDTH), np.float32)
-        both = np.concatenate([self._strengths, np.empty((2, count))], 1)
+        rises = np.empty((count, 2))
         floors = np.empty(count)
-        self._peak = _follow(powers, self._peak, frames, both[0, kept:], both[1, kept:], floors)
+        self._peak = _follow(powers, self._peak, frames, rises, floors)
         frames[:, BAND_WIDTH:] = self._texture(spectra, floors)
-        self._powers, self._strengths = powers[count:], both[:, count:]
-        places = _peaks(both[0])
-        return Heard(frames, places - both.shape[1] + self.bands.count, both[1, places + 1])
+        self._powers = powers[count:]
+        return Heard(frames, rises)

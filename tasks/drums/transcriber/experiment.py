@@ -139,7 +139,9 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
                 who = "baseline" if baseline else mode
                 metrics |= named(name if who == "file" else f"{name}_{who}", scores)
                 recordings += [{"set": name, "by": who, **row} for row in each]
-                summary.append({"takes": name, "by": "no reservoir" if baseline else who, **scores})
+                summary.append(
+                    {"takes": name, "by": "ridge on frames" if baseline else who, **scores}
+                )
         if not baseline:
             _draw(folder / "hits.png", models[name], takes[0])
     if recordings:
@@ -170,4 +172,8 @@ def _draw(path: Path, model: Transcriber, take: Take) -> None:
         drawing.legend(loc="outside lower right", ncols=2)
 
 
-EXPERIMENT = Experiment("mean_f", True, run, search)
+def _steps(config: Config) -> int:
+    return len(MODES) * sum(len(take.frames) for take in sets.load(config).train)
+
+
+EXPERIMENT = Experiment("mean_f", True, run, search, _steps)

@@ -40,8 +40,9 @@ class Grid(NamedTuple):
 
 
 def _mapped(values: Array, old: Array, new: Array) -> Array:
+    slopes = np.diff(new) / np.diff(old)
     beyond = values - values.clip(old[0], old[-1])
-    return np.interp(values, old, new) + beyond * np.ptp(new) / np.ptp(old)
+    return np.interp(values, old, new) + beyond * np.where(beyond < 0, slopes[0], slopes[-1])
 
 
 def quantised(places: Array, notes: Array, note_value: int | None = None) -> Array:

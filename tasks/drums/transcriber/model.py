@@ -55,7 +55,7 @@ def checked_delays(given: Mapping[str, Any]) -> dict[str, list[int]]:
             raise ValueError(f"delays.{mode} must be a list of frames, got {given[mode]!r}")
         for earlier, delay in pairwise([-1, *given[mode]]):
             checks.within(f"each of delays.{mode}", delay, earlier + 1, ears.FRAME_RATE)
-        checks.within(f"the last of delays.{mode}", delay, ears.CONFIRMATION, ears.FRAME_RATE)
+        checks.within(f"the last of delays.{mode}", delay, 1, ears.FRAME_RATE)
     return {mode: given[mode] for mode in MODES}
 
 
@@ -113,20 +113,20 @@ class Transcriber:
 
     def hits(self, candidates: Candidates, stream: Stream) -> list[Hit]:
         """Among a take's next onsets. `stream` is kept up to date."""
-        rows = candidates.rows
+        rows, times = candidates.rows, candidates.onsets.times
         if stream.hidden:
-            rows = stream.hidden(rows, candidates.times)
+            rows = stream.hidden(rows, times)
         # Not by BLAS, whose rounding depends on the number of rows.
         said = (np.einsum("rf,lf->rl", rows, stream.weight) + stream.bias).astype(float)
         scores = said[:, : len(self.labels)]
         scores = (expit(scores) if stream.hidden else scores).round(4)
         hits = []
         for onset, label in np.argwhere(scores >= self.threshold).tolist():
-            time = round(float(candidates.times[onset]), 3)
+            time = round(float(times[onset]), 3)
             if time - stream.latest.get(label, -1) > SHORTEST_GAP:
                 stream.latest[label] = time
                 confidence = min(float(scores[onset, label]), 1.0)
-                velocity = self._velocity(said[onset], label, candidates.levels[onset])
+                velocity = self._velocity(said[onset], label, candidates.onsets.levels[onset])
                 hit = Hit(time, self.labels[label], confidence, velocity)
                 hits.append(self._detailed(hit, said[onset]))
         return hits

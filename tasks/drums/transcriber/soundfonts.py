@@ -1,5 +1,6 @@
 """Drum patterns played by FluidSynth, which must be installed."""
 
+import os
 import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,8 @@ _HELD = 4.0  # seconds; some kits stop a cymbal when its key is released
 
 def play(pattern: Pattern, soundfont: Path, program: int, reverb: bool = False) -> Array:
     """Mono samples at RATE, from the kit with this program number."""
+    if not soundfont.is_file():  # or FluidSynth would play its default
+        raise ValueError(f"there is no soundfont {soundfont}")
     starts = pattern.times / _SIXTEENTH
     ends = starts + _HELD / _SIXTEENTH
     for note in set(pattern.notes):
@@ -29,6 +32,6 @@ def play(pattern: Pattern, soundfont: Path, program: int, reverb: bool = False) 
         song, sound = Path(folder, "song.mid"), Path(folder, "song.wav")
         song.write_bytes(midi.compose([midi.Part(0, channel, program, "")], notes, _SIXTEENTH))
         options = f"-niq -C0 -R{reverb:d} -r{RATE} -Ofloat -o synth.dynamic-sample-loading=1"
-        command = ["fluidsynth", *options.split(), "-F", sound, soundfont, song]
+        command = ["fluidsynth", *options.split(), "-f", os.devnull, "-F", sound, soundfont, song]
         subprocess.run(command, check=True, capture_output=True)
         return audio.read(sound)[0]

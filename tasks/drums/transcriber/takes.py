@@ -1,6 +1,6 @@
 """A take is a recording as the ears hear it, with the truth about its hits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -13,6 +13,7 @@ from tasks.drums.transcriber import annotations
 from tasks.drums.transcriber.annotations import Truth, read_truth
 from tasks.drums.transcriber.ears import FRAME_RATE, Ears
 from tasks.drums.transcriber.listener import pieces
+from tasks.drums.transcriber.onsets import Detector, Onsets
 
 _FADE = 0.4  # seconds added to a take, so that its last hits can be judged
 
@@ -20,8 +21,7 @@ _FADE = 0.4  # seconds added to a take, so that its last hits can be judged
 class Take(NamedTuple):
     name: str
     frames: Array  # (T, WIDTH), in float16: hours of them are kept
-    onsets: Array  # frame numbers
-    levels: Array  # of the onsets
+    rises: Array  # as in `Heard`
     truth: Truth  # in order of time
 
     @classmethod
@@ -33,10 +33,13 @@ class Take(NamedTuple):
             yield ears.bands.fade(int(rate * _FADE))
 
         heard = (ears(piece) for block in padded() for piece in pieces(block))
-        parts = [(one.frames.astype(np.float16), one.onsets, one.levels) for one in heard]
-        frames, onsets, levels = map(np.concatenate, zip(*parts, strict=True))
+        parts = [(one.frames.astype(np.float16), one.rises) for one in heard]
+        frames, rises = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(truth.times, kind="stable")
-        return cls(name, frames, onsets, levels, Truth(*(column[order] for column in truth)))
+        return cls(name, frames, rises, Truth(*(column[order] for column in truth)))
+
+    def onsets(self, delays: Sequence[int]) -> Onsets:
+        return Detector(delays)(self.rises)
 
     @property
     def seconds(self) -> float:

@@ -9,14 +9,14 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
-from tasks.drums.transcriber.ears import Heard, times_of
+from tasks.drums.transcriber.ears import Heard
+from tasks.drums.transcriber.onsets import Detector, Onsets
 
 _FRAMES_AT_ONCE = 2048
 
 
 class Candidates(NamedTuple):
-    times: Array  # seconds
-    levels: Array
+    onsets: Onsets
     rows: Array  # (onsets, features): for each delay the state, and maybe the frame
 
 
@@ -29,11 +29,15 @@ class Taps:
         width = reservoir.size + with_frames * reservoir.input_size
         self._recent = np.zeros((delays[-1], width), np.float32)
         self._state: Tensor | None = None
+        self._detector = Detector(delays)
         self._onsets, self._levels = np.zeros(0, int), np.zeros(0)
 
     def __call__(self, heard: Heard) -> Iterator[Candidates]:
-        self._onsets = np.concatenate([self._onsets, heard.onsets])
-        self._levels = np.concatenate([self._levels, heard.levels])
+        if not len(heard.frames):  # as most live blocks are shorter than a frame
+            return
+        found = self._detector(heard.rises)
+        self._onsets = np.concatenate([self._onsets, found.frames])
+        self._levels = np.concatenate([self._levels, found.levels])
         kept = len(self._recent)
         for start in range(0, len(heard.frames), _FRAMES_AT_ONCE):
             frames = heard.frames[start : start + _FRAMES_AT_ONCE, : self.reservoir.input_size]
@@ -52,4 +56,4 @@ class Taps:
                 onsets, self._onsets = np.split(self._onsets, [ripe])
                 levels, self._levels = np.split(self._levels, [ripe])
                 rows = states[onsets[:, None] + self.delays - first].reshape(ripe, -1)
-                yield Candidates(times_of(onsets), levels, rows)
+                yield Candidates(Onsets(onsets, levels), rows)

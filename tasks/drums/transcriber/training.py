@@ -10,7 +10,6 @@ import reservoir_torch as rt
 from tasks.common import console, trainers
 from tasks.drums.transcriber.annotations import Truth
 from tasks.drums.transcriber.batches import tapped
-from tasks.drums.transcriber.ears import times_of
 from tasks.drums.transcriber.model import Hit, Transcriber
 from tasks.drums.transcriber.takes import Take
 from tasks.drums.transcriber.taps import Candidates
@@ -25,7 +24,8 @@ def statistics(
     def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for batch in tapped(reservoir, delays, takes, with_frames=False):
             if len(batch.rows):
-                targets = [outputs.targets(times_of(one.onsets), one.truth) for one in batch.takes]
+                pairs = zip(batch.onsets, batch.takes, strict=True)
+                targets = [outputs.targets(onsets.times, take.truth) for onsets, take in pairs]
                 yield batch.rows, torch.from_numpy(np.concatenate(targets)).to(device)
             advance(len(batch.takes))
 
@@ -38,11 +38,10 @@ def statistics(
 def hits_of(model: Transcriber, takes: Sequence[Take], mode: str) -> Iterator[list[Hit]]:
     """Those of each take."""
     for batch in tapped(model.reservoir, model.delays[mode], takes, bool(model.hidden)):
-        ends = np.cumsum([len(take.onsets) for take in batch.takes])
+        ends = np.cumsum([len(onsets.frames) for onsets in batch.onsets])
         parts = np.split(batch.rows.numpy(force=True), ends[:-1])
-        for take, rows in zip(batch.takes, parts, strict=True):
-            candidates = Candidates(times_of(take.onsets), take.levels, rows)
-            yield model.hits(candidates, model.stream(mode))
+        for onsets, rows in zip(batch.onsets, parts, strict=True):
+            yield model.hits(Candidates(onsets, rows), model.stream(mode))
 
 
 def counts(hits: Sequence[Hit], truth: Truth, labels: Sequence[str]) -> np.ndarray:
