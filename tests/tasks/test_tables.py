@@ -162,7 +162,7 @@ def test_every_kind_of_annotation_is_found_and_checked(tmp_path, capsys):
     (tmp_path / "late.txt").write_text("500,snare")
     for name in ("a", "b", "late", "piano"):
         write(tmp_path / f"{name}.wav", np.zeros(RATE))
-    assert [take.labels.tolist() for take in annotated(tmp_path, Skipped())] == [
+    assert [take.truth.labels.tolist() for take in annotated(tmp_path, Skipped())] == [
         ["kick"],
         ["snare"],
     ]

@@ -170,8 +170,8 @@ def fit(
                 schedule.step()
                 advance(1)
     with torch.no_grad():
-        layers.first.weight *= gain
-        layers.first.bias -= layers.first.weight @ mean.float()
+        layers.first.weight.mul_(gain)
+        layers.first.bias.sub_(layers.first.weight @ mean.float())
     return {name: _stored(layer) for name, layer in layers.named_children()}
 
 

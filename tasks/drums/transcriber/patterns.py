@@ -84,7 +84,7 @@ def _restyled(pattern: Pattern, seconds: float, rng: np.random.Generator) -> Pat
     """The same rhythm on other drums."""
     times, notes = pattern.times, pattern.notes.copy()
     hats = _is(notes, "hihat")
-    style = rng.choice([*_HIHAT_STYLES], p=[*_HIHAT_STYLES.values()])
+    style = str(rng.choice([*_HIHAT_STYLES], p=[*_HIHAT_STYLES.values()]))
     kept = ~hats | (style != "no hats")
     if style in _STAND_INS:
         notes[hats] = _STAND_INS[style]

@@ -41,7 +41,7 @@ class Studio:
     def perform(self) -> tuple[Array, int, Truth]:
         """SECONDS of samples, their rate, and their hits."""
         rng = self.rng
-        pattern = patterns.performed(self.songs[rng.integers(len(self.songs))], SECONDS, rng)
+        pattern = patterns.performed(self.songs[int(rng.integers(len(self.songs)))], SECONDS, rng)
         is_played = rng.random() > 0.02  # some are only a room
         pattern = pattern.select(np.isin(pattern.notes, self._notes) & is_played)
         mix, truth = self._played(pattern)

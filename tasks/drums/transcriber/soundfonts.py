@@ -32,6 +32,13 @@ def play(pattern: Pattern, soundfont: Path, program: int, reverb: bool = False) 
         song, sound = Path(folder, "song.mid"), Path(folder, "song.wav")
         song.write_bytes(midi.compose([midi.Part(0, channel, program, "")], notes, _SIXTEENTH))
         options = f"-niq -C0 -R{reverb:d} -r{RATE} -Ofloat -o synth.dynamic-sample-loading=1"
-        command = ["fluidsynth", *options.split(), "-f", os.devnull, "-F", sound, soundfont, song]
+        command = [
+            "fluidsynth",
+            *options.split(),
+            "-f",
+            os.devnull,
+            "-F",
+            *map(str, (sound, soundfont, song)),
+        ]
         subprocess.run(command, check=True, capture_output=True)
         return audio.read(sound)[0]
