@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from reservoir_torch import kernels
-from reservoir_torch.layers import buffers, learning
+from reservoir_torch.layers import buffers, learning, shortcut
 from reservoir_torch.layers.layer import Changes, Layer, takes_packed
 from reservoir_torch.layers.lowering import Lowering, Slot
 from reservoir_torch.layers.settings import (
@@ -254,6 +254,9 @@ class Reservoir(Layer, Configured):
             step, sequence_ids, seed: where these steps stand in the noise, so that it does not
                 depend on chunks or batches. By default 0, 0 to B - 1, and the reservoir's seed.
         """
+        options = lengths, feedback, controls, step, sequence_ids, seed
+        if all(one is None for one in options) and (result := shortcut.run(self, u, state)):
+            return result
         u, batched = self.as_batch("the input", u, self.input_size)
         if feedback is not None or self.feedback_size:
             if feedback is None:

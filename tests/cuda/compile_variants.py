@@ -61,7 +61,7 @@ def task_jobs():
     def drums(name):
         modules = rt.load(root / f"tasks/drums/models/{name}.safetensors")
         layers = [one for one in modules.modules() if isinstance(one, rt.Reservoir)]
-        return lambda: [layer(torch.zeros(2, layer.input_size)) for layer in layers]
+        return lambda: [layer(torch.zeros(2, layer.input_size), lengths=2) for layer in layers]
 
     yield "accompanist", bass("tasks/bass/models/accompanist.safetensors")
     yield "thesis", bass("tests/saved/thesis.safetensors")

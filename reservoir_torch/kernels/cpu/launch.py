@@ -21,7 +21,7 @@ from reservoir_torch.support import threads
 _WORK_AT_ONCE = 2**29  # multiply-adds: half a second at worst
 _STEP_WORK = 200  # what a step costs beside its products
 _WORK_A_PIECE = 2**23  # below which the seams cost more than a thread saves
-_SMALL_BYTES = 2**18
+SMALL_BYTES = 2**18
 
 _recent = deque[tuple[list[Any], Packed]](maxlen=4)
 
@@ -57,7 +57,7 @@ def _packed(program: Program, like: Tensor) -> Packed:
     if len(program.stages) > 1 or not isinstance(stage, Recur):
         return _pack_sliced(program, like)
     weights = stage.weights
-    if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > _SMALL_BYTES:
+    if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > SMALL_BYTES:
         return _pack_sliced(program, like)
     # By content, so that no way of changing the weights can go unnoticed.
     content = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]

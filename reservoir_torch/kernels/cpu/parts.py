@@ -15,7 +15,7 @@ from reservoir_torch.support import threads
 from reservoir_torch.support.compiling import compiled
 
 # Multiply-adds below which waking a thread costs more than it saves.
-_WORK_PER_THREAD = 2_000_000
+WORK_PER_THREAD = 2_000_000
 
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
 _INTERNAL: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -64,7 +64,7 @@ def share(run: Callable[[int, int], None], lengths: Array, work: int) -> None:
     shares = min(len(lengths), threads.available()) if len(lengths) > 1 else 1
     if shares > 1:
         steps = lengths.cumsum()
-        shares = min(shares, int(steps[-1]) * work // _WORK_PER_THREAD)
+        shares = min(shares, int(steps[-1]) * work // WORK_PER_THREAD)
     if shares <= 1:
         return run(0, len(lengths))
     cuts = np.searchsorted(steps - lengths / 2, np.arange(1, shares) * steps[-1] / shares).tolist()

@@ -1,0 +1,57 @@
+"""When a reservoir's call can take the prepared way of `kernels.cpu.brief`."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from reservoir_torch.kernels.cpu.brief import Brief
+from reservoir_torch.kernels.cpu.launch import SMALL_BYTES
+from reservoir_torch.support.configured import Revision
+
+if TYPE_CHECKING:
+    from reservoir_torch.layers.reservoir import Reservoir
+
+
+class _Prepared(NamedTuple):
+    revision: object
+    addresses: list[int]  # of the buffers, which can be swapped with no revision
+    brief: Brief | None
+
+
+# Not in the module, which is copied and pickled.
+_prepared = WeakKeyDictionary["Reservoir", _Prepared]()
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) is Tensor and value.is_cpu and not value.requires_grad
+
+
+def _brief(reservoir: "Reservoir", buffers: list[Any]) -> Brief | None:
+    if reservoir.learned or reservoir.feedback_size or reservoir.noise:
+        return None
+    if not all(map(_is_plain, buffers)) or sum(one.nbytes for one in buffers) > SMALL_BYTES:
+        return None
+    return Brief(reservoir.kernel_weights(), reservoir.controls)
+
+
+def run(reservoir: "Reservoir", u: Any, state: Any) -> tuple[Tensor, Tensor] | None:
+    """As `reservoir(u, state)`, or None."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return None
+    like = reservoir.like
+    given = (like, u) if state is None else (like, u, state)
+    if not all(_is_plain(one) and one.dtype == like.dtype for one in given):
+        return None
+    if like.dtype not in (torch.float32, torch.float64):
+        return None
+    buffers: list[Any] = [*reservoir._buffers.values()]
+    addresses = [one.data_ptr() for one in buffers]
+    known = _prepared.get(reservoir)
+    if known is None or known.revision is not Revision.current or known.addresses != addresses:
+        known = None
+    if known is None or (known.brief and not known.brief.is_current()):
+        known = _Prepared(Revision.current, addresses, _brief(reservoir, buffers))
+        _prepared[reservoir] = known
+    return known.brief(u, state) if known.brief else None
