@@ -15,6 +15,7 @@ from reservoir_torch.kernels.cpu.tiles import BLOCK, TILE_COLUMNS, TILE_ROWS, ad
 
 MOST_DIRECTIONS = WIDTH
 
+_ROWS = TILE_ROWS // 2  # of WIDTH sums that half the registers hold: 4, or 2 with AVX2
 _LONGEST = 46_000  # of a block's column of integers, so that the product of two fits 32 bits
 _LARGEST = 32_000
 _SMALLEST_STEP = 1e-18  # the squares of smaller values are lost in float32
@@ -68,18 +69,23 @@ def find_directions(sample: Array, enough: float, directions: Array) -> int:
 def _add_product(
     out: Pointer, stride: int, left: Pointer, depth: int, right: Pointer, right_stride: int
 ) -> None:
-    """out (4, WIDTH) += left (4, depth) @ right (depth, WIDTH); `stride` is the first two's."""
+    """out (_ROWS, WIDTH) += left (_ROWS, depth) @ right (depth, WIDTH).
+
+    `stride` is that of the first two.
+    """
     a, b, c, d = zeros(out), zeros(out), zeros(out), zeros(out)
     for n in range(depth):
         row = load(right, n * right_stride)
         a += left[n] * row
         b += left[stride + n] * row
-        c += left[2 * stride + n] * row
-        d += left[3 * stride + n] * row
+        if _ROWS == 4:
+            c += left[2 * stride + n] * row
+            d += left[3 * stride + n] * row
     store(out, 0, load(out, 0) + a)
     store(out, stride, load(out, stride) + b)
-    store(out, 2 * stride, load(out, 2 * stride) + c)
-    store(out, 3 * stride, load(out, 3 * stride) + d)
+    if _ROWS == 4:
+        store(out, 2 * stride, load(out, 2 * stride) + c)
+        store(out, 3 * stride, load(out, 3 * stride) + d)
 
 
 @inlined
@@ -138,7 +144,7 @@ def round_blocks(
             values, own, root = x[start + row], block[row], roots[start + row]
             for column in range(features):
                 own[column] = (values[column] - centre[column]) * root
-        for row in range(0, BLOCK if count else 0, 4):
+        for row in range(0, BLOCK if count else 0, _ROWS):
             own_rows = after(block, row * stride)
             _add_product(after(own_rows, features), stride, own_rows, features, by_feature, WIDTH)
         for row in range(rows):
@@ -155,7 +161,7 @@ def round_blocks(
                 rest = y[start + row, output] - block[row, targets + output]
                 block[row, remainders + output] = rest
         for column in range(0, features if count else 0, WIDTH):
-            for row in range(0, BLOCK, 4):
+            for row in range(0, BLOCK, _ROWS):
                 own_rows = after(block, row * stride)
                 along, part = after(own_rows, features), after(removed, column)
                 _add_product(
