@@ -11,5 +11,5 @@ hydra:
     header: |
       Trains a network to play bass, scores it beside a simple rule, and writes MIDI and plots.
 
-        python -m tasks.bass data.train=FILE_OR_FOLDER data.test=FILE_OR_FOLDER
-        python -m tasks.bass -m model.leak_rate=0.5,0.9 model.size=200,400
+        reservoir-torch bass data.train=FILE_OR_FOLDER data.test=FILE_OR_FOLDER
+        reservoir-torch bass -m model.leak_rate=0.5,0.9 model.size=200,400

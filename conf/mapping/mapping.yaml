@@ -23,7 +23,7 @@ model:
   noise: 0.0
   activation: tanh
   output_activation: identity
-  feedback: false
+  feedback: false  # whether the network hears its last output
   feedback_scaling: 0.1
   leak_spread: 1.0
   topology: diagonals
@@ -34,7 +34,7 @@ model:
   recurrent_range: [-1, 1]
   input_range: [-1, 1]
   feedback_range: [-1, 1]
-  output_range: [-0.1, 0.1]
+  output_range: [-0.1, 0.1]  # what such a readout's weights are drawn from
   normalise: true  # bring each channel of the examples to -1..1
   algorithm: ridge  # or least_squares, pseudo_inverse
   alpha: 0.001
@@ -45,8 +45,8 @@ hydra:
   searchpath: ["${common_configs:}"]
   help:
     header: |
-      Trains a mapping from gestures to sound parameters, for python -m tasks.mapping.serve.
+      Trains a mapping from gestures to sound parameters, for reservoir-torch mapping serve.
 
-        python -m tasks.mapping data.train=take.csv 'data.inputs=[x,y]'
-        python -m tasks.mapping -m data.train=take.csv model.leak_rate=0.1,1 model.size=100,400
-        python -m tasks.mapping experiment=uncontrol   (or envelopes, multiparametric)
+        reservoir-torch mapping data.train=take.csv 'data.inputs=[x,y]'
+        reservoir-torch mapping -m data.train=take.csv model.leak_rate=0.1,1 model.size=100,400
+        reservoir-torch mapping experiment=uncontrol   (or envelopes, multiparametric)

@@ -3,6 +3,20 @@
 import math
 from dataclasses import dataclass
 
+STYLES = {
+    "long-notes": "a note or two a bar, held",
+    "roots": "roots, in a rhythm with room in it",
+    "eighths": "roots, driving in eighths or faster",
+    "offbeats": "roots between the beats",
+    "fifths": "root and fifth in turn",
+    "octaves": "the root, low and high",
+    "walking": "a new note on each beat, with passing notes",
+    "arpeggios": "up and down the chord",
+    "funk": "syncopated sixteenths",
+    "reggae": "a rolling line, as under offbeat chords",
+    "riffs": "any other moving line",
+}
+
 NO_GROOVES = (
     "this model has no grooves, so it takes no style, chords or bass to go by: "
     "it is the thesis's, or was saved by version 0.1. Train a new one, or use the shipped one"

@@ -1,15 +1,17 @@
 """The Hydra command of a task: one run, or with `-m` a batched sweep."""
 
 import json
-import os
+import statistics
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import hydra
+import numpy as np
 import torch
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
@@ -29,14 +31,13 @@ from tasks.common import (
     scoring,
     trainers,
 )
+from tasks.common.configs import CONFIGS
 from tasks.common.grid import Setting
-from tasks.common.networks import CONFIGS, FAILED, Config, Row, row_of
+from tasks.common.networks import FAILED, Config, Row, row_of
 from tasks.common.scoring import Search
 
 _ROWS_SHOWN = 10
-
-OmegaConf.register_new_resolver("process", os.getpid)  # so that no two runs share a folder
-OmegaConf.register_new_resolver("common_configs", lambda: f"file://{CONFIGS / 'common'}")
+_MORE_SEEDS = 3  # that the best setting is scored with, if none are swept
 
 
 class Experiment(NamedTuple):
@@ -55,6 +56,15 @@ class Experiment(NamedTuple):
     run: Callable[[Config, Path], Mapping[str, Any]]
     search: Search
     steps: Callable[[Config], int] = lambda _: 0
+
+
+def by_kind(modules: Mapping[str, str]) -> Callable[[Config], Experiment]:
+    """Finds the `EXPERIMENT` in the module of a config's `kind`."""
+
+    def find(config: Config) -> Experiment:
+        return import_module(modules[checks.one_of("kind", config["kind"], modules)]).EXPERIMENT
+
+    return find
 
 
 def one_by_one(scores: Callable[[Config], Mapping[str, float]]) -> Search:
@@ -148,6 +158,7 @@ class App:
             if rows[best]["status"] != "ok":
                 raise ValueError(f"every setting diverged; see {folder / runs.RESULTS}")
             _write_yaml(draft / "best.yaml", configs[best])
+            self._draw(draft / "heatmaps.png", settings[best], rows, rows[best])
             metrics = self._run(configs[best], draft, folder)
         _conclude(folder, metrics)
         (folder / scoring.UNFINISHED).unlink()
@@ -171,13 +182,29 @@ class App:
     def _search(self, configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
         return self.experiment(configs[0]).search(configs, progress)
 
+    def _seed_noise(self, config: Config, row: Row) -> float:
+        """The standard deviation of a setting's score over seeds, or 0 if it cannot be told."""
+        if "score_std" in row:
+            return float(np.nan_to_num(row["score_std"]))
+        if not isinstance(seed := config["model"].get("seed"), int):
+            return 0
+        seeds = [(seed + step) % 2**63 for step in range(1, _MORE_SEEDS + 1)]
+        others = [config | {"model": config["model"] | {"seed": one}} for one in seeds]
+        found = [row, *self._search(self._placed(others), lambda _: None)]
+        scores = [one["score"] for one in found if one["status"] == "ok"]
+        return statistics.stdev(scores) if len(scores) > 1 else 0
+
+    def _draw(self, path: Path, best: Setting, rows: Sequence[Row], best_row: Row) -> None:
+        metric, maximize, *_ = self.experiment(best.config)
+        keys = [key for key in best.swept if key not in grid.SEEDS]
+        heatmaps.draw(path, rows, keys, self._seed_noise(best.config, best_row), metric, maximize)
+
     def _report(self, folder: Path, settings: Sequence[Setting], rows: list[Row]) -> int:
         """Ranks the rows, writes and shows them, and returns the place of the best."""
         metric, maximize, *_ = self.experiment(settings[0].config)
         keys = [key for key in settings[0].swept if key not in grid.SEEDS]
         order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], maximize)
         files.write_table(folder / runs.RESULTS, [rows[place] for place in order])
-        heatmaps.draw(folder / "heatmaps.png", rows, keys, metric, maximize)
 
         scores = {"score": metric}
         if "score_mean" in rows[0]:

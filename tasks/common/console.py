@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+FORCE_HELP = "take the place of other files too; they are kept as NAME.1.bak"
+
 # Without markup, a file name with brackets stays as it is.
 _PLAIN = {"markup": False, "highlight": False, "emoji": False}
 _WIDTH_OF_A_LOG = 200

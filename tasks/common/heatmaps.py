@@ -1,58 +1,126 @@
-"""A sweep's scores as a heat map for each pair of swept keys."""
+"""A sweep's picture: how much each key matters beside the seed, and a heat map for each pair."""
 
 import math
 from collections.abc import Sequence
 from itertools import combinations
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy import ndarray as Array
 
 from tasks.common.files import figure
 from tasks.common.networks import Row
 
-_MOST_PANELS, _MOST_LABELS, _BANDS = 15, 12, 6
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
+
+_MOST_PANELS = 14
+_MOST_LABELS = 12
+_BANDS = 6
+_NOISES_A_SCALE = 10  # the least that the colours span, so that noise shows as shades of one
+_WORST_SHOWN = 90  # percent of the cells; one that blew up would leave the others a single colour
 
 
-def draw(path: Path, rows: Sequence[Row], keys: Sequence[str], metric: str, maximize: bool) -> None:
-    """Each cell has the best mean score over the keys that its panel does not show."""
-    scores = np.array([row.get("score_mean", row["score"]) for row in rows])
-    pairs = list(combinations(keys, 2))[:_MOST_PANELS] or [("", keys[0] if keys else "")]
-    across = min(len(pairs), 3)
-    down = math.ceil(len(pairs) / across)
-    style = {"cmap": "viridis" if maximize else "viridis_r", "origin": "lower", "aspect": "auto"}
-    finite = scores[np.isfinite(scores)]
-    limits = {"vmin": finite.min(), "vmax": finite.max()} if len(finite) else {}
-    with figure(path, 4 * across + 1, 3.4 * down) as drawing:
-        for number, pair in enumerate(pairs, 1):
-            axes, places, shape = drawing.add_subplot(down, across, number), [], []
-            for key, axis in zip(pair, (axes.yaxis, axes.xaxis), strict=True):
-                labels, found = _levels([row.get(key, "") for row in rows], len(keys) > 1)
-                every = math.ceil(len(labels) / _MOST_LABELS)
-                axis.set_ticks(range(0, len(labels), every), labels[::every])
-                axis.set_label_text(key)
-                places.append(found)
-                shape.append(len(labels))
-            cells = np.full(shape, np.nan)
-            (np.fmax if maximize else np.fmin).at(cells, tuple(places), scores)
-            image = axes.imshow(cells, **style, **limits)  # type: ignore[arg-type]
-            if max(shape) <= _MOST_LABELS // 2:
-                for (y, x), score in np.ndenumerate(cells):
-                    light = np.isnan(score) or sum(image.to_rgba(score)[:3]) > 1.4
-                    text = "none" if np.isnan(score) else f"{score:.3g}"
-                    axes.text(x, y, text, ha="center", va="center", color="k" if light else "w")
-        drawing.colorbar(image, ax=drawing.axes, label=f"best validation {metric}")
+class Key(NamedTuple):
+    name: str
+    labels: list[str]  # of its distinct values
+    places: Array  # of each row's value among those
+
+    @classmethod
+    def of(cls, name: str, rows: Sequence[Row], may_band: bool) -> "Key":
+        values = [row.get(name, "") for row in rows]
+        if not all(isinstance(value, int | float) for value in values):
+            texts = {text: place for place, text in enumerate(dict.fromkeys(map(str, values)))}
+            places = np.array([texts[str(value)] for value in values])
+            return cls(name, [text[-20:] for text in texts], places)
+        levels = sorted(set(values))
+        if may_band and len(levels) > max(_MOST_LABELS, 2 * math.isqrt(len(values))):
+            # Drawn at random, or too many to show: bands with equally many values in each.
+            bands = np.array_split(levels, _BANDS)
+            places = np.searchsorted([band[-1] for band in bands], values)
+            return cls(name, [f"{np.median(band):.2g}" for band in bands], places)
+        labels = [f"{level:.4g}" if isinstance(level, float) else str(level) for level in levels]
+        return cls(name, labels, np.searchsorted(levels, values))
 
 
-def _levels(values: Sequence[Any], paired: bool) -> tuple[list[str], list[int]]:
-    """The distinct values as labels, and each value's place among them."""
-    numeric = all(isinstance(value, int | float) for value in values)
-    levels = sorted(set(values)) if numeric else list(dict.fromkeys(map(str, values)))
-    if paired and numeric and len(levels) > max(_MOST_LABELS, 2 * math.isqrt(len(values))):
-        # Drawn at random, or too many to show: bands with equally many values in each.
-        bands = np.array_split(levels, _BANDS)
-        found = np.searchsorted([band[-1] for band in bands], values).tolist()
-        return [f"{np.median(band):.2g}" for band in bands], found
-    places = {level: place for place, level in enumerate(levels)}
-    labels = [f"{level:.4g}" if isinstance(level, float) else str(level)[-20:] for level in levels]
-    return labels, [places[value if numeric else str(value)] for value in values]
+def medians(scores: Array, *keys: Key) -> Array:
+    """For each combination of the keys' values; NaN where no row has a score."""
+    shape = [len(key.labels) for key in keys]
+    cells = np.ravel_multi_index([key.places for key in keys], shape)
+    sound = np.isfinite(scores)
+    found = np.full(shape, np.nan)
+    for cell in np.unique(cells[sound]):
+        found.flat[cell] = np.median(scores[sound & (cells == cell)])
+    return found
+
+
+def effect(scores: Array, key: Key) -> float:
+    """From the median score of its worst value to that of its best."""
+    each = medians(scores, key)
+    return float(np.nanmax(each) - np.nanmin(each))
+
+
+def colour_range(cells: Array, noise: float, maximize: bool) -> tuple[float, float]:
+    """The lowest and the highest score that have a colour of their own."""
+    errors = -cells if maximize else cells
+    best = float(np.nanmin(errors))
+    worst = float(np.nanpercentile(errors, _WORST_SHOWN, method="lower"))
+    worst = max(worst, best + _NOISES_A_SCALE * noise)
+    if worst == best:
+        worst = float(np.nanmax(errors))
+    return (-worst, -best) if maximize else (best, worst)
+
+
+def _draw_effects(axes: "Axes", effects: dict[str, float], noise: float, metric: str) -> None:
+    names = sorted(effects, key=lambda name: effects[name])
+    bars = axes.barh(names, [effects[name] for name in names], 0.6)
+    axes.bar_label(bars, fmt="{:.2g}", padding=2)
+    axes.margins(x=0.25)
+    axes.set(title="how much each key matters", xlabel=f"change in the median {metric}")
+    if noise:
+        label = f"what a seed changes (2 deviations: {2 * noise:.2g})"
+        axes.axvspan(0, 2 * noise, color="0.5", alpha=0.45, linewidth=0, label=label)
+        axes.set_ylim(bottom=-1.2)
+        axes.legend(loc="lower left", fontsize="small", frameon=False)
+
+
+def _draw_map(axes: "Axes", cells: Array, pair: Sequence[Key], **style: Any) -> "AxesImage":
+    for key, axis in zip(pair, (axes.yaxis, axes.xaxis), strict=True):
+        every = math.ceil(len(key.labels) / _MOST_LABELS)
+        axis.set_ticks(range(0, len(key.labels), every), key.labels[::every])
+        axis.set_label_text(key.name)
+    image = axes.imshow(cells, origin="lower", aspect="auto", **style)
+    if max(cells.shape) <= _MOST_LABELS // 2:
+        for (y, x), score in np.ndenumerate(cells):
+            is_light = np.isnan(score) or sum(image.to_rgba(score)[:3]) > 1.4
+            text = "none" if np.isnan(score) else f"{score:.3g}"
+            axes.text(x, y, text, ha="center", va="center", color="k" if is_light else "w")
+    return image
+
+
+def draw(
+    path: Path, rows: Sequence[Row], names: Sequence[str], noise: float, metric: str, maximize: bool
+) -> None:
+    """`noise` is a score's standard deviation over seeds. Some row must have a score."""
+    scores = np.array([row["score"] for row in rows], float)
+    keys = [Key.of(name, rows, may_band=len(names) > 1) for name in names]
+    effects = {key.name: effect(scores, key) for key in keys}
+    keys.sort(key=lambda key: -effects[key.name])
+    while len(keys) < 2:
+        keys.insert(0, Key.of("", rows, may_band=False))
+    pairs = list(combinations(keys, 2))[:_MOST_PANELS]
+    maps = [medians(scores, *pair) for pair in pairs]
+    low, high = colour_range(np.concatenate(maps, axis=None), noise, maximize)
+    colours = "viridis" if maximize else "viridis_r"
+
+    across = min(len(pairs) + 1, 3 if len(pairs) != 3 else 2)
+    down = math.ceil((len(pairs) + 1) / across)
+    with figure(path, 4.6 * across + 1, 3.4 * down) as drawing:
+        _draw_effects(drawing.add_subplot(down, across, 1), effects, noise, metric)
+        for number, (pair, cells) in enumerate(zip(pairs, maps, strict=True), 2):
+            axes = drawing.add_subplot(down, across, number)
+            image = _draw_map(axes, cells, pair, cmap=colours, vmin=low, vmax=high)
+        label = f"median validation {metric}"
+        drawing.colorbar(image, ax=drawing.axes, label=label, extend="min" if maximize else "max")

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,7 +15,6 @@ from tasks.common.devices import find_device
 Config = dict[str, Any]
 Row = dict[str, Any]
 
-CONFIGS = Path(__file__).parents[2] / "conf"
 FAILED: Mapping[str, Any] = {"score": math.nan, "status": "failed"}
 
 _LARGEST = 50_000  # units that a readout can take; refused before any are drawn

@@ -18,8 +18,6 @@ import reservoir_torch as rt
 from tasks.common import console, seals
 from tasks.common.seals import Origin, Seal
 
-FORCE_HELP = "take the place of other files too; they are kept as NAME.1.bak"
-
 
 def backup_name(path: Path, holds_it: Callable[[Path], bool]) -> Path | None:
     """The first free name for a backup of `path`, or None if one of the others `holds_it`."""

@@ -1,20 +1,13 @@
-from importlib import import_module
-
-from tasks.common import checks
-from tasks.common.app import App, Experiment
-from tasks.common.networks import Config
-
-_MODULES = {
-    "classifier": "classifier.experiment",
-    "transcriber": "transcriber.experiment",
-    "paper": "paper",
-}
-
-
-def _experiment(config: Config) -> Experiment:
-    kind = checks.one_of("kind", config["kind"], _MODULES)
-    return import_module(f"tasks.drums.{_MODULES[kind]}").EXPERIMENT
-
+from tasks.common import usage
 
 if __name__ == "__main__":
-    App("drums", _experiment).main()
+    usage.answer_help("drums")  # before the slow imports
+
+    from tasks.common.app import App, by_kind
+
+    modules = {
+        "classifier": "tasks.drums.classifier.experiment",
+        "transcriber": "tasks.drums.transcriber.experiment",
+        "paper": "tasks.drums.paper",
+    }
+    App("drums", by_kind(modules)).main()

@@ -1,13 +1,14 @@
-from tasks.common import checks
-from tasks.common.app import App
-from tasks.mapping.experiments import envelopes, multiparametric, table, uncontrol
-
-_EXPERIMENTS = {
-    module.__name__.rpartition(".")[2]: module.EXPERIMENT
-    for module in (table, uncontrol, envelopes, multiparametric)
-}
+from tasks.common import usage
 
 if __name__ == "__main__":
-    App(
-        "mapping", lambda config: _EXPERIMENTS[checks.one_of("kind", config["kind"], _EXPERIMENTS)]
-    ).main()
+    usage.answer_help("mapping")  # before the slow imports
+
+    from tasks.common.app import App, by_kind
+
+    modules = {
+        "table": "tasks.mapping.experiments.table",
+        "uncontrol": "tasks.mapping.experiments.uncontrol",
+        "envelopes": "tasks.mapping.experiments.envelopes",
+        "multiparametric": "tasks.mapping.experiments.multiparametric",
+    }
+    App("mapping", by_kind(modules)).main()

@@ -7,7 +7,8 @@ from typing import Any
 from omegaconf import OmegaConf
 
 from tasks.common import checks, networks
-from tasks.common.networks import CONFIGS, Config
+from tasks.common.configs import CONFIGS
+from tasks.common.networks import Config
 
 MAX_SIZE, MAX_CHANNELS = 4000, 1024
 ALGORITHMS = "ridge", "least_squares", "pseudo_inverse"

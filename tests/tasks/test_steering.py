@@ -11,8 +11,8 @@ from mido import Message
 
 from tasks import midi
 from tasks.bass import LiveBassist, accompany, character
-from tasks.bass.accompanist.styles import STYLES
 from tasks.bass.song import Song
+from tasks.bass.style import STYLES
 
 SAVED = Path(__file__).parents[1] / "saved"
 ROOTS = [0, 7, 9, 5]

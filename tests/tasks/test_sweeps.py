@@ -48,7 +48,7 @@ def test_settings_share_their_config_and_their_pass(bass, monkeypatch):
     composed = counted(monkeypatch, ConfigLoaderImpl, "load_sweep_config")
     passes = counted(monkeypatch, rt.engine.runner.Runner, "rows")
     run = bass("-m", "model.alpha=range(1,6)", "sampler.power=1,4", "+model.noise=0,0.01")
-    assert (len(run.table()), len(composed), len(passes)) == (20, 1, 2 + 1)
+    assert (len(run.table()), len(composed), len(passes)) == (20, 1, 2 + 3 + 1)  # seeds, the best
 
 
 def test_seeds_give_a_mean_and_a_spread(bass):

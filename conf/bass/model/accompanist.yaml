@@ -1,6 +1,6 @@
 # @package _global_
-bassist: accompanist
-causal: false
+bassist: accompanist  # the kind of model; choose it with model=
+causal: false  # whether it hears only the past, as it must live
 
 # The network that plays. Any other setting of a Reservoir can be added: +model.noise=0.01
 model:
@@ -52,4 +52,4 @@ phrasing:
   accent: 5.0  # the gain on the velocities that the network expects
 
 sampler:
-  power: 64
+  power: 64  # chances are scores to this power; lower takes more risks

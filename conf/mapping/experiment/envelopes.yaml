@@ -1,10 +1,10 @@
 # @package _global_
 # Section 4.2 of the paper, which gives no settings.
 kind: envelopes
-strengths: [0.1, 5.0]
+strengths: [0.1, 5.0]  # of the two impulses that are shown
 evolution:
-  layer: output
-  amount: 2.0
+  layer: output  # the weights that are varied
+  amount: 2.0  # and how much
 model:
   size: 200
   spectral_radius: 0.9

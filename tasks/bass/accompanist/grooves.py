@@ -22,8 +22,8 @@ from tasks.bass.accompanist.bars import SLOTS, slot_means
 from tasks.bass.accompanist.chords import Role
 from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard, lone_kicks
 from tasks.bass.accompanist.player import OF_A_NOTE, OUTPUTS, Output, Played
-from tasks.bass.accompanist.styles import STYLES, style_of
-from tasks.bass.style import Style
+from tasks.bass.accompanist.styles import style_of
+from tasks.bass.style import STYLES, Style
 from tasks.midi import Notes
 
 _CHARACTER = [Output.ROLE + role for role in (Role.ROOT, Role.FIFTH, Role.THIRD, Role.SECOND)]

@@ -11,20 +11,6 @@ from tasks.bass.song import Song
 
 _FASTEST_SKANK = 115  # beats a minute; above it, offbeat chords are mostly soul or dance
 
-STYLES = {
-    "long-notes": "a note or two a bar, held",
-    "roots": "roots, in a rhythm with room in it",
-    "eighths": "roots, driving in eighths or faster",
-    "offbeats": "roots between the beats",
-    "fifths": "root and fifth in turn",
-    "octaves": "the root, low and high",
-    "walking": "a new note on each beat, with passing notes",
-    "arpeggios": "up and down the chord",
-    "funk": "syncopated sixteenths",
-    "reggae": "a rolling line, as under offbeat chords",
-    "riffs": "any other moving line",
-}
-
 
 def _has_skank(song: Song) -> bool:
     """Whether a part chops short chords on the offbeats, at a slow or middling tempo."""

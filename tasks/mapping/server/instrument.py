@@ -14,12 +14,11 @@ from tasks.mapping import recordings
 from tasks.mapping import settings as table
 from tasks.mapping.mapper import TASK, Mapper
 from tasks.mapping.player import BENDS, LARGEST, Player
+from tasks.mapping.server import DEFAULT_RATE, MAX_RATE
 from tasks.mapping.server.commands import Reply, Slow, commands_of
 from tasks.mapping.server.recorder import Recorder
 from tasks.mapping.server.unit import House, Unit
 from tasks.mapping.server.workshop import Workshop
-
-DEFAULT_RATE, MAX_RATE = 100.0, 2000.0
 
 Log = tuple[TextIO, tuple[int, int], float]  # the file, its widths, and when it began
 
