@@ -106,6 +106,7 @@ class ClosedForm(LightningModule):
         return getattr(self.model, "readout", self.model)
 
     def forward(self, *arguments: Any, **options: Any) -> Any:
+        """Calls the model."""
         return self.model(*arguments, **options)
 
     def configure_optimizers(self) -> Any:

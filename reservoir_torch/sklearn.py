@@ -104,6 +104,7 @@ class ESNRegressor(RegressorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn `y` (steps,) or (steps, outputs) from `X` (steps, channels), or several of each."""
         pairs = zip(X, y, strict=True) if _is_many(X) else [(X, y)]
         u, targets = zip(*(self._checked(*pair) for pair in pairs), strict=True)
         self._flat = targets[0].ndim == 1
@@ -119,6 +120,7 @@ class ESNRegressor(RegressorMixin, _Estimator):
         return u, np.ma.array(targets, mask=y.mask) if masked else targets
 
     def predict(self, X: Any) -> Any:
+        """For `X` (steps, channels) or several such, in the form of the targets."""
         check_is_fitted(self)
         series = X if _is_many(X) else [X]
         u = [validate_data(self, unmasked("X", one), reset=False) for one in series]
@@ -187,6 +189,7 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         return [validate_data(self, one, reset=reset and not n) for n, one in enumerate(each)]
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn labels `y` (sequences,) of `X` (sequences, steps, channels), or of a list."""
         hidden = np.ma.getmaskarray(y).ravel() if np.ma.is_masked(y) else None
         y = validate_data(self, y=y if hidden is None else y.filled(y.compressed()[0]))
         u = self._sequences(X, reset=True)
@@ -200,14 +203,17 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
+        """Scores (sequences, classes); for two classes, (sequences,) in favour of the second."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
+        """(sequences,) labels."""
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """(sequences, classes) probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         return self.classifier_.predict_proba(self._sequences(X, reset=False)).numpy(force=True)
 

@@ -40,6 +40,7 @@ class Scale:
 
     @classmethod
     def none(cls, channels: int) -> Self:
+        """The scale that leaves so many channels as they are."""
         return cls(np.zeros(channels), np.ones(channels))
 
     @classmethod
@@ -87,6 +88,7 @@ class Scale:
         return hash((self.centre.tobytes(), self.spread.tobytes()))
 
     def tolist(self) -> list[list[float]]:
+        """The centres and the spreads, as plain numbers."""
         return [self.centre.tolist(), self.spread.tolist()]
 
     def inward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
@@ -95,6 +97,7 @@ class Scale:
         return (rows - centre) / spread
 
     def outward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
+        """`rows` (..., channels) back in the user's units. They hold the channels from `first` on."""
         centre, spread = self._beside(rows, first)
         return rows * spread + centre
 

@@ -103,6 +103,7 @@ class Stream:
 
     @property
     def step(self) -> Any:
+        """The steps taken so far: one number, or (B,) if the sequences differ."""
         return self._here.step
 
     @step.setter

@@ -64,6 +64,7 @@ class Composite(Layer, Configured):
 
     @property
     def layers(self) -> list[Any]:
+        """The layers that it is made of, in order."""
         return list(self._modules.values())
 
     @property
@@ -72,11 +73,13 @@ class Composite(Layer, Configured):
         return next(places, self.layers[0].like)
 
     def split(self, state: State, count: int) -> list[State]:
+        """`state` as so many parts; None stands for the zero state of each."""
         if state is not None and (not isinstance(state, tuple | list) or len(state) != count):
             raise ValueError(f"the state must be a tuple of {count}, as an earlier call gave")
         return [None if state is None else state[n] for n in range(count)]
 
     def each(self, state: State) -> list[tuple[Layer, State]]:
+        """Each layer, with its part of `state`."""
         layers = self.layers
         return list(zip(layers, self.split(state, len(layers)), strict=True))
 
@@ -95,6 +98,7 @@ class Composite(Layer, Configured):
 
     @classmethod
     def assemble(cls, *parts: Any, **settings: Any) -> Self:
+        """From its parts and `settings()`, as a saved file has them."""
         return cls(*parts, **settings)
 
 
@@ -126,6 +130,7 @@ class Deep(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and each layer's last state."""
         features, lasts = [], []
         for layer, own in self.each(state):
             u, last = layer.run(u, own, lengths, position)
@@ -169,6 +174,7 @@ class Parallel(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and each layer's last state."""
         results = [layer.run(u, own, lengths, position) for layer, own in self.each(state)]
         return torch.cat([x for x, _ in results], -1), tuple(last for _, last in results)
 
@@ -191,6 +197,7 @@ class Reversed(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and the state after the first step."""
         u, batched = self.as_batch("the input", u, self.input_size)
         real, time = running(u, lengths)[..., 0], torch.arange(u.shape[1], device=u.device)
         order = torch.where(real, real.sum(1, keepdim=True) - 1 - time, time)
@@ -211,6 +218,7 @@ class Squared(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and the inner layer's last state."""
         x, last = self.layers[0].run(u, state, lengths, position)
         return torch.cat([x, x.square()], -1), last
 

@@ -67,6 +67,7 @@ class ES2N(Composite):
 
     @property
     def proximity(self) -> float:
+        """The share of the nonlinear part in each step, which is the reservoir's leak."""
         return self.layers[0].leak_rate
 
     @proximity.setter
@@ -74,10 +75,12 @@ class ES2N(Composite):
         self.layers[0].leak_rate = checks.fraction("proximity", value)
 
     def kernel_weights(self) -> kernels.Weights:
+        """The reservoir's, with the rotation."""
         return self.layers[0].kernel_weights()._replace(rotation=self.rotation[None])
 
     @takes_packed
     def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **position: Any) -> Any:
+        """From `u` (B, T, input_size): states (B, T, size), and the last one (B, size)."""
         u, batched = self.as_batch("the input", u, self.input_size)
         weights = self.kernel_weights()
         return self.layers[0].drive_with(weights, u, batched, state, lengths, **position)

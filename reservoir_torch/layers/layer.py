@@ -104,6 +104,7 @@ class Layer(nn.Module):
         yield self
 
     def rebuilt(self, changes: Changes, input_size: int) -> "Layer":
+        """A layer like this one for `input_size` channels, with the `changes` of its parts."""
         if input_size != self.input_size:
             raise ValueError(f"a {type(self).__name__} takes {self.input_size}, not {input_size}")
         return deepcopy(self)

@@ -41,6 +41,7 @@ class Local(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and each group's last state."""
         u, batched = self.as_batch("the input", u, self.input_size)
         u = u if batched else u[0]
         results = [

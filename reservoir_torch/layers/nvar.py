@@ -58,6 +58,10 @@ class NVAR(Layer, Configured):
 
     @takes_packed
     def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **_: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and the state.
+
+        That is the last inputs, (B, (delays - 1) * stride, input_size).
+        """
         u, batched = self.as_batch("the input", u, self.input_size)
         if not torch.compiler.is_compiling():
             checks.lengths_of("the input", u, lengths)
@@ -104,6 +108,7 @@ class NVAR(Layer, Configured):
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
+        """The layer with these `settings()` and this `state_dict()`."""
         return cls(**settings, dtype=tensors["blank"].dtype)
 
     def extra_repr(self) -> str:

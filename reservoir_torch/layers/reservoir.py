@@ -299,6 +299,7 @@ class Reservoir(Layer, Configured):
         return (states, last) if batched else (states[0], last[0])
 
     def dense_weights(self) -> DenseWeights:
+        """Copies of the matrices, with every scaling applied."""
         matrix = Links(self.links, self.indices, self.row_starts).matrix(self.size).toarray()
         radius, leak, scale, feedback_scale = self.controls.detach()[:4]
         drive = (self.drive * self.gains[:, None]).T
@@ -320,6 +321,7 @@ class Reservoir(Layer, Configured):
     # The kernels' arguments, for this layer and for what drives it.
 
     def initial_state(self, state: Tensor | None, batch: int, batched: bool) -> Tensor:
+        """(B, N), from a checked `state` or else zero."""
         if state is None:
             return self.drive.new_zeros(batch, self.size)
         state, shape = checks.tensor("the state", state), (batch, self.size)[not batched :]
@@ -330,6 +332,7 @@ class Reservoir(Layer, Configured):
     def check_noise_position(
         self, state: Any, step: Any, controls: Mapping[str, Any] | None
     ) -> None:
+        """Refuse a call that would repeat the noise of an earlier one."""
         if state is not None and step is None and (self.noise or "noise" in (controls or ())):
             raise ValueError(
                 "with noise, a carried state needs step=, the number of steps run so far: "
@@ -337,6 +340,7 @@ class Reservoir(Layer, Configured):
             )
 
     def kernel_weights(self) -> kernels.Weights:
+        """Views of its buffers, as a stack of one model."""
         own: Any = self._buffers  # an attribute's look-up takes as long as a step
         return kernels.Weights(
             links=own["links"][None],
@@ -351,6 +355,7 @@ class Reservoir(Layer, Configured):
         )
 
     def kernel_controls(self, given: Mapping[str, Any] | None, batch: int, steps: int) -> Tensor:
+        """(6,) its own; or with some `given` instead, (B or 1, T or 1, 6)."""
         if not given:
             return self.controls
         columns = list(self.controls.view(6, 1, 1))

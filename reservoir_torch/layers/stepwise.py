@@ -47,6 +47,7 @@ class Stepwise(Layer):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None) -> tuple[Tensor, None]:
+        """From `u` (B, T, input_size): features (B, T, size), and None, as it has no state."""
         u = checks.tensor("the input", u)
         like = self.like
         if like is not self._place or not u.is_floating_point():

@@ -127,6 +127,7 @@ class SequenceClassifier(Model):
         return scores if batched else scores[0]
 
     def sequences(self, u: Data, lengths: Any = None) -> Sequences:
+        """`u` (B, T, input_size) or a list of (T, input_size), checked and packed."""
         inputs = Sequences.pack("the input", u, self.input_size, lengths)
         if not inputs.lengths.all():
             raise ValueError(f"sequence {inputs.lengths.argmin()} is empty")
@@ -155,6 +156,7 @@ class SequenceClassifier(Model):
         return _finite(self.pooled_by(Runner([self.layer]), self.sequences(u, lengths), self.units))
 
     def labelled(self, count: int, labels: Any, weights: Any) -> Labelled:
+        """Checked `labels` and `weights`, each (count,), without the sequences that do not count."""
         if np.shape(labels) != (count,):
             raise ValueError(f"there are {count} sequences, but labels of shape {np.shape(labels)}")
         shares = np.ones(count)
@@ -224,6 +226,7 @@ class SequenceClassifier(Model):
         return self.around(replaced(self.layer, changes), **own)
 
     def around(self, layer: Layer, **changes: Any) -> "SequenceClassifier":
+        """An unfitted classifier like this one but for `changes`, on another layer."""
         own = {name: getattr(self, name) for name in OWN_SETTINGS} | changes
         return SequenceClassifier(layer, self.readout.output_size, **own)
 
@@ -240,6 +243,7 @@ class SequenceClassifier(Model):
     def assemble(
         cls, layer: Layer, readout: Ridge, *, units: Any, sharpness: Any, **settings: Any
     ) -> Self:
+        """From its parts and `settings()`, as a saved file has them."""
         model = cls(layer, checks.instance("the readout", readout, Ridge), **settings)
         model.adopt({"units": units, "sharpness": sharpness})
         return model

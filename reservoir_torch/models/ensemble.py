@@ -167,6 +167,7 @@ class Ensemble(Configured):
 
     @classmethod
     def assemble(cls, *members: Network, errors: Any) -> Self:
+        """From its members and `settings()`, as a saved file has them."""
         ensemble = cls.__new__(cls)._hold(members)
         ensemble.adopt({"errors": errors})
         return ensemble

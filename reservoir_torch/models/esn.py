@@ -62,6 +62,7 @@ class ESN(Network):
 
     @property
     def layer(self) -> Reservoir:  # type: ignore[override]
+        """The reservoir, by the name that any `Network` has for it."""
         return self.reservoir
 
     def settings(self) -> Settings:

@@ -41,6 +41,7 @@ class Model(Configured):
 
     @property
     def input_size(self) -> int:
+        """The channels of its input."""
         return self.layer.input_size
 
     @property

@@ -91,6 +91,7 @@ class Network(Model):
 
     @property
     def differences(self) -> bool:
+        """Whether it models the changes of a series, and not its levels."""
         return bool(self.units.differences)
 
     @property
@@ -168,9 +169,11 @@ class Network(Model):
         return whole.folds if folds else whole
 
     def batches(self, u: Data, y: Data, **options: Any) -> Iterable[Examples]:
+        """The arguments of `fit`, checked and packed."""
         return Examples.batches((self.input_size, self.readout.output_size), u, y, **options)
 
     def intake(self, units: Units, folder: Folder | None, first_sequence: int = 0) -> Intake:
+        """What brings batches to the layer's units, and deals their rows into folds."""
         if folder:
             folder.transient = TRANSIENT
         return Intake(units, self.layer.like, folder, first_sequence)
@@ -402,6 +405,7 @@ class Network(Model):
     def assemble(
         cls, layer: Layer, readout: Readout, *, units: Mapping[str, Any], **settings: Any
     ) -> Self:
+        """From its parts and `settings()`, as a saved file has them."""
         model = cls.__new__(cls)
         Network.__init__(model, layer, checks.instance("the readout", readout, Readout), **settings)  # type: ignore[type-abstract]
         model.units.adopt(units)

@@ -40,6 +40,7 @@ class Folds:
 
     @property
     def everything(self) -> list[Summary]:
+        """The statistics of each fold, and then of the rows that are never scored."""
         return [*self.parts, *([self.unscored] if self.unscored else [])]
 
     @property
@@ -49,17 +50,21 @@ class Folds:
 
     @property
     def features(self) -> int:
+        """The width of a row."""
         return self.parts[0].features
 
     @property
     def count(self) -> Tensor:
+        """The total weight of the rows."""
         return torch.stack([part.count for part in self.everything]).sum()
 
     @property
     def nbytes(self) -> int:
+        """The memory that it holds."""
         return sum(part.nbytes for part in self.everything)
 
     def add_rows(self, rows: Rows) -> None:
+        """Add each row to the statistics of its fold."""
         assert rows.folds is not None and self.unscored is not None
         edges = np.flatnonzero(np.diff(rows.folds, prepend=-2, append=-2)).tolist()
         for start, end in pairwise(edges):
@@ -68,12 +73,14 @@ class Folds:
             part.add_rows(rows.between(start, end))
 
     def merge(self, other: Self) -> Self:
+        """Add what `other` has seen, fold by fold."""
         for own, part in zip(self.everything, other.everything, strict=True):
             own.merge(part)
         self.sizes = self.sizes + other.sizes
         return self
 
     def all_reduced(self) -> "Folds":
+        """What all the processes of `torch.distributed` have seen together. Each must call it."""
         unscored = self.unscored and self.unscored.all_reduced()
         whole = Folds([part.all_reduced() for part in self.parts], unscored)
         whole.sizes = self.sizes
@@ -86,6 +93,7 @@ class Folds:
         return whole
 
     def without(self, fold: int | None) -> Summary:
+        """The statistics of all the rows but those of one `fold`; with None, of all."""
         first, *others = (part for place, part in enumerate(self.everything) if place != fold)
         whole = first.copy()
         with threads_for(self.features, first.count.device):

@@ -180,6 +180,7 @@ class Readout(Configured, ABC):
                 yield self.beside(examples, chunk, [features[chunk.rows]])
 
     def check_targets(self, examples: Examples) -> Examples:
+        """Refuse targets that the activation cannot give."""
         if self.activation != "identity":
             _, low, high = _INVERSES[self.activation]
             targets = examples.targets[examples.scored_rows()]
@@ -204,6 +205,7 @@ class Readout(Configured, ABC):
         return Rows(shares, weights, chunk.folds)
 
     def linear_part(self, targets: Tensor) -> Tensor:
+        """`targets` (..., output_size) through the inverse of the activation."""
         if self.activation == "identity":
             return targets
         inverse, low, high = _INVERSES[self.activation]
@@ -258,6 +260,7 @@ class Readout(Configured, ABC):
             self.input_scale = scale
 
     def layer_settings(self) -> Settings:
+        """The present settings of the layer that feeds it, by dotted name."""
         if self.source is None:
             return {}
         found = dict(self.source.settings)

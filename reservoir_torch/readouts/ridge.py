@@ -86,6 +86,7 @@ class Ridge(Readout):
 
     @property
     def alpha(self) -> Alpha | None:
+        """The penalty that was given, or else the one that the last fit chose."""
         return self.chosen_alpha if self.given_alpha is None else self.given_alpha
 
     @alpha.setter
@@ -99,6 +100,7 @@ class Ridge(Readout):
             self._fitted_to[_ALPHA] = self.given_alpha  # the weights are this alpha's already
 
     def checked_alpha(self, value: Alpha | None) -> Alpha | None:
+        """`value` as None, one number, or one for each output."""
         if value is None or self.groups > 1:
             return value if value is None else checks.number("alpha", value, low=0)
         return checks.one_or_each("alpha", value, self.output_size, low=0)

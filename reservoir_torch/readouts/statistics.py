@@ -28,10 +28,12 @@ class Statistics(Summary):
 
     @property
     def gram(self) -> Tensor:
+        """(models, features, features) the centred X'X, in the lower triangle."""
         return self.spread[0]
 
     @property
     def cross(self) -> Tensor:
+        """(models, outputs, features) the centred Y'X."""
         return self.spread[1]
 
     def _shapes(self) -> list[tuple[int, int]]:

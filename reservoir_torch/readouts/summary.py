@@ -118,6 +118,7 @@ class Summary(ABC):
 
     @property
     def nbytes(self) -> int:
+        """The memory that its spread takes."""
         return sum(part.nbytes for part in self.spread)
 
     def copy(self) -> Self:

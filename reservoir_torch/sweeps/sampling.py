@@ -28,6 +28,7 @@ class Interval:
             )
 
     def at(self, share: float) -> float:
+        """The value at this `share` of the way, from 0 to 1."""
         low, high = self.low, self.high + self.whole
         value = low * (high / low) ** share if self.log else low + (high - low) * share
         return min(math.floor(value), int(self.high)) if self.whole else value
