@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt \
 	--config-settings editable_mode=compat --editable
 
-.PHONY: run test lint wheel benchmark gpu bass-models drum-models
+.PHONY: run test lint docs wheel benchmark gpu bass-models drum-models
 
 run: $(VENV)/installed
 	$(BIN)/python -m tasks.bass $(ARGS)
@@ -18,6 +18,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/installed-dev
+	$(BIN)/python docs/stage.py
+	$(BIN)/zensical build --clean --strict
 
 wheel: $(VENV)/installed-dev
 	bash .ci/wheel $(abspath $(BIN))/python

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import reservoir_torch as rt
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -19,6 +21,11 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert examples
     exec("\n".join(examples), {})
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"::: reservoir_torch\.(\w+)", (ROOT / "docs/api.md").read_text("utf-8"))
+    assert set(rt.__all__) <= set(listed)
 
 
 def test_links_lead_somewhere():

@@ -28,7 +28,7 @@ def has_docstring(kind, name):
     return any(vars(base)[name].__doc__ for base in bases if name in vars(base))
 
 
-@pytest.mark.parametrize("thing", filter(is_ours, public()), ids=lambda thing: thing.__name__)
+@pytest.mark.parametrize("thing", [*filter(is_ours, public())], ids=lambda thing: thing.__name__)
 def test_it_and_its_methods_have_docstrings(thing):
     assert thing.__doc__
     bases = filter(is_ours, thing.__mro__) if inspect.isclass(thing) else ()

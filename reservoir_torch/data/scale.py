@@ -97,7 +97,7 @@ class Scale:
         return (rows - centre) / spread
 
     def outward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
-        """`rows` (..., channels) back in the user's units. They hold the channels from `first` on."""
+        """`rows` (..., channels) in the user's units. Their first channel is number `first`."""
         centre, spread = self._beside(rows, first)
         return rows * spread + centre
 

@@ -197,7 +197,7 @@ class Reversed(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
-        """From `u` (B, T, input_size): features (B, T, size), and the state after the first step."""
+        """From `u` (B, T, input_size): features (B, T, size), and the state at step 0."""
         u, batched = self.as_batch("the input", u, self.input_size)
         real, time = running(u, lengths)[..., 0], torch.arange(u.shape[1], device=u.device)
         order = torch.where(real, real.sum(1, keepdim=True) - 1 - time, time)
@@ -218,7 +218,7 @@ class Squared(Composite):
 
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
-        """From `u` (B, T, input_size): features (B, T, size), and the inner layer's last state."""
+        """From `u` (B, T, input_size): features (B, T, size), and the layer's last state."""
         x, last = self.layers[0].run(u, state, lengths, position)
         return torch.cat([x, x.square()], -1), last
 

@@ -156,7 +156,7 @@ class SequenceClassifier(Model):
         return _finite(self.pooled_by(Runner([self.layer]), self.sequences(u, lengths), self.units))
 
     def labelled(self, count: int, labels: Any, weights: Any) -> Labelled:
-        """Checked `labels` and `weights`, each (count,), without the sequences that do not count."""
+        """Checked `labels` and `weights`, each (count,), of the sequences that count."""
         if np.shape(labels) != (count,):
             raise ValueError(f"there are {count} sequences, but labels of shape {np.shape(labels)}")
         shares = np.ones(count)
