@@ -16,7 +16,9 @@ class BatchedSweeper(Sweeper):
         self.params = [f"{key}={values}" for key, values in (params or {}).items()]
 
     def setup(self, *, hydra_context: HydraContext, task_function: Any, config: DictConfig) -> None:
-        self.app, self.loader, self.config = task_function, hydra_context.config_loader, config
+        self.app = task_function
+        self.loader = hydra_context.config_loader
+        self.config = config
 
     def sweep(self, arguments: list[str]) -> None:
         self.app.sweep(self.loader, self.config, [*self.params, *arguments])

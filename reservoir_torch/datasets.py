@@ -21,9 +21,11 @@ def _rng(steps: int, seed: int) -> np.random.Generator:
 
 @compiled()
 def _mackey_glass(history: Array, steps: int) -> Array:
-    series, x = np.empty(steps), history[-1]
+    series = np.empty(steps)
+    x = history[-1]
     for t in range(10 * steps):
-        delayed, history[t % len(history)] = history[t % len(history)], x
+        delayed = history[t % len(history)]
+        history[t % len(history)] = x
         x += 0.1 * (0.2 * delayed / (1 + delayed**10) - 0.1 * x)
         series[t // 10] = x
     return series
@@ -65,13 +67,16 @@ def kuramoto_sivashinsky(
 
     It is integrated in Fourier space, by exponential Runge-Kutta steps (ETDRK4) of 0.25 at most.
     """
-    rng, length = _rng(steps, seed), checks.number("length", length, 1)
+    rng = _rng(steps, seed)
+    length = checks.number("length", length, 1)
     if checks.integer("points", points, 8, 2**16) < length:
         raise ValueError(f"a length of {length:g} needs at least as many points, got {points}")
     substeps = int(np.ceil(checks.number("dt", dt, 1e-4) / 0.25))
-    h, k = dt / substeps, 2 * np.pi / length * np.arange(points // 2 + 1)
+    h = dt / substeps
+    k = 2 * np.pi / length * np.arange(points // 2 + 1)
     growth = h * (k**2 - k**4)
-    whole, half = np.exp(growth), np.exp(growth / 2)
+    whole = np.exp(growth)
+    half = np.exp(growth / 2)
     # As means over a circle about each rate, since the formulas themselves cancel near zero.
     z = growth[:, None] + np.exp(1j * np.pi * (np.arange(32) + 0.5) / 32)
     e = np.exp(z)
@@ -89,8 +94,10 @@ def kuramoto_sivashinsky(
     def advection(modes: Array) -> Array:
         return slope * np.fft.rfft(np.fft.irfft(modes, points) ** 2)
 
-    start, skipped = rng.normal(0, 0.5, points), int(_SETTLING / dt)
-    v, series = np.fft.rfft(start - start.mean()), np.empty((steps, points))
+    start = rng.normal(0, 0.5, points)
+    skipped = int(_SETTLING / dt)
+    v = np.fft.rfft(start - start.mean())
+    series = np.empty((steps, points))
     for t in range(-skipped, steps):
         for _ in range(substeps):
             at_v = advection(v)
@@ -114,7 +121,8 @@ def henon(steps: int, *, seed: int = 0) -> Tensor:
 
 @compiled()
 def _narma(u: Array, order: int, rng: np.random.Generator) -> Array:
-    y, t = np.zeros(len(u) + 1), order - 1
+    y = np.zeros(len(u) + 1)
+    t = order - 1
     while t < len(u):
         memory = 0.3 * y[t] + 0.05 * y[t] * y[t - order + 1 : t + 1].sum()
         y[t + 1] = memory + 1.5 * u[t - order + 1] * u[t] + 0.1

@@ -38,7 +38,8 @@ FORMAT_VERSION = 2
 
 Description = Mapping[str, Any]
 
-_KEY, _GROUP = "reservoir_torch", "ModuleDict"
+_KEY = "reservoir_torch"
+_GROUP = "ModuleDict"
 _WHOLE = Reservoir, NVAR, Ridge, RLS, LMS, ESN
 _OF_PARTS = (
     *(ES2N, Deep, Parallel, Reversed, Squared, Local, ReservoirRNN),

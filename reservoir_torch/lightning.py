@@ -25,7 +25,9 @@ class _Epoch:
     """The pass of a `fit`, for batches that come one at a time, perhaps to several processes."""
 
     def __init__(self, model: Any, readout: Ridge, device: torch.device, rank: int) -> None:
-        self.model, self.readout, self.device = model, readout, device
+        self.model = model
+        self.readout = readout
+        self.device = device
         folder = readout.folder(afresh=True)
         if model is readout:
             self.intake = Intake(folder=folder)
@@ -50,7 +52,9 @@ class _Epoch:
             self._release()
 
     def _release(self) -> None:
-        group, self.held, units = self.held or [], None, self.intake.units
+        group = self.held or []
+        self.held = None
+        units = self.intake.units
         if units and self.intake.must_measure and _is_distributed():
             ranks: list[Any] = [None] * distributed.get_world_size()
             distributed.all_gather_object(ranks, [rows.cpu() for rows in units.rows_of(group)])
@@ -91,7 +95,9 @@ class ClosedForm(LightningModule):
 
     def __init__(self, model: Any, washout: int = 0) -> None:
         super().__init__()
-        self.model, self.washout, self.automatic_optimization = model, washout, False
+        self.model = model
+        self.washout = washout
+        self.automatic_optimization = False
         if not isinstance(self._readout, Ridge):
             raise ValueError("a closed-form fit needs a model with a Ridge readout")
         self.save_hyperparameters({"washout": washout})
@@ -120,10 +126,8 @@ class ClosedForm(LightningModule):
         if not isinstance(sampler := getattr(loader, "sampler", None), DistributedSampler):
             return batch
         real = len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))  # type: ignore[arg-type]
-        size, key = (
-            len(batch["u"] if isinstance(batch, Mapping) else batch[0]),
-            (self.training, number),
-        )
+        size = len(batch["u"] if isinstance(batch, Mapping) else batch[0])
+        key = (self.training, number)
         size = 1 if loader.batch_sampler is None else size  # then each item is a whole batch
         self._taken[key] = self._taken.get(key, 0) + size
         if (kept := size - max(self._taken[key] - real, 0)) <= 0:
@@ -171,7 +175,8 @@ class ClosedForm(LightningModule):
         ):
             return
         examples = Examples.of_batch((None, outputs), batch, self.washout)
-        inputs, kept = examples.inputs, examples.scored_rows()
+        inputs = examples.inputs
+        kept = examples.scored_rows()
         if self.model is self._readout:
             y = self.model(inputs.values)
         else:
@@ -208,7 +213,8 @@ class ClosedForm(LightningModule):
     def _report(self, name: str) -> None:
         for number, own in self._scores.items():
             if (sums := own.all_reduced() if _is_distributed() else own).count > 0:
-                variances, means = sums.gram[0].diagonal() / sums.count, sums.mean[0, :-1]
+                variances = sums.gram[0].diagonal() / sums.count
+                means = sums.mean[0, :-1]
                 error_variance, target_variance = variances.chunk(2)
                 error_mean, target_mean = means.chunk(2)
                 weights = channel_weights(target_mean, target_variance)

@@ -18,7 +18,8 @@ def states(values: Any, units: int = 10, axes: Axes | None = None) -> Axes:
     rows = checks.tensor("the states", values).numpy(force=True)
     if rows.ndim not in (2, 3):
         raise ValueError(f"the states must be (steps, units), or a batch, got {rows.shape}")
-    rows, axes = rows[0] if rows.ndim == 3 else rows, axes or pyplot.gca()
+    rows = rows[0] if rows.ndim == 3 else rows
+    axes = axes or pyplot.gca()
     axes.plot(rows[:, np.unique(np.linspace(0, rows.shape[1] - 1, units).astype(int))], linewidth=1)
     axes.set(xlabel="step", ylabel="state")
     return axes
@@ -28,7 +29,8 @@ def spectrum(reservoir: Reservoir, axes: Axes | None = None) -> Axes:
     """The eigenvalues of the recurrent weights, with the unit circle."""
     checks.integer("the size of a reservoir to plot", reservoir.size, 1, _MOST_UNITS)
     values = torch.linalg.eigvals(reservoir.dense_weights().recurrent.cpu().double()).numpy()
-    circle, axes = np.exp(2j * np.pi * np.linspace(0, 1, 200)), axes or pyplot.gca()
+    circle = np.exp(2j * np.pi * np.linspace(0, 1, 200))
+    axes = axes or pyplot.gca()
     axes.plot(circle.real, circle.imag, color="0.7")
     axes.scatter(values.real, values.imag, s=8)
     axes.set(xlabel="real", ylabel="imaginary", aspect="equal")

@@ -93,10 +93,16 @@ class ESNRegressor(RegressorMixin, _Estimator):
         settings: dict[str, Any] | None = None,
         random_state: Any = None,
     ) -> None:
-        self.size, self.spectral_radius, self.leak_rate = size, spectral_radius, leak_rate
-        self.input_scaling, self.alpha, self.washout = input_scaling, alpha, washout
-        self.differences, self.normalise = differences, normalise
-        self.settings, self.random_state = settings, random_state
+        self.size = size
+        self.spectral_radius = spectral_radius
+        self.leak_rate = leak_rate
+        self.input_scaling = input_scaling
+        self.alpha = alpha
+        self.washout = washout
+        self.differences = differences
+        self.normalise = normalise
+        self.settings = settings
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -115,7 +121,8 @@ class ESNRegressor(RegressorMixin, _Estimator):
 
     def _checked(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
         """scikit-learn would drop a mask."""
-        masked, options = np.ma.is_masked(y), {"multi_output": True, "y_numeric": True}
+        masked = np.ma.is_masked(y)
+        options = {"multi_output": True, "y_numeric": True}
         u, targets = validate_data(self, unmasked("X", x), y.filled(0) if masked else y, **options)
         return u, np.ma.array(targets, mask=y.mask) if masked else targets
 
@@ -167,11 +174,17 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         settings: dict[str, Any] | None = None,
         random_state: Any = None,
     ) -> None:
-        self.size, self.spectral_radius, self.leak_rate = size, spectral_radius, leak_rate
-        self.input_scaling, self.alpha = input_scaling, alpha
-        self.summary, self.splits = summary, splits
-        self.channels_first, self.normalise = channels_first, normalise
-        self.settings, self.random_state = settings, random_state
+        self.size = size
+        self.spectral_radius = spectral_radius
+        self.leak_rate = leak_rate
+        self.input_scaling = input_scaling
+        self.alpha = alpha
+        self.summary = summary
+        self.splits = splits
+        self.channels_first = channels_first
+        self.normalise = normalise
+        self.settings = settings
+        self.random_state = random_state
 
     def _sequences(self, X: Any, reset: bool) -> Any:
         if _is_ragged(X):

@@ -31,13 +31,15 @@ def memory_capacity(
     """
     delays = checks.integer("delays", 2 * layer.size if delays is None else delays, 1)
     steps = checks.integer("steps", max(20 * layer.size, 5000) if steps is None else steps, 10)
-    u, washout = _noise(2 * (steps + delays), layer.input_size, seed), delays + steps // 10
+    u = _noise(2 * (steps + delays), layer.input_size, seed)
+    washout = delays + steps // 10
     u = u.view(2, -1, layer.input_size)
     y = torch.cat([u.roll(delay, 1) for delay in range(1, delays + 1)], 2)
     network = Network(layer, y.shape[2], alpha=alpha, solver="qr", normalise=False).fit(
         u[0], y[0], washout=washout
     )
-    recalled, true = network.predict(u[1])[washout:].cpu().double(), y[1, washout:]
+    recalled = network.predict(u[1])[washout:].cpu().double()
+    true = y[1, washout:]
     return float(
         torch.cosine_similarity(recalled - recalled.mean(0), true - true.mean(0), 0).square().sum()
     )
@@ -54,7 +56,8 @@ def echo_state_gap(reservoir: Reservoir, u: Any = None, *, trials: int = 8, seed
     u = torch.zeros(1000, reservoir.input_size) if u is None else u
     u = reservoir.as_batch("the input", u, reservoir.input_size)[0][:1]
     first = _noise(checks.integer("trials", trials, 2), reservoir.size, seed).to(u)
-    last, step = first, 0
+    last = first
+    step = 0
     for part in u.expand(trials, -1, -1).split(256, 1):
         silence = part.new_zeros(*part.shape[:2], reservoir.feedback_size)
         try:

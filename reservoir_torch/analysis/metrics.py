@@ -34,7 +34,8 @@ def nrmse(prediction: Data, target: Data) -> float:
         )
     if has_masks(target):
         shown = ~_rows("the target", each_array(np.ma.getmaskarray, target)).any(1)
-        predicted, true = predicted.cpu()[shown], true[shown]
+        predicted = predicted.cpu()[shown]
+        true = true[shown]
     return float(nrmse_against(true)(predicted.to(true)))
 
 
@@ -60,7 +61,8 @@ def valid_time(forecast: Data, truth: Data, threshold: float = 0.4, step: float 
     """
     if np.ndim(forecast) > 2 and len(forecast) > 1:
         raise ValueError("valid_time takes one forecast at a time")
-    forecast, truth = _rows("the forecast", forecast), _rows("the truth", truth)
+    forecast = _rows("the forecast", forecast)
+    truth = _rows("the truth", truth)
     if forecast.shape != truth.shape or not bool((spread := truth.std(0, correction=0)).all()):
         raise ValueError("the forecast needs the truth's shape, and each true channel must vary")
     close = ((forecast.to(truth) - truth) / spread).square().mean(1).sqrt() < threshold

@@ -123,7 +123,8 @@ class Examples:
 
         With `padded`, the limit holds for each chunk as a rectangle too.
         """
-        lengths, starts = self.inputs.lengths, self.inputs.starts
+        lengths = self.inputs.lengths
+        starts = self.inputs.starts
         useful = np.flatnonzero(lengths > self.washout)
         costs = np.concatenate([[0], np.minimum(lengths[useful], stretch).cumsum()])
         begin = 0
@@ -132,7 +133,9 @@ class Examples:
             if padded:
                 longest = np.maximum.accumulate(np.diff(costs[begin : end + 1]))
                 end = begin + max(1, int((longest * np.arange(1, len(longest) + 1) <= rows).sum()))
-            members, first, begin = useful[begin:end], 0, end
+            members = useful[begin:end]
+            first = 0
+            begin = end
             while active := int((lengths[members] > first).sum()):
                 window = max(stretch, rows // (len(members) if padded else active))
                 taken = (lengths[members] - first).clip(0, window)

@@ -47,7 +47,8 @@ class Folder:
         return [replace(examples, folds=own) for examples, own in parts]
 
     def _stretches(self, group: Sequence[Examples], counted: np.ndarray) -> np.ndarray:
-        rows, count = np.flatnonzero(counted), len(self.sizes)
+        rows = np.flatnonzero(counted)
+        count = len(self.sizes)
         spans = np.concatenate([examples.inputs.spans for examples in group])
         starts = spans.cumsum() - spans
         # In counted steps: where the sequences begin, and where equal folds would.

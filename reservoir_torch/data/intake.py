@@ -44,7 +44,9 @@ class Intake:
             self.finish()
             yield from group
             return
-        group, held, batches = [], 0, iter(batches)
+        group = []
+        held = 0
+        batches = iter(batches)
         while self.looks_ahead and held < LOOK_AHEAD and (examples := next(batches, None)):
             group.append(examples.copied())
             held += examples.nbytes
@@ -73,7 +75,8 @@ class Intake:
         return [self.units.teacher_forced(examples, self.like) for examples in numbered]
 
     def _counted(self, examples: Examples) -> Examples:
-        first, lengths = self.sequences, examples.inputs.lengths
+        first = self.sequences
+        lengths = examples.inputs.lengths
         self.sequences += len(lengths)
         if examples.one_washout and examples.washout.any():
             self._washout = int(examples.washout[0])

@@ -11,7 +11,8 @@ from torch import Tensor
 from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
 
-_LARGEST, _SMALLEST = 3.0, 0.05  # the root mean square, and the deviation, of order one
+_LARGEST = 3.0  # the root mean square that is still of order one
+_SMALLEST = 0.05  # and the deviation
 _OFFSET = 2.0  # the largest mean of order one, unless it is within three deviations
 _SAMPLE = 2**16  # rows from which moments are taken
 _TRENDING = 0.7  # the share of a channel's variance that a straight line explains
@@ -46,7 +47,8 @@ class Scale:
     @classmethod
     def spanning(cls, rows: Array) -> Self:
         """It brings the range of each channel of `rows` (T, channels) to -1..1."""
-        low, high = rows.min(0), rows.max(0)
+        low = rows.min(0)
+        high = rows.max(0)
         return cls((low + high) / 2, np.where(high > low, (high - low) / 2, abs(low).clip(1)))
 
     @classmethod
@@ -57,12 +59,14 @@ class Scale:
         are one `series`, a channel with a trend gets five times the room: it will leave its range.
         """
         values = checks.tensor("the rows", rows)
-        centre, spread = np.zeros(values.shape[1]), np.ones(values.shape[1])
+        centre = np.zeros(values.shape[1])
+        spread = np.ones(values.shape[1])
         if not len(values):
             return cls(centre, spread)
         low, high = _extremes(values)
         peak = np.maximum(-low, high)
-        narrow, off_centre = (high - low < 1) & (peak > 0), np.maximum(low, -high) > 1
+        narrow = (high - low < 1) & (peak > 0)
+        off_centre = np.maximum(low, -high) > 1
         doubtful = np.flatnonzero((peak > _LARGEST) | narrow | off_centre)
         if len(doubtful):
             times = np.arange(len(values))
@@ -133,7 +137,8 @@ def _standardising(
     sample: Array, low: Array, high: Array, times: Array | None
 ) -> tuple[Array, Array]:
     """The centres and spreads of the channels of `sample` (channels, rows)."""
-    peak, count = np.maximum(-low, high), sample.shape[1]
+    peak = np.maximum(-low, high)
+    count = sample.shape[1]
     sample = sample / peak[:, None]  # so that no square overflows
     nonzero = np.count_nonzero(sample, axis=1)
     sparse = 2 * nonzero < count

@@ -161,7 +161,8 @@ class Sequences:
     def delayed(self, rows: Tensor, first: Tensor | None = None) -> Tensor:
         """`rows` one step later. Each sequence starts with its row of `first`, or with zeros."""
         some = np.flatnonzero(self.lengths)
-        later, starts = rows.roll(1, 0), to_device(self.starts[some], rows.device)
+        later = rows.roll(1, 0)
+        starts = to_device(self.starts[some], rows.device)
         if first is None:
             return later.index_fill_(0, starts, 0)
         return later.index_copy_(0, starts, first.to(rows)[to_device(some, rows.device)])

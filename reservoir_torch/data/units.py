@@ -89,7 +89,8 @@ class Units:
         """All the inputs, differenced. With no levels `before` (B, O), the first change is 0."""
         if not self.differences or not len(inputs.values):
             return inputs.values
-        rows, levels = inputs.values.clone(), self.levels(inputs.values)
+        rows = inputs.values.clone()
+        levels = self.levels(inputs.values)
         if before is None:
             before = levels[to_device(inputs.starts.clip(max=len(rows) - 1), rows.device)]
         self.levels(rows).sub_(inputs.delayed(levels, before))
@@ -112,7 +113,8 @@ class Units:
 
     def rows_of(self, group: Sequence[Examples]) -> list[Tensor]:
         """What a scale is measured on: the rows of the inputs, and those of any feedback."""
-        inputs, feedback = [], []
+        inputs = []
+        feedback = []
         for examples in group:
             inputs.append(examples.inputs.unpadded(self.changes(examples.inputs)))
             if (fed := self._fed_back(examples)) is not None:
@@ -138,7 +140,8 @@ class Units:
 
     def check_reach(self, examples: Examples) -> None:
         """Refuse further examples that the measured scale is far too small for."""
-        scale, first = self.scale or Scale.none(self.inputs + self.feedback), 0
+        scale = self.scale or Scale.none(self.inputs + self.feedback)
+        first = 0
         for rows in self.rows_of([examples]):
             sample = rows[:: len(rows) // 256 + 1]
             typical = scale.inward(sample, first).abs().mean(0).nan_to_num()
@@ -153,7 +156,8 @@ class Units:
 
     def teacher_forced(self, examples: Examples, like: Tensor) -> Examples:
         """With all the channels as the layer hears them, and the targets as they are learned."""
-        inputs, targets = examples.inputs, examples.targets
+        inputs = examples.inputs
+        targets = examples.targets
         channels = self.inward(self.changes(inputs), like)
         if (fed := self._fed_back(examples)) is not None:
             fed = self.inward(fed, like, self.inputs)

@@ -98,7 +98,8 @@ class Compiled:
             if part is None:
                 return
             if isinstance(slots, Slot):
-                values, shape = checks.tensor("the state", part).detach(), (batch, *slots.shape)
+                values = checks.tensor("the state", part).detach()
+                shape = (batch, *slots.shape)
                 if values.shape != (shape := shape if batched else slots.shape):
                     raise ValueError(
                         f"the state must have shape {shape}, got {tuple(values.shape)}"
@@ -174,7 +175,8 @@ class Eager:
     def _call(
         self, model: int, lanes: np.ndarray, first: int, u: Tensor, state: State
     ) -> tuple[Tensor, State]:
-        layer, steps = self.layers[model], u.shape[1]
+        layer = self.layers[model]
+        steps = u.shape[1]
         lengths = (lanes[:, at.LENGTH] - first).clip(0, steps)
         step = lanes[:, at.STEP] + first
         position = {
@@ -213,7 +215,8 @@ class Eager:
         loop: Loop | None,
     ) -> State:
         """In pieces of time, or if the layer needs whole sequences, of the batch."""
-        layer, longest = self.layers[model], int(lanes[:, at.LENGTH].max(initial=0))
+        layer = self.layers[model]
+        longest = int(lanes[:, at.LENGTH].max(initial=0))
         rows = chunk_shape(inputs.device, layer.size)[0]
         count = max(rows // max(longest, 1), 1)
         if not layer.causal and state is None and len(lanes) > count:

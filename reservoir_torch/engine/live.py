@@ -46,7 +46,8 @@ class Live:
         result: Tensor,
         sequence_ids: Any,
     ) -> None:
-        executor, given = predictor.runner.executor, inputs.values.shape[1]
+        executor = predictor.runner.executor
+        given = inputs.values.shape[1]
         assert isinstance(executor, Compiled)
         lane = predictor.lanes(inputs, position, sequence_ids)
         loop = predictor.loop(given, position, 1)
@@ -60,7 +61,8 @@ class Live:
         self._scale = scale[:given] if scale and predictor.units.rescales else None
         # Tensors of this dtype are copied as they are.
         self._dtype = executor.like.dtype if self._scale is None else None
-        self._address, self._bytes = self._inputs.ctypes.data, self._inputs.nbytes
+        self._address = self._inputs.ctypes.data
+        self._bytes = self._inputs.nbytes
         readouts = predictor.readouts
         self._bias = readouts.bias[0].numpy() if readouts.is_exact else None
         self._controls = self._stepper.controls.reshape(-1, len(CONTROLS))

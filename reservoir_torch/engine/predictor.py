@@ -108,7 +108,8 @@ class Predictor:
         """Beside it, `Loop.rescale`."""
         if given not in self._wired:
             wiring = Wiring.between(self.runner.layer, self.outputs, given, self.sampler)
-            bias, width = self.readouts.bias, len(wiring.start)
+            bias = self.readouts.bias
+            width = len(wiring.start)
             rescale = np.zeros((len(bias), 2, width))
             rescale[:, 0] = 1
             if self.readouts.is_exact:
@@ -136,7 +137,9 @@ class Predictor:
         )
 
     def _fed(self, wiring: Wiring, given: int, position: Position, batch: int) -> Tensor:
-        like, count, width = self.runner.like, self.runner.count, len(wiring.start)
+        like = self.runner.like
+        count = self.runner.count
+        width = len(wiring.start)
         if not width:
             return like.new_zeros(count * batch, 0)
         if position.fed is not None and position.fed.shape[1] == width:
@@ -186,7 +189,8 @@ class Predictor:
 
         `shocks` (S, rows, O) are added to the outputs, before any activation.
         """
-        units, given = self.units, inputs.values.shape[1]
+        units = self.units
+        given = inputs.values.shape[1]
         if given > units.inputs:
             raise ValueError(f"the input has {given} channels, but the model takes {units.inputs}")
         values = inputs.values
@@ -205,12 +209,15 @@ class Predictor:
         shocks: Tensor | None = None,
     ) -> Run:
         """As `run`, on channels as the layer hears them. Differences stay differences."""
-        count, (rows, given) = self.runner.count, heard.values.shape
-        lanes, batch = self.lanes(heard, position, sequence_ids), len(heard.lengths)
+        count = self.runner.count
+        (rows, given) = heard.values.shape
+        lanes = self.lanes(heard, position, sequence_ids)
+        batch = len(heard.lengths)
         loop = self.loop(given, position, batch)
         out = loop.blank(count * rows)
         if shocks is not None:
-            loop, out = loop._replace(shocked=True), out.copy_(shocks.flatten(0, 1).to(out.dtype))
+            loop = loop._replace(shocked=True)
+            out = out.copy_(shocks.flatten(0, 1).to(out.dtype))
         state = position.state
         state = state.to(self.runner.like) if isinstance(state, Tensor) else state
         with full_precision(out.device):
@@ -229,7 +236,8 @@ class Predictor:
 
     def _integrated(self, run: Run, inputs: Sequences, before: Position) -> Run:
         """Outputs that are changes, as levels."""
-        changes, device = run.out, run.out.device
+        changes = run.out
+        device = run.out.device
         if inputs.values.shape[1] == self.units.inputs:
             levels = self.units.levels(inputs.values).to(device).expand_as(changes)
         else:
@@ -244,7 +252,8 @@ class Predictor:
         out = inputs.zero_padding(levels + changes)
         if not inputs.lengths.any():
             return Run(out, run.position._replace(level=before.level))
-        output, level = inputs.last(out, before.output), inputs.last(levels, before.level)
+        output = inputs.last(out, before.output)
+        level = inputs.last(levels, before.level)
         return Run(out, run.position._replace(output=output, level=level))
 
     def after(

@@ -59,7 +59,8 @@ class Runner:
         With `whole`, no sequence is cut, and each has as many rows as the longest of its chunk.
         With `in_order`, none starts before the last has ended.
         """
-        inputs, size = examples.inputs, self.layer.size
+        inputs = examples.inputs
+        size = self.layer.size
         state: State = None
         rows, stretch = chunk_shape(self.like.device, size + examples.targets.shape[1], self.count)
         uncut = whole or not self.layer.causal

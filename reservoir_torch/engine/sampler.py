@@ -42,13 +42,16 @@ class Head:
         self.embedding = embedding
         if temperature is None:
             power = checks.number("power", 1 if power is None else power, low=1e-6)
-            self.rule, self.sharpness = Rule.POWER, power
+            self.rule = Rule.POWER
+            self.sharpness = power
         elif power is not None:
             raise ValueError("a head takes a power or a temperature, not both")
         elif checks.number("temperature", temperature, low=0) < 1e-30:
-            self.rule, self.sharpness = Rule.ARGMAX, 0.0
+            self.rule = Rule.ARGMAX
+            self.sharpness = 0.0
         else:
-            self.rule, self.sharpness = Rule.SOFTMAX, 1 / float(temperature)
+            self.rule = Rule.SOFTMAX
+            self.sharpness = 1 / float(temperature)
 
 
 @final

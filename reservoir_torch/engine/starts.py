@@ -15,7 +15,9 @@ from reservoir_torch.support import checks
 
 def primed(predictor: Predictor, prefix: Data, sequence_ids: Any = None) -> tuple[Position, bool]:
     """After a known past, as `Stream.prime` takes it; and whether that had a batch axis."""
-    paired, units, like = isinstance(prefix, tuple), predictor.units, predictor.runner.like
+    paired = isinstance(prefix, tuple)
+    units = predictor.units
+    like = predictor.runner.like
     if paired and len(prefix) != 2:
         raise ValueError(f"a prefix is one tensor or a pair (u, y), got {len(prefix)} items")
     y = Sequences.pack("the prefix", prefix[1] if paired else prefix, predictor.outputs)
@@ -26,7 +28,8 @@ def primed(predictor: Predictor, prefix: Data, sequence_ids: Any = None) -> tupl
         if u.lengths.tolist() != y.lengths.tolist():
             raise ValueError(f"the prefix's u has {u.describe()}, but its y {y.describe()}")
         examples = Examples(u, _fed_back(predictor, y.values), np.zeros_like(u.lengths))
-        heard, last = units.teacher_forced(examples, like).inputs, u
+        heard = units.teacher_forced(examples, like).inputs
+        last = u
     else:
         # The signal's last step is what the first output is made from.
         fed = predictor.wiring(0)[0].feed(units.changes(y) if units.differences else y.values)
@@ -52,7 +55,8 @@ def begun(
     """The arguments of `Network.generate`, for `Predictor.run`."""
     if not predictor.runner.layer.causal:
         raise ValueError("generating needs a causal layer")
-    position, batched = START, True
+    position = START
+    batched = True
     if prefix is not None and (inputs is None or isinstance(prefix, tuple)):
         position, batched = primed(predictor, prefix)
     elif prefix is not None:
@@ -85,7 +89,8 @@ def repeated(predictor: Predictor, position: Position, times: int) -> Position:
 
 def _fed_back(predictor: Predictor, y: Tensor) -> Tensor:
     """What the feedback channels get of the outputs `y`."""
-    width, table = predictor.units.feedback, predictor.sampler and predictor.sampler.embeddings
+    width = predictor.units.feedback
+    table = predictor.sampler and predictor.sampler.embeddings
     if table is not None and width and width != y.shape[1]:
         return (y @ table.to(y))[:, -width:]
     if width not in (0, y.shape[1]):

@@ -83,7 +83,8 @@ class Stream:
         moved = weight.data_ptr() != self._address  # as by `vector_to_parameters`
         if self._made is None or self._revision is not Revision.current or moved:
             self._move_to(self._here)
-            revision, runner = Revision.current, Runner([self.layer])
+            revision = Revision.current
+            runner = Runner([self.layer])
             readouts = Readouts.of([self.readout], runner.like)
             self._made = Predictor(runner, readouts, self.units, self.sampler, self.seed)
             self.__dict__.update(_revision=revision, _weight=weight, _address=weight.data_ptr())
@@ -163,7 +164,8 @@ class Stream:
             return out
 
         settled = unchanged or self._made is None  # or each call might have to pack again
-        predictor, here = self._predictor, self._here
+        predictor = self._predictor
+        here = self._here
         given = None if inputs is None else checks.tensor("the input", inputs)
         single = given is not None and given.dim() == 1
         rows = given[None] if given is not None and single else given

@@ -40,12 +40,11 @@ class Wiring(NamedTuple):
         if sampler and sampler.size != outputs:
             raise ValueError(f"the sampler covers {sampler.size} outputs, but there are {outputs}")
         table = sampler.embeddings if sampler else None
-        open_inputs, feedback = (
-            max(layer.input_size - given, 0),
-            min(layer.feedback_size, width),
-        )
+        open_inputs = max(layer.input_size - given, 0)
+        feedback = min(layer.feedback_size, width)
         if table is None:
-            fits, what = {open_inputs, feedback} <= {0, outputs}, f"{outputs} outputs"
+            fits = {open_inputs, feedback} <= {0, outputs}
+            what = f"{outputs} outputs"
         else:
             fits = table.shape[1] == width or (table.shape[1], feedback) == (open_inputs, outputs)
             what = f"embeddings of width {table.shape[1]}"
@@ -57,7 +56,8 @@ class Wiring(NamedTuple):
 
         if sampler is None:
             return cls(*_unsampled(width, like.dtype, like.device))
-        start, heads = like.new_zeros(width), sampler.heads
+        start = like.new_zeros(width)
+        heads = sampler.heads
         embeddings = like.new_zeros(outputs, 0)
         if table is not None:
             embeddings = table.to(like, non_blocking=like.is_cuda)

@@ -31,7 +31,8 @@ def _backward(
 ) -> tuple[Tensor, ...]:
     inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
     lanes = op.batch_lanes(inputs, controls, lengths, seed, sequence_ids, step)
-    back_end, forward = op.back_end(state.device), (inputs, controls, state, states)
+    back_end = op.back_end(state.device)
+    forward = (inputs, controls, state, states)
     with full_precision(state.device):
         return gradients(back_end, Weights._make(weights), lanes, forward, (grad, last), tuned)
 

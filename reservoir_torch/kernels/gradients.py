@@ -64,8 +64,10 @@ def gradients(
     That of the controls is left at zero unless they are `tuned`.
     """
     inputs, given, first, states = forward
-    controls, split = given.expand(*inputs.shape[:2], 6), weights.input_size
-    lengths, rates = lanes[:, at.LENGTH].copy(), controls[..., _RATES]
+    controls = given.expand(*inputs.shape[:2], 6)
+    split = weights.input_size
+    lengths = lanes[:, at.LENGTH].copy()
+    rates = controls[..., _RATES]
     turned = rotated(weights, first, states)
     arrays = (part.contiguous() for part in (rates, first, states, turned, *grads))
     deltas, dots, first_grad = back_end.retreat(transposed(weights), lengths, *arrays)
@@ -73,7 +75,8 @@ def gradients(
     drive = weights.drive[0, :-1] * weights.gains[0, :-1, None]
     channels = deltas @ drive.T
     _, _, scale, feedback_scale, offset, noise = given.split(1, -1)
-    u, y = channels[..., :split], channels[..., split:]
+    u = channels[..., :split]
+    y = channels[..., split:]
     input_grad = torch.cat([u * scale, y * feedback_scale], 2) if y.shape[2] else u * scale
     if not tuned:
         return input_grad, given.new_zeros(given.shape), first_grad

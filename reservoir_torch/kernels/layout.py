@@ -50,9 +50,12 @@ LENGTH, SOURCE, TARGET, SKIP, MODEL, CONTROL, CONTROL_STRIDE, SEED, SEQUENCE, ST
 
 # Random bits are SplitMix64's mixer, chained over (seed, sequence, step, counter). Unit i has
 # counter i, and sampler head h has counter -1 - h.
-GOLDEN, MIX_A, MIX_B = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+GOLDEN = 0x9E3779B97F4A7C15
+MIX_A = 0xBF58476D1CE4E5B9
+MIX_B = 0x94D049BB133111EB
 # Noise is the sum of four 16-bit uniforms: bell-shaped, and the same on every back end.
-NOISE_MEAN, NOISE_SCALE = 2 * 65535, 3**0.5 / 65536
+NOISE_MEAN = 2 * 65535
+NOISE_SCALE = 3**0.5 / 65536
 
 _PINNING = {"cuda"}  # devices that can copy from pinned memory in their own time
 
@@ -170,7 +173,8 @@ def make_lanes(
 
 def stretch_of(lanes: np.ndarray, first: np.ndarray | int, steps: np.ndarray | int) -> np.ndarray:
     """The lanes from their step `first` on, for at most so many `steps`."""
-    part, skips = lanes.copy(), lanes[:, SKIP] - first
+    part = lanes.copy()
+    skips = lanes[:, SKIP] - first
     part[:, LENGTH] = (lanes[:, LENGTH] - first).clip(0, steps)
     part[:, SKIP] = skips.clip(0)
     part[:, TARGET] -= skips.clip(max=0)

@@ -69,7 +69,8 @@ def batch_lanes(
 ) -> np.ndarray:
     """A lane for each sequence of `inputs` (B, T, C)."""
     batch, steps = inputs.shape[:2]
-    order, per_step = np.arange(batch), controls.dim() == 3
+    order = np.arange(batch)
+    per_step = controls.dim() == 3
     if sequence_ids is not None:
         sequence_ids = checks.per_sequence("sequence_ids", sequence_ids, batch)
     return at.make_lanes(
@@ -104,10 +105,12 @@ def run_batch(
     if controls.dim() == 3:
         check_controls(controls)
     result = blank(state, (batch, steps, state.shape[1]), zeroed=lengths is not None)
-    rows, out = inputs.reshape(batch * steps, given), result.flatten(0, 1)
+    rows = inputs.reshape(batch * steps, given)
+    out = result.flatten(0, 1)
     # The backward pass finds a ReLU's slope from two states in a row, which a seam would blur.
     may_cut = weights.activation != at.RELU
-    program, table = Program.of(weights), controls.reshape(-1, 6)
+    program = Program.of(weights)
+    table = controls.reshape(-1, 6)
     state, _ = advance(program, lanes, rows, table, state, out, may_cut=may_cut)
     # Infinity and NaN never leave a unit again, so the last step tells of all.
     if not checks.is_finite(state):

@@ -72,28 +72,42 @@ class _Needs(NamedTuple):
 def _row(stage: Stage) -> tuple[list[int], _Needs]:
     """The columns that follow from the stage alone."""
     row = [0] * COLUMNS
-    row[SOURCE], row[TARGET] = stage.source, stage.target
+    row[SOURCE] = stage.source
+    row[TARGET] = stage.target
     memory = reals = integers = 0
     if isinstance(stage, Recur):
         weights = stage.weights
-        size, channels, indices = weights.size, weights.channels, weights.indices.shape[1]
-        starts, turns = weights.row_starts.shape[1], weights.rotation.shape[1]
-        row[KIND], row[WIDTH], row[SIZE], row[STATE] = RECUR, channels, size, stage.state
+        size = weights.size
+        channels = weights.channels
+        indices = weights.indices.shape[1]
+        starts = weights.row_starts.shape[1]
+        turns = weights.rotation.shape[1]
+        row[KIND] = RECUR
+        row[WIDTH] = channels
+        row[SIZE] = size
+        row[STATE] = stage.state
         row[DIAGONALS], row[LINKS] = (0, indices) if starts else (indices, -1)
-        row[ROTATION], row[CONTROL] = turns, stage.control
-        row[INPUTS], row[ACTIVATION] = weights.input_size, weights.activation
+        row[ROTATION] = turns
+        row[CONTROL] = stage.control
+        row[INPUTS] = weights.input_size
+        row[ACTIVATION] = weights.activation
         memory = 2 * (2 * padded(size) + PANEL)  # two states, each held twice
         reals = _height(row) * padded(size) + padded(channels + 1 + max(row[LINKS], 0))
         integers = indices + starts
     elif isinstance(stage, Delay):
-        row[KIND], row[WIDTH], row[STATE] = DELAY, stage.width, stage.state
-        row[ORDER], row[STRIDE] = stage.delays, stage.stride
+        row[KIND] = DELAY
+        row[WIDTH] = stage.width
+        row[STATE] = stage.state
+        row[ORDER] = stage.delays
+        row[STRIDE] = stage.stride
         memory = padded(stage.kept * stage.width)
     elif isinstance(stage, Products):
-        row[KIND], (row[ORDER], row[SIZE]) = PRODUCTS, stage.terms.shape
+        row[KIND] = PRODUCTS
+        (row[ORDER], row[SIZE]) = stage.terms.shape
         integers = row[ORDER] * row[SIZE]
     else:
-        row[KIND], row[SIZE] = SQUARE, stage.width
+        row[KIND] = SQUARE
+        row[SIZE] = stage.width
     return row, _Needs(memory, reals, integers)
 
 
@@ -108,9 +122,12 @@ def _fill(
     weights: Weights,
     convert: Callable[[Tensor], Array],
 ) -> None:
-    models, size, height = len(reals), row[SIZE], _height(row)
+    models = len(reals)
+    size = row[SIZE]
+    height = _height(row)
     whole, rest = divmod(size, PANEL)
-    start, end = row[REALS], row[REALS] + height * padded(size)
+    start = row[REALS]
+    end = row[REALS] + height * padded(size)
     panels = reals[:, start:end].reshape(models, -1, height, PANEL).swapaxes(1, 2)
     first = 0
     for count, values in (
@@ -120,12 +137,14 @@ def _fill(
         (1, weights.leaks),
     ):
         if count:
-            own, rows = panels[:, first : first + count], convert(values).reshape(models, -1, size)
+            own = panels[:, first : first + count]
+            rows = convert(values).reshape(models, -1, size)
             own[:, :, :whole] = rows[..., : size - rest].reshape(models, count, whole, PANEL)
             if rest:
                 own[:, :, whole, :rest] = rows[..., size - rest :]
             first += count
-    gains_end, indices = end + row[WIDTH] + 1, weights.indices.shape[1]
+    gains_end = end + row[WIDTH] + 1
+    indices = weights.indices.shape[1]
     reals[:, end:gains_end] = convert(weights.gains)
     integers[:, row[INTEGERS] : row[INTEGERS] + indices] = convert(weights.indices)
     if row[LINKS] >= 0:
@@ -136,18 +155,23 @@ def _fill(
 
 def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
     """`on_host` asks for NumPy's arrays."""
-    memory, real_count, integer_count = padded(program.length) + PANEL, 0, 0
+    memory = padded(program.length) + PANEL
+    real_count = 0
+    integer_count = 0
     widest = 0
     rows: list[list[int]] = []
     owners: dict[int, list[int]] = {}  # stages with the same weights share their panels
     for stage in program.stages:
         row, needs = _row(stage)
-        row[MEMORY], row[REALS], row[INTEGERS] = memory, real_count, integer_count
+        row[MEMORY] = memory
+        row[REALS] = real_count
+        row[INTEGERS] = integer_count
         owner = owners.setdefault(id(stage.weights if isinstance(stage, Recur) else stage), row)
         if owner is row:
             real_count += needs.reals
             integer_count += needs.integers
-        row[REALS], row[INTEGERS] = owner[REALS], owner[INTEGERS]
+        row[REALS] = owner[REALS]
+        row[INTEGERS] = owner[INTEGERS]
         memory += needs.memory
         widest = max(widest, row[WIDTH] + 1, row[SIZE]) if row[KIND] == RECUR else widest
         rows.append(row)

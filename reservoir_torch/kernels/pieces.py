@@ -54,7 +54,8 @@ def advance(
 
 def _warm_up(program: Program, controls: Tensor) -> int:
     """A generous guess at the steps that forgetting takes. A wrong one only costs time."""
-    settings, steps = controls[:: len(controls) // 256 + 1].numpy(force=True), 1.0
+    settings = controls[:: len(controls) // 256 + 1].numpy(force=True)
+    steps = 1.0
     digits = -np.log(np.finfo(settings.dtype).eps)
     for stage in program.stages:
         if isinstance(stage, Recur):
@@ -85,19 +86,23 @@ def _in_pieces(
     def index(places: Array) -> Tensor:
         return to_device(places, state.device)
 
-    owners, finals = np.arange(len(lanes)).repeat(counts), counts.cumsum() - 1
+    owners = np.arange(len(lanes)).repeat(counts)
+    finals = counts.cumsum() - 1
     numbers = np.arange(len(owners)) - (finals + 1 - counts)[owners]
-    whole, lengths = lanes[owners], lanes[owners, at.LENGTH]
+    whole = lanes[owners]
+    lengths = lanes[owners, at.LENGTH]
     starts, ends = (lengths * (numbers + n) // counts[owners] for n in (0, 1))
     pieces = at.stretch_of(whole, starts, ends - starts)
     later = np.flatnonzero(numbers)  # the pieces that begin at a seam
-    after, before = index(later), index(later - 1)
+    after = index(later)
+    before = index(later - 1)
 
     warming = at.stretch_of(whole[later], starts[later] - warm_up, warm_up)
     warming[:, at.SKIP] = warm_up
     first = state[index(owners)]
     first[after] = run(warming, first[after])
-    last, worst = run(pieces, first), np.inf
+    last = run(pieces, first)
+    worst = np.inf
 
     while len(failed := later[(gaps := _gaps(program, first[after], last[before])) > 1]):
         if not gaps.max() < worst / _LEAST_PROGRESS:
@@ -106,7 +111,8 @@ def _in_pieces(
             rest = at.stretch_of(whole[failed], starts[failed], lengths[failed])
             last[index(finals[owners[failed]])] = run(rest, last[index(failed - 1)])
             break
-        again, worst = index(failed), gaps.max()
+        again = index(failed)
+        worst = gaps.max()
         first[again] = last[again - 1]
         last[again] = run(pieces[failed], first[again])
     return last[index(finals)]

@@ -10,7 +10,9 @@ from reservoir_torch.kernels.layout import Weights
 
 
 def _product(weights: Weights) -> Callable[[Tensor], Tensor]:
-    links, index, size = weights.links[0], weights.indices[0].long(), weights.size
+    links = weights.links[0]
+    index = weights.indices[0].long()
+    size = weights.size
     if not weights.row_starts.shape[1]:
         columns = ((index[:, None] + torch.arange(size, device=index.device)) % size).flatten()
         return lambda x: (x.index_select(1, columns) * links).unflatten(1, (-1, size)).sum(1)
@@ -33,17 +35,21 @@ def open_loop(
 
     batch, steps, _ = inputs.shape
     radius, leak, scale, feedback_scale, offset, _ = controls.expand(batch, steps, 6).split(1, 2)
-    u, y = inputs[..., : weights.input_size], inputs[..., weights.input_size :]
+    u = inputs[..., : weights.input_size]
+    y = inputs[..., weights.input_size :]
     channels = torch.cat([scale * (u + offset), feedback_scale * y, torch.ones_like(scale)], 2)
     driven = channels @ (weights.drive[0] * weights.gains[0, :, None])
     time = torch.arange(steps, device=inputs.device)[:, None]
     running = (time < (steps if lengths is None else lengths[:, None, None])).expand(batch, -1, -1)
-    product, rotated = _product(weights), reference.rotate(weights.rotation[0])
-    activate, leaks = reference.FUNCTIONS[weights.activation], weights.leaks[0].clone()
+    product = _product(weights)
+    rotated = reference.rotate(weights.rotation[0])
+    activate = reference.FUNCTIONS[weights.activation]
+    leaks = weights.leaks[0].clone()
 
     def step(x: Tensor, now: tuple[Tensor, ...]) -> tuple[Tensor, Tensor]:
         drive, radius, leak, running = now
-        rate, old = leak * leaks, rotated(x)
+        rate = leak * leaks
+        old = rotated(x)
         new = rate * activate(radius * product(x) + drive) + (old - rate * old)
         return new.where(running, x), new.where(running, 0)
 

@@ -39,7 +39,8 @@ def _noise(key: Tensor, like: Tensor) -> Tensor:
 
 def noise_of(lanes: np.ndarray, states: Tensor) -> Tensor:
     """What was drawn for `states` (L, T, N), at a level of 1."""
-    lane, time = torch.from_numpy(lanes).to(states.device).T, torch.arange(states.shape[1])
+    lane = torch.from_numpy(lanes).to(states.device).T
+    time = torch.arange(states.shape[1])
     sequence_key = _mix(_mix(0, lane[at.SEED]), lane[at.SEQUENCE])
     keys = _mix(sequence_key[:, None], lane[at.STEP, :, None] + time.to(states.device))
     return _noise(keys.flatten(), states.flatten(0, 1)).view_as(states)
@@ -47,7 +48,8 @@ def noise_of(lanes: np.ndarray, states: Tensor) -> Tensor:
 
 def _recurrent_product(weights: Weights, model: Tensor) -> Callable[[Tensor], Tensor]:
     size = weights.leaks.shape[1]
-    links, index = weights.links[model], weights.indices[model].long()
+    links = weights.links[model]
+    index = weights.indices[model].long()
     if not weights.row_starts.shape[1]:
         shape = (*index.shape, size)
         columns = ((index[..., None] + torch.arange(size, device=index.device)) % size).flatten(1)
@@ -69,7 +71,9 @@ def chances(scores: Tensor, rule: int, sharpness: Tensor | float) -> Tensor:
 
 def _sample(loop: Loop, heads: list[list[int]], scores: Tensor, key: Tensor) -> list[Tensor]:
     resting = torch.zeros_like(key, dtype=torch.bool)
-    tokens, fed, start = [], torch.zeros_like(loop.fed), 0
+    tokens = []
+    fed = torch.zeros_like(loop.fed)
+    start = 0
     for head, (size, rule, rest) in enumerate(heads):
         totals = chances(scores[:, start : start + size], rule, loop.sharpness[head]).cumsum(1)
         bits = _high_bits(_mix(key, torch.full_like(key, -1 - head)), 40)
@@ -113,8 +117,10 @@ Step = Callable[[Tensor, Moment], Tensor]
 
 def _recur(stage: Recur, model: Tensor, controls: Tensor, state: Tensor) -> Step:
     weights = stage.weights
-    recurrent, rotated = _recurrent_product(weights, model), rotate(weights.rotation[model])
-    drive, leaks = (weights.drive * weights.gains[..., None])[model], weights.leaks[model]
+    recurrent = _recurrent_product(weights, model)
+    rotated = rotate(weights.rotation[model])
+    drive = (weights.drive * weights.gains[..., None])[model]
+    leaks = weights.leaks[model]
     seeds = torch.from_numpy(stage.seeds).to(model.device)[model]
     controls = controls[:, stage.control : stage.control + len(at.CONTROLS)]
     noisy = bool(controls[:, at.NOISE].any())
@@ -124,12 +130,14 @@ def _recur(stage: Recur, model: Tensor, controls: Tensor, state: Tensor) -> Step
         row = now.lane[at.CONTROL] + now.t * now.lane[at.CONTROL_STRIDE]
         own = controls[row.where(now.running[:, 0], 0)]
         radius, leak, scale, feedback_scale, offset, noise = own.split(1, 1)
-        u, y = values[:, : weights.input_size], values[:, weights.input_size : weights.channels]
+        u = values[:, : weights.input_size]
+        y = values[:, weights.input_size : weights.channels]
         scaled = torch.cat([scale * (u + offset), feedback_scale * y, torch.ones_like(scale)], 1)
         total = radius * recurrent(x) + (scaled[:, None] @ drive)[:, 0]
         if noisy:
             total = total + noise * _noise(now.key(seeds), x)
-        rate, old = leak * leaks, rotated(x)
+        rate = leak * leaks
+        old = rotated(x)
         new = rate * FUNCTIONS[weights.activation](total) + (old - rate * old)
         return x.copy_(new.where(now.running, x))
 
@@ -171,7 +179,8 @@ def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loo
     lane = torch.from_numpy(lanes).to(inputs.device).T
     fed = loop.fed if loop else inputs.new_zeros(len(lanes), 0)
     if loop:
-        model, heads = lane[at.MODEL], loop.heads.tolist()
+        model = lane[at.MODEL]
+        heads = loop.heads.tolist()
         own = loop._replace(weight=loop.weight[model], bias=loop.bias[model])
         rescale = loop.rescale[model]
 
@@ -242,15 +251,19 @@ def retreat(
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The time loop of the backward pass; `gradients` describes it."""
-    ends, carry = torch.from_numpy(lengths).to(first.device), last.clone()
+    ends = torch.from_numpy(lengths).to(first.device)
+    carry = last.clone()
     recurrent = _recurrent_product(weights, torch.zeros_like(ends))
     rotated_back = rotate(weights.rotation[0], -1)
-    deltas, dots = torch.zeros_like(states), torch.zeros_like(rates)
+    deltas = torch.zeros_like(states)
+    dots = torch.zeros_like(rates)
     for t in reversed(range(lengths.max(initial=0))):
-        running, old = (t < ends)[:, None], states[:, t - 1] if t else first
+        running = (t < ends)[:, None]
+        old = states[:, t - 1] if t else first
         radius, leak = rates[:, t].split(1, 1)
         before = rotated[:, t] if weights.rotation.shape[1] else old
-        own, moved = (carry + grads[:, t]).where(running, 0), (states[:, t] - before) / leak
+        own = (carry + grads[:, t]).where(running, 0)
+        moved = (states[:, t] - before) / leak
         h = before + moved / weights.leaks
         if weights.activation == at.RELU:
             slope = h * leak * weights.leaks > at.rounding(h.dtype) * before.abs()

@@ -19,7 +19,8 @@ NAMES = (*Links._fields, "drive")
 def draw(settings: Mapping[str, Any]) -> dict[str, Tensor]:
     # A stream for each matrix, so that changing one leaves the others as they were.
     recurrent, *projections, bias = np.random.default_rng(settings["seed"]).spawn(4)
-    size, density = settings["size"], settings["recurrent_density"]
+    size = settings["size"]
+    density = settings["recurrent_density"]
     matrix = draw_recurrent(
         settings["topology"], size, density, settings["recurrent_range"], recurrent
     )
@@ -75,7 +76,8 @@ def convert(
 
 
 def check(settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
-    links, drive = Links(*(tensors[name] for name in Links._fields)), tensors["drive"]
+    links = Links(*(tensors[name] for name in Links._fields))
+    drive = tensors["drive"]
     links.check(settings["size"])
     shape = (settings["input_size"] + settings["feedback_size"] + 1, settings["size"])
     if drive.shape != shape:

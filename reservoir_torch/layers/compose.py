@@ -131,7 +131,8 @@ class Deep(Composite):
     @takes_packed
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
         """From `u` (B, T, input_size): features (B, T, size), and each layer's last state."""
-        features, lasts = [], []
+        features = []
+        lasts = []
         for layer, own in self.each(state):
             u, last = layer.run(u, own, lengths, position)
             features.append(u)
@@ -199,7 +200,8 @@ class Reversed(Composite):
     def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
         """From `u` (B, T, input_size): features (B, T, size), and the state at step 0."""
         u, batched = self.as_batch("the input", u, self.input_size)
-        real, time = running(u, lengths)[..., 0], torch.arange(u.shape[1], device=u.device)
+        real = running(u, lengths)[..., 0]
+        time = torch.arange(u.shape[1], device=u.device)
         order = torch.where(real, real.sum(1, keepdim=True) - 1 - time, time)
         places = torch.arange(u.shape[0], device=u.device)[:, None], order
         x, last = self.layers[0].run(
@@ -223,7 +225,8 @@ class Squared(Composite):
         return torch.cat([x, x.square()], -1), last
 
     def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
-        slots, half = self.layers[0].lower(lowering, source, target), self.size // 2
+        slots = self.layers[0].lower(lowering, source, target)
+        half = self.size // 2
         lowering.stages.append(Square(target, target + half, half))
         return slots
 

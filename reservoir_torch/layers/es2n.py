@@ -92,9 +92,11 @@ class ES2N(Composite):
         yield path, self  # it takes its reservoir's settings as its own
 
     def rebuilt(self, changes: Changes, input_size: int) -> "ES2N":
-        own, old = dict(changes.get(id(self), {})), self.layers[0]
+        own = dict(changes.get(id(self), {}))
+        old = self.layers[0]
         own["leak_rate"] = checks.fraction("proximity", own.pop("proximity", self.proximity))
-        new, rotation = old.replace(**{"input_size": input_size, **own}), self.rotation
+        new = old.replace(**{"input_size": input_size, **own})
+        rotation = self.rotation
         if new.topology != CUSTOM and (new.size, new.seed) != (old.size, old.seed):
             rotation = _draw("ring" if len(rotation) == 1 else "orthogonal", new)
         return ES2N.around(new, rotation)

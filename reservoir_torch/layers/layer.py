@@ -81,7 +81,8 @@ class Layer(nn.Module):
         self, u: Tensor, state: State, lengths: np.ndarray, position: dict[str, Any]
     ) -> tuple[Tensor, State]:
         """From one sequence's end to the next, so that padding moves no state."""
-        step, pieces = position.get("step"), []
+        step = position.get("step")
+        pieces = []
         for start, end in pairwise(sorted({0, *lengths.tolist(), u.shape[1]})):
             going = torch.from_numpy(lengths > start).to(u.device)
             if "step" in position:
@@ -111,7 +112,8 @@ class Layer(nn.Module):
 
     def as_batch(self, name: str, values: Any, width: int | None) -> tuple[Tensor, bool]:
         """`values` as (B, T, width) in this layer's dtype, and whether it had a batch axis."""
-        values, like = checks.tensor(name, values), self.like
+        values = checks.tensor(name, values)
+        like = self.like
         check_shape(name, values, width)
         values = values.to(like.device, checks.float_dtype(like.dtype))
         return (values, True) if values.dim() == 3 else (values[None], False)
@@ -143,10 +145,8 @@ def running(u: Tensor, lengths: Any) -> Tensor:
     """(..., T, 1) whether each step of `u` (..., T, K) is within its sequence's length."""
     if lengths is None:
         return u.new_ones(*u.shape[:-1], 1, dtype=torch.bool)
-    time, ends = (
-        torch.arange(u.shape[-2], device=u.device),
-        torch.as_tensor(lengths, device=u.device),
-    )
+    time = torch.arange(u.shape[-2], device=u.device)
+    ends = torch.as_tensor(lengths, device=u.device)
     return (time < ends[..., None]).expand(u.shape[:-1])[..., None]
 
 
@@ -162,7 +162,8 @@ def takes_packed[Forward: Callable[..., Any]](forward: Forward) -> Forward:
         padded, lengths = pad_packed_sequence(u, batch_first=True)
         out, last = forward(self, padded, state, lengths, **options)
         if u.sorted_indices is not None:  # its own order, which ties in length leave open
-            out, lengths = out[u.sorted_indices], lengths[u.sorted_indices.cpu()]
+            out = out[u.sorted_indices]
+            lengths = lengths[u.sorted_indices.cpu()]
         return PackedSequence(pack_padded_sequence(out, lengths, True).data, *u[1:]), last
 
     return either  # type: ignore[return-value]

@@ -51,7 +51,8 @@ class Local(Composite):
         return torch.cat([x for x, _ in results], -1), tuple(last for _, last in results)
 
     def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
-        layer, windows = self.layers[0], lowering.hidden(self.windows.numel())
+        layer = self.layers[0]
+        windows = lowering.hidden(self.windows.numel())
         lowering.stages.append(Products(source, windows, self.windows.view(1, -1)))
         return [
             layer.lower(lowering, windows + group * layer.input_size, target + group * layer.size)

@@ -53,7 +53,8 @@ class Lowering:
         """A stage for `reservoir`, with the `kernel_weights()` of `owner`."""
         if id(owner) not in self._weights:
             self._weights[id(owner)] = owner.kernel_weights()
-        slot, control = self.slot(reservoir.size), len(CONTROLS) * len(self.reservoirs)
+        slot = self.slot(reservoir.size)
+        control = len(CONTROLS) * len(self.reservoirs)
         self.reservoirs.append(reservoir)
         seeds = np.array([reservoir.seed - self.reservoirs[0].seed])
         self.stages.append(

@@ -15,7 +15,8 @@ _SMALL = 2.0**-30  # the factor on its second half, which held (1 - p) O x
 
 def undoubled(doubled: Reservoir, proximity: float) -> tuple[Reservoir, Tensor]:
     """The ES2N's reservoir and rotation."""
-    size, dense = doubled.size // 2, doubled.dense_weights()
+    size = doubled.size // 2
+    dense = doubled.dense_weights()
     kept = 1 - checks.fraction("proximity", proximity)
     reservoir = Reservoir.from_weights(
         dense.recurrent[:size, size:] * _SMALL,

@@ -65,7 +65,8 @@ class NVAR(Layer, Configured):
         u, batched = self.as_batch("the input", u, self.input_size)
         if not torch.compiler.is_compiling():
             checks.lengths_of("the input", u, lengths)
-        (batch, steps, width), kept = u.shape, (self.delays - 1) * self.stride
+        (batch, steps, width) = u.shape
+        kept = (self.delays - 1) * self.stride
         past = (
             u.new_zeros(batch, kept, width)
             if state is None
@@ -84,7 +85,8 @@ class NVAR(Layer, Configured):
             last = line[:, steps:]
         else:
             places = real.sum(1, keepdim=True) + torch.arange(kept, device=u.device)[:, None]
-            x, last = x * real, line.gather(1, places.expand(-1, -1, width))
+            x = x * real
+            last = line.gather(1, places.expand(-1, -1, width))
         return (x, last) if batched else (x[0], last[0])
 
     @property

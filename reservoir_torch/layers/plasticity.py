@@ -11,7 +11,9 @@ from reservoir_torch.layers.reservoir import Reservoir
 from reservoir_torch.layers.settings import CUSTOM
 from reservoir_torch.support import checks
 
-_SAMPLES, _STEPS, _RATE = 512, 40, 0.05
+_SAMPLES = 512
+_STEPS = 40
+_RATE = 0.05
 
 
 def _in_units_of(reservoir: Reservoir, scale: Scale) -> Reservoir:
@@ -38,10 +40,8 @@ def intrinsic_plasticity(
     checked_layer(checks.instance("reservoir", reservoir, Reservoir))
     gaussian = checks.choice("the activation", reservoir.activation, ("tanh", "sigmoid")) == "tanh"
     mean = checks.number("mean", mean or 0) if gaussian else checks.fraction("mean", mean or 0.2)
-    std, u = (
-        checks.fraction("std", std),
-        reservoir.as_batch("the input", u, reservoir.input_size)[0],
-    )
+    std = checks.fraction("std", std)
+    u = reservoir.as_batch("the input", u, reservoir.input_size)[0]
     if u.shape[0] * (u.shape[1] - 1) < 2:
         raise ValueError("the input is too short to adapt to")
     if reservoir.topology != CUSTOM:
@@ -49,8 +49,10 @@ def intrinsic_plasticity(
     order = torch.randperm(
         u[:, 1:, 0].numel(), generator=torch.Generator().manual_seed(0), device="cpu"
     )
-    sample, u = order[:_SAMPLES].to(u.device), u.detach()
-    sequence, step = sample // (u.shape[1] - 1), sample % (u.shape[1] - 1)
+    sample = order[:_SAMPLES].to(u.device)
+    u = u.detach()
+    sequence = sample // (u.shape[1] - 1)
+    step = sample % (u.shape[1] - 1)
 
     def divergence(z: Tensor, gain: Tensor) -> Tensor:
         slope = -2 * torch.logaddexp(z, -z) if gaussian else -2 * torch.logaddexp(z / 2, -z / 2)
@@ -64,7 +66,8 @@ def intrinsic_plasticity(
             z += (u[sequence, step + 1] + reservoir.input_offset) @ w.input.T
         # About the centre, where a change of gain does not also move the mean.
         centre = z.mean(0)
-        gain, shift = (torch.zeros_like(centre).requires_grad_(), centre.clone().requires_grad_())
+        gain = torch.zeros_like(centre).requires_grad_()
+        shift = centre.clone().requires_grad_()
         optimiser = torch.optim.Adam([gain, shift], _RATE)
         for _ in range(_STEPS):
             optimiser.zero_grad()

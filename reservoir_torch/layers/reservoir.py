@@ -267,7 +267,8 @@ class Reservoir(Layer, Configured):
             if feedback.shape[:2] != u.shape[:2]:
                 raise ValueError(f"feedback has shape {tuple(feedback.shape)}, u {tuple(u.shape)}")
             u = torch.cat([u, feedback], 2)
-        weights, position = self.kernel_weights(), (controls, step, sequence_ids, seed)
+        weights = self.kernel_weights()
+        position = (controls, step, sequence_ids, seed)
         return self.drive_with(weights, u, batched, state, lengths, *position)
 
     def drive_with(
@@ -324,7 +325,8 @@ class Reservoir(Layer, Configured):
         """(B, N), from a checked `state` or else zero."""
         if state is None:
             return self.drive.new_zeros(batch, self.size)
-        state, shape = checks.tensor("the state", state), (batch, self.size)[not batched :]
+        state = checks.tensor("the state", state)
+        shape = (batch, self.size)[not batched :]
         if state.shape != shape:
             raise ValueError(f"the state must have shape {shape}, got {tuple(state.shape)}")
         return state.to(self.drive).reshape(batch, self.size)

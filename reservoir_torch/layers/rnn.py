@@ -45,7 +45,8 @@ class ReservoirRNN(Configured):
         seed: int | None = None,
         **settings: Any,
     ) -> None:
-        levels, width = [], input_size
+        levels = []
+        width = input_size
         learnable = [learnable] if isinstance(learnable, str) else learnable
         settings |= {"device": device, "dtype": dtype} | ({} if bias else {"bias_scaling": 0})
         for level in range(checks.integer("num_layers", num_layers, 1, 1000)):
@@ -63,9 +64,12 @@ class ReservoirRNN(Configured):
         super().__init__()
         for place, level in enumerate(levels):
             self.add_module(str(place), level)
-        self.bidirectional, self.num_layers = len(levels[0].layers) == 2, len(levels)
-        self.input_size, self.hidden_size = levels[0].input_size, levels[0].layers[0].size
-        self.bias, self.batch_first = bias, batch_first
+        self.bidirectional = len(levels[0].layers) == 2
+        self.num_layers = len(levels)
+        self.input_size = levels[0].input_size
+        self.hidden_size = levels[0].layers[0].size
+        self.bias = bias
+        self.batch_first = batch_first
         self.dropout = dropout and checks.fraction("dropout", dropout)
         return self
 
@@ -76,7 +80,8 @@ class ReservoirRNN(Configured):
 
         With noise, a carried `hx` needs `step`, as in `Reservoir.forward`.
         """
-        ways, lasts = 1 + self.bidirectional, []
+        ways = 1 + self.bidirectional
+        lasts = []
         if hx is not None and hx.shape[0] != ways * self.num_layers:
             raise ValueError(f"hx must have {ways * self.num_layers} rows, got shape {hx.shape}")
         packed = isinstance(input, PackedSequence)
@@ -102,4 +107,5 @@ class ReservoirRNN(Configured):
 
     @classmethod
     def assemble(cls, *parts: Any, **settings: Any) -> Self:
+        """From its parts and `settings()`, as a saved file has them."""
         return cls.__new__(cls)._stack(*parts, **settings)

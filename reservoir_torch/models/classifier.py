@@ -163,7 +163,8 @@ class SequenceClassifier(Model):
         if weights is not None:
             shares *= checks.one_or_each("weights", weights, count, low=0)
         if np.ma.is_masked(labels):
-            shares, labels = shares * ~labels.mask, labels.filled(0)
+            shares = shares * ~labels.mask
+            labels = labels.filled(0)
         # Shuffled, since data is often sorted by class, and a fold is a stretch of rows.
         order = np.random.default_rng(0).permutation(count)
         order = order[shares[order] > 0]
@@ -174,14 +175,16 @@ class SequenceClassifier(Model):
     def fit(self, u: Data, labels: Any, *, lengths: Any = None, weights: Any = None) -> Self:
         """`labels` and `weights` have one value for each sequence. Masked labels are left out."""
         inputs = self.sequences(u, lengths)
-        known, units = self.labelled(len(inputs.lengths), labels, weights), self.units_of(inputs)
+        known = self.labelled(len(inputs.lengths), labels, weights)
+        units = self.units_of(inputs)
         self.learn(_finite(self.pooled_by(Runner([self.layer]), inputs, units)), known)
         self.units.scale = units.scale
         return self
 
     def learn(self, pooled: Tensor, known: Labelled) -> None:
         """Fit the readout to `pooled` rows, and the probabilities to its held-out scores."""
-        readout, rows = self.readout, pooled[known.order]
+        readout = self.readout
+        rows = pooled[known.order]
         targets = nn.functional.one_hot(known.labels, readout.output_size).to(rows)
         examples = Examples.pack((None, None), rows, targets, weights=known.weights)
         folder = Folder(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
@@ -190,7 +193,8 @@ class SequenceClassifier(Model):
         readout.solve(whole)
 
         assert whole.folds and examples.folds is not None and readout.alpha is not None
-        scores, places = [], []
+        scores = []
+        places = []
         for split in CrossValidation(whole.folds, whole, readout.intercept).splits:
             places.append(torch.from_numpy(np.flatnonzero(examples.folds == split.fold)))
             weight, bias = (
@@ -200,7 +204,8 @@ class SequenceClassifier(Model):
         self.sharpness = 1.0
         if places:
             held = torch.cat(places)
-            labels, weights = known.labels[held], known.weights[held]
+            labels = known.labels[held]
+            weights = known.weights[held]
             self.sharpness = softmax_sharpness(torch.cat(scores), labels, weights)
 
     @torch.no_grad()

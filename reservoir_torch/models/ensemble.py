@@ -73,7 +73,8 @@ class Ensemble(Configured):
         """As `Network.fit`. Each member chooses its own alpha, unless the model was given one."""
         options = {"lengths": lengths, "weights": weights, "feedback": feedback, "washout": washout}
         members = self.members
-        first, ridge = members[0], members[0].readout
+        first = members[0]
+        ridge = members[0].readout
         folder = ridge.folder(True) or Folder(np.zeros(FOLDS, np.int64), last_only=True)
         intake = first.intake(first.units.afresh(), folder)
         heard = list(intake(first.batches(u, y, **options)))

@@ -41,11 +41,14 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
 
     Returns the stream, to go on from where the lesson ends.
     """
-    readout, like = checks.instance("esn", esn, Network).readout, esn.layer.like
-    alpha, every = checks.number("alpha", alpha, 1e-12), checks.integer("every", every, 1)
+    readout = checks.instance("esn", esn, Network).readout
+    like = esn.layer.like
+    alpha = checks.number("alpha", alpha, 1e-12)
+    every = checks.integer("every", every, 1)
     targets = Sequences.pack("the target", y, readout.output_size)
     given = targets.values[:, :0] if u is None else targets.beside("the input", u, None)
-    inputs, y = targets.holding(given.cpu()), targets.values.cpu()
+    inputs = targets.holding(given.cpu())
+    y = targets.values.cpu()
     runner = Runner([esn.layer if like.is_cpu else deepcopy(esn.layer).cpu()])
     executor = runner.executor
     if len(targets.lengths) > 1 or not len(y) or not isinstance(executor, Compiled):
@@ -71,8 +74,10 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
     wanted = (linear - centre if exact else linear).contiguous().numpy()
     spare = np.zeros((2, width))
     lesson = wanted, np.eye(width) / alpha, weights, spare, every, float(readout.intercept)
-    out, state = loop.blank(len(y)), weight.new_zeros(1, executor.program.state_size)
-    lanes, heard = predictor.lanes(inputs, START, None), units.inward(inputs.values, runner.like)
+    out = loop.blank(len(y))
+    state = weight.new_zeros(1, executor.program.state_size)
+    lanes = predictor.lanes(inputs, START, None)
+    heard = units.inward(inputs.values, runner.like)
     state, _ = cpu.advance(
         executor.program, lanes, heard, executor.controls(), state, out, loop, lesson
     )

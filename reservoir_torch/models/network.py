@@ -67,7 +67,8 @@ class Network(Model):
         super().__init__()
         layer = as_layer(layer)
         self.input_to_readout = checks.flag("input_to_readout", input_to_readout)
-        like, features = layer.like, layer.size + (layer.input_size if input_to_readout else 0)
+        like = layer.like
+        features = layer.size + (layer.input_size if input_to_readout else 0)
         if not isinstance(readout, Readout):
             options.setdefault("groups", layer.groups)
             readout = Ridge(features, readout, **options, device=like.device, dtype=like.dtype)
@@ -204,7 +205,8 @@ class Network(Model):
         alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
         """`Ridge.gather` on what an `intake` gives: for this layer, or those of a `runner`."""
-        ridge, runner = self._ridge(), runner or Runner([self.layer])
+        ridge = self._ridge()
+        runner = runner or Runner([self.layer])
         rows = runner.rows(ridge, heard)
         return ridge.gather(rows, runner.like.device, folder, runner.count, alphas)
 
@@ -262,7 +264,8 @@ class Network(Model):
         The arguments are `Reservoir.forward`'s. A reservoir with feedback is fed this network's
         own outputs, and no gradient flows through that loop.
         """
-        controls, u = position.get("controls"), checks.tensor("the input", u)
+        controls = position.get("controls")
+        u = checks.tensor("the input", u)
         self.readout.require_fitted(controls or ())
         check_shape("the input", u, self.input_size)
         traced = torch.is_grad_enabled() or torch.compiler.is_compiling() or torch.jit.is_tracing()

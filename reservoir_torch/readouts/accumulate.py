@@ -16,7 +16,9 @@ CPU_MEMORY = 2**30
 BYTES_PER_VALUE = 16  # of a chunk: as features, in float64, and as integers
 _CPU_CHUNK_BYTES = 2**23
 _DEVICE_CHUNK_BYTES = 2**31
-_SHARE_WORK, _SHARE_ROWS = 2**27, 1024  # the least that is worth a thread
+# The least that is worth a thread.
+_SHARE_WORK = 2**27
+_SHARE_ROWS = 1024
 
 
 def free_memory(device: torch.device) -> int | None:

@@ -82,7 +82,8 @@ def row_products(x: Tensor) -> Tensor:
     count, width, stride = _integers(*x.shape[1:], max(x.stride(1), x.shape[2]))
     one = ctypes.byref(ctypes.c_double(1))
     for rows, own in zip(x, products, strict=True):
-        a, c = rows.data_ptr(), own.data_ptr()
+        a = rows.data_ptr()
+        c = own.data_ptr()
         _blas("dsyrk", 10)(b"U", b"T", count, width, one, a, stride, one, c, count)
     return products
 
@@ -102,9 +103,11 @@ def _factorise_by_torch(matrices: Tensor) -> Tensor:
 
 
 def _factorise_by_lapack(matrices: Tensor) -> Tensor:
-    (size,), status = _integers(matrices.shape[1]), np.empty(len(matrices), np.int32)
+    (size,) = _integers(matrices.shape[1])
+    status = np.empty(len(matrices), np.int32)
     for place in range(len(matrices)):
-        matrix, outcome = matrices.data_ptr() + 8 * place * matrices.stride(0), ctypes.c_int()
+        matrix = matrices.data_ptr() + 8 * place * matrices.stride(0)
+        outcome = ctypes.c_int()
         _blas("dpotrf", 5, "lapack")(b"U", size, matrix, size, ctypes.byref(outcome))
         status[place] = outcome.value
     return torch.from_numpy(status)

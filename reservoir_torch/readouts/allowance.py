@@ -13,7 +13,8 @@ from reservoir_torch.kernels import blank
 from reservoir_torch.readouts.algebra import factorise
 from reservoir_torch.readouts.summary import Rows
 
-_OF_ALPHA, _OF_SPREAD = 0.01, 0.02
+_OF_ALPHA = 0.01
+_OF_SPREAD = 0.02
 _HEADROOM = 16  # a check is made for so many times the noise so far, to serve later rows too
 _ROWS_A_FEATURE = 2  # with fewer, the narrowest spread is next to nothing
 _RETRY_AFTER = 16  # times the rows at which a check failed
@@ -64,7 +65,8 @@ class Allowance(NamedTuple):
             return account
         if account.rows < _ROWS_A_FEATURE * gram.shape[1] or not spent.isfinite().all():
             return None
-        new_gram, new_cross = _copy(gram), cross.clone()
+        new_gram = _copy(gram)
+        new_cross = cross.clone()
         products.add_to(new_gram, new_cross)
         for proven in (_HEADROOM * spent.maximum(noise), spent):
             if _exceeds(new_gram, proven / _OF_SPREAD):
@@ -74,7 +76,8 @@ class Allowance(NamedTuple):
         return None
 
     def refused(self, rows: Rows, features: int) -> "Allowance":
-        seen, least = self.rows + rows.size, _ROWS_A_FEATURE * features
+        seen = self.rows + rows.size
+        least = _ROWS_A_FEATURE * features
         return self._replace(rows=seen, retry_from=_RETRY_AFTER * seen if seen >= least else least)
 
 

@@ -34,15 +34,18 @@ class Factor(Summary):
             self._take(part.mT)
 
     def _solve(self, alphas: Sequence[Alpha], intercept: bool) -> Tensor:
-        size, lower = self.features, self.spread[0].nan_to_num(0, 0, 0)
+        size = self.features
+        lower = self.spread[0].nan_to_num(0, 0, 0)
         if not intercept:
             add_to_factor(lower, self.count.sqrt() * self.mean[:, None].nan_to_num(0, 0, 0))
-        table, solutions = alpha_table(alphas, self.outputs), []
+        table = alpha_table(alphas, self.outputs)
+        solutions = []
         ridge = torch.eye(size, lower.shape[1]).to(lower).expand(len(lower), -1, -1)
         for alpha in np.unique(table).tolist():
             if alpha:
                 add_to_factor(own := lower.clone(), alpha**0.5 * ridge)
-                left, right = own[:, :size, :size], own[:, size:, :size]
+                left = own[:, :size, :size]
+                right = own[:, size:, :size]
                 solution = torch.linalg.solve_triangular(left, right, upper=False, left=False)
             else:
                 solution = lower[:, size:, :size] @ torch.linalg.pinv(lower[:, :size, :size])

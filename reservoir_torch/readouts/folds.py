@@ -113,7 +113,8 @@ class CrossValidation:
     """Scores alphas on `folds`, whose sum is `whole`. It is false if there is too little data."""
 
     def __init__(self, folds: Folds, whole: Summary, intercept: bool) -> None:
-        self.whole, self.intercept = whole, intercept
+        self.whole = whole
+        self.intercept = intercept
         used = (torch.stack([part.count for part in folds.everything]) > 0).tolist()
         scored = [n for n in range(len(folds.parts)) if used[n] and sum(used) > 1]
         self.splits = self._map(

@@ -33,13 +33,16 @@ class _Online(Readout):
         home = for_float64(device)
         bias = self.exact_bias.to(home, torch.float64)
         weights = torch.cat([self.weight.T.to(home, torch.float64), bias[None]]) * (not afresh)
-        memory, count = None if afresh else self.seen, 0
+        memory = None if afresh else self.seen
+        count = 0
         exact = not afresh and self.remainder is not None
         for chunk in chunks:
-            (*features, targets), importance = chunk.columns, chunk.weights
+            (*features, targets) = chunk.columns
+            importance = chunk.weights
             x = torch.cat([part.flatten(0, -2).to(home) for part in features], 1).double()
             x = torch.nn.functional.pad(x, (0, 1), value=float(self.intercept))
-            y, root = targets.to(home, torch.float64), x.new_ones(len(x), 1)
+            y = targets.to(home, torch.float64)
+            root = x.new_ones(len(x), 1)
             if importance is not None:
                 kept = importance.to(home) > 0
                 x, y, root = x[kept], y[kept], importance.to(x)[kept, None].sqrt()
@@ -48,7 +51,8 @@ class _Online(Readout):
                 exact &= targets.dtype == torch.float64
             x, y, count = x * root, y * root, count + len(x)
             for start in range(0, len(x), _BLOCK):
-                rows, wanted = x[start : start + _BLOCK], y[start : start + _BLOCK]
+                rows = x[start : start + _BLOCK]
+                wanted = y[start : start + _BLOCK]
                 change, memory = self._update(rows, wanted - rows @ weights, memory)
                 weights += change
         if not count:
@@ -92,7 +96,8 @@ class RLS(_Online):
 
     def _update(self, x: Tensor, errors: Tensor, memory: Any) -> tuple[Tensor, Any]:
         inverse = torch.eye(x.shape[1]).to(x) / self.alpha if memory is None else memory.to(x)
-        ages, reach = self.forgetting ** torch.arange(1, len(x) + 1).to(x), x @ inverse
+        ages = self.forgetting ** torch.arange(1, len(x) + 1).to(x)
+        reach = x @ inverse
         lower, failed = torch.linalg.cholesky_ex(reach @ x.T + ages.diag())
         gains, news = (
             torch.linalg.solve_triangular(lower, b, upper=False) for b in (reach, errors)
@@ -140,10 +145,8 @@ class LMS(_Online):
         dtype: torch.dtype | None = None,
     ) -> None:
         super().__init__(input_size, output_size, intercept, activation, device, dtype)
-        self.rate, self.normalised = (
-            checks.number("rate", rate, 0),
-            checks.flag("normalised", normalised),
-        )
+        self.rate = checks.number("rate", rate, 0)
+        self.normalised = checks.flag("normalised", normalised)
 
     def _update(self, x: Tensor, errors: Tensor, memory: Any) -> tuple[Tensor, Any]:
         products = x @ x.T

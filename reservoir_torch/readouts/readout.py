@@ -24,7 +24,9 @@ from reservoir_torch.support.precision import full_precision
 
 _INVERSES = {"tanh": (torch.atanh, -1, 1), "sigmoid": (torch.logit, 0, 1)}
 _MARGIN = 1e-4  # how far inside its range a target at an activation's limit is taken to be
-_OFF_CENTRE, _FAR_FROM_ZERO = 10, 64  # of a mean, in deviations
+# Of a mean, in deviations.
+_OFF_CENTRE = 10
+_FAR_FROM_ZERO = 64
 
 
 def needs_float64(mean: Tensor, variance: Tensor) -> bool:
@@ -192,7 +194,8 @@ class Readout(Configured, ABC):
 
     def beside(self, examples: Examples, chunk: Chunk, features: list[Tensor]) -> Rows:
         """A chunk's `features`, beside what the linear part should give for them."""
-        targets, weights = self.linear_part(examples.targets[chunk.rows]), examples.weights
+        targets = self.linear_part(examples.targets[chunk.rows])
+        weights = examples.weights
         if weights is not None:
             weights = weights.to(targets.device)[chunk.rows]
             targets = targets.where(weights[:, None] > 0, 0)
@@ -228,12 +231,14 @@ class Readout(Configured, ABC):
         self.remainder = None
         if exact and self.activation == "identity":
             self._keep_digits_of(given[1])
-        self.fitted, self.seen = True, None
+        self.fitted = True
+        self.seen = None
         return self.keep()
 
     def take(self, solutions: Solutions, model: int = 0, place: int = 0) -> Self:
         """Take one of the `solutions`, which is for this readout's settings."""
-        weight, bias = solutions.weight[model, place], solutions.bias[model, place]
+        weight = solutions.weight[model, place]
+        bias = solutions.bias[model, place]
         return self.assign(weight, bias, exact=solutions.exact)
 
     def keep(self) -> Self:
@@ -330,7 +335,8 @@ class Readout(Configured, ABC):
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The readout with these `settings()` and this `state_dict()`, which are both checked."""
-        weight, groups = tensors["weight"], checks.integer("groups", settings.get("groups", 1), 1)
+        weight = tensors["weight"]
+        groups = checks.integer("groups", settings.get("groups", 1), 1)
         sizes = settings["input_size"], settings["output_size"]
         if weight.shape != (sizes[1], sizes[0] // groups):
             raise ValueError(f"the readout's sizes do not match its weights, {tuple(weight.shape)}")
@@ -367,7 +373,8 @@ class Readout(Configured, ABC):
         return torch.tensor(self.fitted)
 
     def set_extra_state(self, state: Tensor) -> None:
-        self.fitted, self.seen = bool(state), None
+        self.fitted = bool(state)
+        self.seen = None
         self.keep()
 
     def extra_repr(self) -> str:

@@ -40,7 +40,9 @@ def bytes_to_fit(features: int, groups: int, folded: bool) -> int:
 
 def _fewer_than(features: int, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], bool]:
     """The chunks again, and whether they have fewer rows than that."""
-    ahead, rows, chunks = deque[Rows](), 0, iter(chunks)
+    ahead = deque[Rows]()
+    rows = 0
+    chunks = iter(chunks)
     while rows < features and (chunk := next(chunks, None)):
         ahead.append(chunk)
         rows += chunk.size
@@ -218,7 +220,8 @@ class Ridge(Readout):
             columns = [len(given) + places if a is None else given.index(a) for a in alphas]
             table = to_device(np.stack(np.broadcast_arrays(*columns), 1), weight.device)
             models = torch.arange(len(weight), device=weight.device)[:, None]
-            weight, bias = weight[models, table], bias[models, table]
+            weight = weight[models, table]
+            bias = bias[models, table]
         weight, bias = (
             part.unflatten(0, (-1, self.groups)).transpose(1, 2).flatten(2, 3)
             for part in (weight, bias)

@@ -70,8 +70,10 @@ class _Model(NamedTuple):
         """From rows (R, F) of float32, and (R, O) and (R,) of float64."""
         rows, features = x.shape
         shares = weights / weights.sum()
-        x_mean, y_mean = rounding.column_sums(x, shares), rounding.column_sums(y, shares)
-        centre, roots = x_mean.astype(np.float32), np.sqrt(weights).astype(np.float32)
+        x_mean = rounding.column_sums(x, shares)
+        y_mean = rounding.column_sums(y, shares)
+        centre = x_mean.astype(np.float32)
+        roots = np.sqrt(weights).astype(np.float32)
         some = (_SAMPLE * rows).astype(np.int64)
         sample = (x[some] - centre) * roots[some, None]
         variances = _squares(sample) / len(sample)
@@ -107,7 +109,8 @@ class _Model(NamedTuple):
             rounding.multiply(share, shares, self.integers, self.steps, gram, rest)
 
         _in_shares(run, self.integers.size * features)
-        with_rest, with_z = rest[:, :features], rest[:, features : features + count]
+        with_rest = rest[:, :features]
+        with_z = rest[:, features : features + count]
         # With Z'Z cut along its diagonal, X'X = R'R + V'M + M'V.
         with_z[np.diag_indices(count)] /= 2
         products = with_rest + np.einsum("ek,kf->ef", with_z, self.directions)

@@ -16,7 +16,8 @@ from reservoir_torch.readouts.solve import solve
 from reservoir_torch.readouts.summary import Alpha, Rows, Summary
 
 # Below these sizes, rounding takes longer than it saves.
-_FEWEST_FEATURES, _FEWEST_ROWS = 192, 384
+_FEWEST_FEATURES = 192
+_FEWEST_ROWS = 384
 
 
 @final
@@ -91,17 +92,21 @@ class Statistics(Summary):
             distributed.all_reduce(part)
 
     def _solve(self, alphas: Sequence[Alpha], intercept: bool) -> Tensor:
-        gram, cross, finite = self.gram, self.cross, self.finite()[:, None, None]
+        gram = self.gram
+        cross = self.cross
+        finite = self.finite()[:, None, None]
         if not intercept:
             x_mean, y_mean = self.mean[:, None].split([self.features, self.outputs], 2)
             gram = gram + self.count * x_mean.mT * x_mean
             cross = cross + self.count * y_mean.mT * x_mean
         if not (gram.is_cpu and finite.all()):  # asking a GPU would cost more than doing it
-            gram, cross = gram.where(finite, 0), cross.where(finite, 0)
+            gram = gram.where(finite, 0)
+            cross = cross.where(finite, 0)
         return solve(gram, cross, alphas)
 
     def _residuals(self, weight: Tensor) -> Tensor:
-        lower, diagonal = self.gram.tril(-1), self.gram.diagonal(dim1=1, dim2=2)[:, None, None]
+        lower = self.gram.tril(-1)
+        diagonal = self.gram.diagonal(dim1=1, dim2=2)[:, None, None]
         below = (weight.flatten(1, 2) @ lower).view_as(weight)
         terms = (2 * (below - self.cross[:, None]) + diagonal * weight) * weight
         return terms.sum(3) + self.scatter[:, None]

@@ -33,7 +33,8 @@ def alpha_table(alphas: Sequence[Alpha], outputs: int) -> np.ndarray:
 
 def by_table(solutions: Sequence[Tensor], table: np.ndarray) -> Tensor:
     """Weights (S, A, O, F), from those (S, O, F) of each distinct alpha of `table` in order."""
-    stacked, places = torch.stack(list(solutions), 1), np.unique(table).searchsorted(table)
+    stacked = torch.stack(list(solutions), 1)
+    places = np.unique(table).searchsorted(table)
     if places.tolist() == [[n] * table.shape[1] for n in range(len(solutions))]:
         return stacked
     outputs = torch.arange(table.shape[1], device=stacked.device)
@@ -124,7 +125,9 @@ class Summary(ABC):
     def copy(self) -> Self:
         """Without its folds."""
         other = copy(self)
-        other.mean, other.scatter, other.folds = self.mean.clone(), self.scatter.clone(), None
+        other.mean = self.mean.clone()
+        other.scatter = self.scatter.clone()
+        other.folds = None
         other.spread = self._copied_spread()
         return other
 
@@ -133,7 +136,8 @@ class Summary(ABC):
 
     def update(self, x: Tensor, y: Tensor, weights: Tensor | None = None) -> Self:
         """Add rows `x` (R, features) and `y` (R, outputs), each counted `weights` (R,) times."""
-        x, y = checks.finite("x", checks.tensor("x", x)), checks.tensor("y", y)
+        x = checks.finite("x", checks.tensor("x", x))
+        y = checks.tensor("y", y)
         if x.dim() != 2 or x.shape[1] != self.features or y.shape != (len(x), self.outputs):
             raise ValueError(
                 f"x and y must have shapes (rows, {self.features}) and (rows, {self.outputs}), "
@@ -156,13 +160,15 @@ class Summary(ABC):
 
     def _centred(self, given: Rows) -> Tensor:
         """Take in the mean and the targets' scatter. Returns the rows that add to the spread."""
-        columns, count = given.columns, given.size
+        columns = given.columns
+        count = given.size
         rows = blank(self.mean, (len(self.mean), count + 1, self.mean.shape[1]), zeroed=False)
         body = rows[:, :count]
         for block, part in zip(body.split([c.shape[-1] for c in columns], 2), columns, strict=True):
             block.copy_(part.to(rows.device))
         if given.weights is None:
-            total, mean = torch.full_like(self.count, count), body.mean(1)
+            total = torch.full_like(self.count, count)
+            mean = body.mean(1)
             body -= mean[:, None]
         else:
             weights = given.weights.to(rows.device).double()
@@ -206,10 +212,12 @@ class Summary(ABC):
 
     def all_reduced(self) -> Self:
         """What all the processes of `torch.distributed` have seen together. Each must call it."""
-        whole, doubles = self.copy(), torch.full_like(self.count, self.double_targets)
+        whole = self.copy()
+        doubles = torch.full_like(self.count, self.double_targets)
         totals = torch.cat([doubles[None], self.count[None], self.count * self.mean.flatten()])
         distributed.all_reduce(totals)
-        whole.double_targets, whole.count = bool(totals[0]), totals[1]
+        whole.double_targets = bool(totals[0])
+        whole.count = totals[1]
         whole.mean = totals[2:].view_as(self.mean) / whole.count.clamp(min=1e-300)
         whole._spread_by((self.count.sqrt() * (self.mean - whole.mean))[:, None])
         whole._join_ranks()

@@ -54,7 +54,8 @@ def imap[Item, Result](
         return
     function = torch.inference_mode(torch.is_inference_mode_enabled())(function)
     pool = _pool(available())
-    running, abandoned = deque[Future[Result]](), threading.Event()
+    running = deque[Future[Result]]()
+    abandoned = threading.Event()
 
     def work(item: Item) -> Result:
         _local.abandoned = abandoned

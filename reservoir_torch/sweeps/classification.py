@@ -71,7 +71,8 @@ class Classification:
         return self._fitted(layer, variant, pooled[0])
 
     def run(self, layers: Sequence[Layer], variants: Sequence[Variant]) -> list[Row]:
-        runner, units = Runner(layers), self.model.units
+        runner = Runner(layers)
+        units = self.model.units
         train, valid = (
             self.model.pooled_by(runner, one, units) for one in (self.train, self.valid)
         )

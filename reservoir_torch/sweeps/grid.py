@@ -69,7 +69,8 @@ def plan(model: Model, setting: Mapping[str, Any], sampler: Sampler | None) -> P
     values = {name: _frozen(name, value) for name, value in setting.items()}
     if "input_size" in values:
         raise ValueError("input_size is fixed by the data, and cannot be swept")
-    alpha, readout = None, model.readout
+    alpha = None
+    readout = model.readout
     if isinstance(readout, Ridge):
         alpha = readout.checked_alpha(values.pop("alpha", readout.given_alpha))  # type: ignore[arg-type]
     own: tuple[str, ...] = classifier.OWN_SETTINGS

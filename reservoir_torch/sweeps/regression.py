@@ -33,7 +33,8 @@ class Regression:
     measure: Measure | None
 
     def bytes_for(self, layer: Layer, variants: Sequence[Variant], count: int) -> int:
-        inputs, outputs = self.valid.examples.inputs, self.model.readout.output_size
+        inputs = self.valid.examples.inputs
+        outputs = self.model.readout.output_size
         features = layer.size + layer.input_size
         steps = max(len(examples.targets) for examples in self.train)
         rows = min(chunk_shape(layer.like.device, features + outputs, count)[0], steps)
@@ -63,15 +64,19 @@ class Regression:
             whole = model.gather(self.train, ridge.folder(afresh=True), runner, alphas)
             return ridge.solve_all(whole, alphas)
         # A rule that learns row by row has nothing to share.
-        weights, biases, exact = [], [], False
+        weights = []
+        biases = []
+        exact = False
         for layer in layers:
             try:
                 readout = self.fit(layer, Variant(None, None)).readout
-                weight, bias = readout.weight.detach(), readout.exact_bias.detach()
+                weight = readout.weight.detach()
+                bias = readout.exact_bias.detach()
                 exact |= readout.remainder is not None
             except DivergenceError:
                 readout = self._blank(layer, None).readout
-                weight, bias = readout.weight.detach() * torch.nan, readout.bias.detach()
+                weight = readout.weight.detach() * torch.nan
+                bias = readout.bias.detach()
             weights.append(weight)
             biases.append(bias)
         return Solutions(torch.stack(weights)[:, None], torch.stack(biases)[:, None], [], exact)
@@ -80,11 +85,13 @@ class Regression:
         runner = Runner(layers)
         alphas = list(dict.fromkeys(variant.alpha for variant in variants))
         places = [alphas.index(variant.alpha) for variant in variants]
-        solved, like = self._solve(runner, layers, alphas), runner.like
+        solved = self._solve(runner, layers, alphas)
+        like = runner.like
         weight = solved.weight.to(like.dtype).to(like.device)
         bias = (solved.bias if solved.exact else solved.bias.to(like.dtype)).to(like.device)
         sound = (weight.isfinite().all(3) & bias.isfinite()).all(2)
-        weight, bias = weight.nan_to_num(0, 0, 0), bias.nan_to_num(0, 0, 0)
+        weight = weight.nan_to_num(0, 0, 0)
+        bias = bias.nan_to_num(0, 0, 0)
         outputs, finite = zip(*self._predict(runner, weight, bias, places, variants), strict=True)
         usable = torch.stack([sound[:, p] & ok for p, ok in zip(places, finite, strict=True)])
         rows = [*map(row_of, self.valid.scores(self.score, outputs, usable))]
@@ -115,7 +122,9 @@ class Regression:
         variants: Sequence[Variant],
     ) -> list[tuple[Tensor, Tensor]]:
         """For each variant, the outputs (S, rows, width) and whether they stayed finite (S,)."""
-        inputs, units, readout = self.valid.examples.inputs, self.model.units, self.model.readout
+        inputs = self.valid.examples.inputs
+        units = self.model.units
+        readout = self.model.readout
         kind = readout.activation, readout.groups
         open_loop = inputs.values.shape[1] == units.inputs + units.feedback
         plain = readout.groups == 1 and not units.differences and self.valid.pasts is None
@@ -123,7 +132,8 @@ class Regression:
             # Nothing is fed back, so the readouts of all alphas can share the states.
             joined = Readouts(weight.flatten(1, 2), bias.flatten(1, 2), *kind)
             run = Predictor(runner, joined, units).run(inputs)
-            parts, finite = run.out.split(bias.shape[2], 2), run.finite()
+            parts = run.out.split(bias.shape[2], 2)
+            finite = run.finite()
             return [(parts[place], finite) for place in places]
         predictors = [
             Predictor(runner, Readouts(weight[:, place], bias[:, place], *kind), units, v.sampler)

@@ -29,7 +29,8 @@ class Interval:
 
     def at(self, share: float) -> float:
         """The value at this `share` of the way, from 0 to 1."""
-        low, high = self.low, self.high + self.whole
+        low = self.low
+        high = self.high + self.whole
         value = low * (high / low) ** share if self.log else low + (high - low) * share
         return min(math.floor(value), int(self.high)) if self.whole else value
 
@@ -41,7 +42,8 @@ def sample(
 
     They are a Latin hypercube: each key's values cover its range evenly, in random order.
     """
-    count, rng = checks.integer("count", count, 1, MAX_SETTINGS), np.random.default_rng(seed)
+    count = checks.integer("count", count, 1, MAX_SETTINGS)
+    rng = np.random.default_rng(seed)
     settings: list[dict[str, Any]] = [{} for _ in range(count)]
     for name, axis in space.items():
         if not isinstance(axis, Interval) and (

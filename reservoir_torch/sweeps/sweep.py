@@ -202,7 +202,8 @@ def _regressions(
     measure: Measure | None,
 ) -> dict[Items, Regression]:
     """A trial for each distinct setting of the model itself."""
-    outputs, like = model.readout.output_size, model.layer.like
+    outputs = model.readout.output_size
+    like = model.layer.like
     sampled = any(one.variant.sampler for one in plans)
     train = Examples.of_batch((model.input_size, outputs), train, washout)
     valid = Examples.of_batch((None, None if sampled else outputs), valid, washout)

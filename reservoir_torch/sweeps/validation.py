@@ -42,7 +42,8 @@ class Validation:
     def of_free_runs(
         cls, valid: Examples, units: Units, like: Tensor, horizon: int, origins: int
     ) -> Self:
-        inputs, outputs = valid.inputs, valid.targets.shape[1]
+        inputs = valid.inputs
+        outputs = valid.targets.shape[1]
         if inputs.values.shape[1] != units.inputs:
             raise ValueError(f"with a horizon, the validation data needs all {units.inputs} inputs")
         is_series = _is_series(valid)
@@ -92,11 +93,9 @@ class Validation:
 
     def _shown(self, rows: Tensor) -> Any:
         """In the form of the data, without washout or steps of weight 0."""
-        inputs, washout, weights = (
-            self.examples.inputs,
-            self.examples.washout,
-            self.examples.weights,
-        )
+        inputs = self.examples.inputs
+        washout = self.examples.washout
+        weights = self.examples.weights
         if weights is None or bool((inputs.unpadded(weights) > 0).all()):
             return inputs.after(washout, rows)
         spans = zip(inputs.starts + washout, inputs.starts + inputs.lengths, strict=True)

@@ -27,9 +27,12 @@ class Links(NamedTuple):
         rows = np.repeat(np.arange(size), np.diff(matrix.indptr))
         offsets = (matrix.indices - rows) % size
         occupied = np.bincount(offsets, minlength=size) > 0
-        links, index, row_starts = matrix.data, matrix.indices, matrix.indptr
+        links = matrix.data
+        index = matrix.indices
+        row_starts = matrix.indptr
         if occupied.sum() * size <= _DIAGONAL_ADVANTAGE * matrix.nnz:
-            index, row_starts = np.flatnonzero(occupied), row_starts[:0]
+            index = np.flatnonzero(occupied)
+            row_starts = row_starts[:0]
             links = np.zeros(len(index) * size)
             links[(occupied.cumsum() - 1)[offsets] * size + rows] = matrix.data
         indices = (

@@ -22,7 +22,8 @@ _DENSE_SIZE = 40  # up to here all eigenvalues are quicker than the products
 _FALLBACK_SIZE = 2000
 _FIRST_RUNS = 8, 64  # products: few, while the rate is too uncertain to keep more in range
 _STRIDE = 128  # products between looks at the vector's length; a round has two
-_FEWEST_ROUNDS, _MOST_ROUNDS = 22, 1280  # for the rate of growth
+_FEWEST_ROUNDS = 22  # before the rate of growth is trusted
+_MOST_ROUNDS = 1280
 _AGREEMENT = 2e-4
 _RITZ_ROUNDS = 1, 2, 3, 4, 6, 8, 12, 16
 _UNITS_A_ROUND = 700  # times its square: the rim of a larger matrix takes longer to thin out
@@ -161,7 +162,8 @@ def _radius(matrix: sparse.csr_array, links: Links | None = None) -> float:
         return _connected_radius(matrix, links)
     sizes = np.bincount(labels)
     radius = float(abs(matrix.diagonal()[sizes[labels] == 1]).max(initial=0))
-    order, ends = np.argsort(labels, kind="stable"), sizes.cumsum()
+    order = np.argsort(labels, kind="stable")
+    ends = sizes.cumsum()
     matrix = matrix[order][:, order]
     for label in np.flatnonzero(sizes > 1):
         part = slice(ends[label] - sizes[label], ends[label])

@@ -60,7 +60,8 @@ def find_files(path: Path) -> list[Path]:
         raise ValueError(f"there is no file or folder {path}")
     if not path.is_dir():
         return [path]
-    found, seen = [], set()
+    found = []
+    seen = set()
     for folder, folders, names in os.walk(path, followlinks=True):
         if (real := os.path.realpath(folder)) in seen:  # links may go round in a circle
             folders.clear()

@@ -71,7 +71,8 @@ class Arrangement:
         return cls(model, file, song, roles, keep_bass, Takes(model.bassist, song, steering))
 
     def describe(self) -> list[str]:
-        file, (bass, band, drums) = self.file, self.roles
+        file = self.file
+        (bass, band, drums) = self.roles
         unheard = [n for n in range(len(file.parts)) if n not in (*bass, *band, *drums)]
         replaced = [] if self.keep_bass else bass
         groups = {"band": band, "drums": drums}

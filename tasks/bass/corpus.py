@@ -45,7 +45,8 @@ def _load(text: str) -> Corpus:
         raise ValueError(f"data.max_steps must be a positive integer, got {limit!r}")
     if data["source"] == "thesis" and None in (train, test):
         fetched = download(data["url"], data["cache"])
-        train, test = train or fetched[0], test or fetched[1]
+        train = train or fetched[0]
+        test = test or fetched[1]
 
     part = tuple(data["part"]) if isinstance(data["part"], list) else data["part"]
     if part is not None and train is None:

@@ -45,7 +45,9 @@ def _evaluate(name: str, bassist: bassists.Trainable, songs: Sequence[Song]) -> 
     if isinstance(bassist, ThesisBassist):
         lines = bassist.play(songs, Style())
         return _Evaluation(name, bassist, songs, lines, [], bassist.likelihoods(songs))
-    lines, memoryless, continued = [], [], []
+    lines = []
+    memoryless = []
+    continued = []
     with console.progress(name, len(songs)) as advance:
         for some in bassist.hearing(songs):
             lines += bassist.lines(some, Style())

@@ -20,7 +20,8 @@ def compare(line: Notes, bass: Notes) -> dict[str, float]:
     Pitch-class accuracy is the share of right notes among those that start with a real one.
     """
     played, real = (np.unique(midi.steps_of(n) * 12 + n["pitch"] % 12) for n in (line, bass))
-    onsets, real_onsets = np.unique(played // 12), np.unique(real // 12)
+    onsets = np.unique(played // 12)
+    real_onsets = np.unique(real // 12)
     on_time = played[np.isin(played // 12, real_onsets)]
     return {
         "note_f1": _f1(played, real),
@@ -68,11 +69,14 @@ def _rhythms(notes: Notes, song: Song) -> int:
 def rule(song: Song, causal: bool = False) -> Notes:
     """On every eighth, the band's lowest note, held through silence; if `causal`, a step ago."""
     nobody = 128
-    lowest, starts = np.full(song.steps + 1, nobody), midi.steps_of(song.band)
+    lowest = np.full(song.steps + 1, nobody)
+    starts = midi.steps_of(song.band)
     ends = np.maximum(np.floor(song.band["end"] + 0.5).astype(int), starts + 1)
     for note in (-song.band["pitch"]).argsort().tolist():
         lowest[starts[note] : ends[note]] = song.band["pitch"][note]
-    sounding, steps = np.flatnonzero(lowest < nobody), np.arange(0, song.steps, 2)
+    sounding = np.flatnonzero(lowest < nobody)
+    steps = np.arange(0, song.steps, 2)
     latest = sounding.searchsorted(steps - causal, "right") - 1
-    steps, pitch = steps[latest >= 0], lowest[sounding[latest[latest >= 0]]]
+    steps = steps[latest >= 0]
+    pitch = lowest[sounding[latest[latest >= 0]]]
     return midi.make_notes(steps, steps + 2, 28 + (pitch - 28) % 12)

@@ -99,7 +99,8 @@ class Song:
             others = np.concatenate([self.band, self.drums])
             tempo = float(file.tempo_at(others["start"].min(keepdims=True) + self.origin)[0])
             general = [part.in_general_midi() for part in file.parts]
-            file, old = midi.read(midi.compose(general, others, tempo)), []
+            file = midi.read(midi.compose(general, others, tempo))
+            old = []
         own = self.program
         if own is not None and (own in BASS_PROGRAMS or program not in BASS_PROGRAMS):
             program = own

@@ -12,7 +12,9 @@ _PARTS = [
     midi.Part(1, 1, FINGERED_BASS, "Bass"),
     midi.Part(2, midi.DRUM_CHANNEL, 0, "Drums", midi.Sound.DRUMS),
 ]
-_KICK, _SNARE, _HI_HAT = 36, 38, 42
+_KICK = 36
+_SNARE = 38
+_HI_HAT = 42
 
 # Roots are semitones above the key, a bar each. A bass figure maps sixteenths to intervals.
 _BLUES_ROOTS = [[0, 0, 0, 0, 5, 5, 0, 0, 7, 5, 0, 7], [0, 5, 0, 0, 5, 5, 0, 0, 7, 7, 0, 0]]
@@ -27,11 +29,13 @@ def songs(seeds: Iterable[int]) -> list[Song]:
 
 
 def _song(seed: int) -> Song:
-    rng, blues = np.random.default_rng(seed), seed % 2
+    rng = np.random.default_rng(seed)
+    blues = seed % 2
     progressions, figures = (
         (_BLUES_ROOTS, _BLUES_FIGURES) if blues else (_ROCK_ROOTS, _ROCK_FIGURES)
     )
-    key, figure = rng.integers(12), figures[rng.integers(len(figures))]
+    key = rng.integers(12)
+    figure = figures[rng.integers(len(figures))]
     kicks = [step for step in figure if step % 8 != 4]
     roots = np.concatenate([progressions[n] for n in rng.integers(len(progressions), size=12)])
     rows = []

@@ -52,12 +52,15 @@ def progress(label: str, total: int) -> Iterator[Callable[[float], None]]:
     console = _console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        job, done, started = bar.add_task(label, total=total), 0.0, time.monotonic()
+        job = bar.add_task(label, total=total)
+        done = 0.0
+        started = time.monotonic()
 
         def advance(amount: float) -> None:
             nonlocal done
             bar.advance(job, amount)
-            before, done = done, done + amount
+            before = done
+            done = done + amount
             due = _whole(10 * done / total) > _whole(10 * before / total)
             if bar.disable and due and time.monotonic() - started > _QUIET_SECONDS:
                 warn(f"{label}: {_whole(done)}/{total} ({_whole(100 * done / total)}%)")

@@ -8,7 +8,8 @@ from reservoir_torch.kernels.devices import obstacle
 
 # Estimates. A GPU first needs its context, Triton's import and a few kernels loaded or compiled.
 _GPU_START_SECONDS = 5
-_SECONDS_A_UNIT, _SECONDS_A_PAIR = 4e-9, 4e-12  # of one core: for a state, and its Gram product
+_SECONDS_A_UNIT = 4e-9  # of one core, for a step of the state
+_SECONDS_A_PAIR = 4e-12  # and for its Gram product
 
 
 def find_device(name: str) -> torch.device:

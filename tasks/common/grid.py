@@ -55,7 +55,8 @@ def expand(loader: ConfigLoader, master: DictConfig, arguments: Sequence[str]) -
 
     points = _points(axes, master.sweep.samples, master.seed)
     composed = [key for key, axis in axes.items() if _needs_composing(loader, parsed, key, axis)]
-    configs, settings = dict[tuple[str, ...], DictConfig](), []
+    configs = dict[tuple[str, ...], DictConfig]()
+    settings = []
     for chosen in points:
         items = {key: parsed(key, chosen[key]) for key in (*composed, *axes)}
         if (groups := tuple(chosen[key] for key in composed)) not in configs:

@@ -26,7 +26,8 @@ UNFINISHED = "unfinished.jsonl"
 _BATCHED = ("model", "sampler", "pooling", "seed")
 _NO_EFFECT = ("sweep", "trainer", "device")
 _BATCH_SECONDS = 10  # about the most work that an interruption costs
-_BATCHES_A_WORKER, _RETRIES = 4, 5
+_BATCHES_A_WORKER = 4
+_RETRIES = 5
 
 
 def _groups(configs: Sequence[Config], places: Sequence[int]) -> list[list[Draw]]:
@@ -55,7 +56,8 @@ def _here(
     for draws in groups:
         count = 2 * torch.get_num_threads()
         while draws:
-            places, draws = [place for draw in draws[:count] for place in draw], draws[count:]
+            places = [place for draw in draws[:count] for place in draw]
+            draws = draws[count:]
             started = time.perf_counter()
             yield places, _attempt(search, [configs[place] for place in places], progress)
             room = _BATCH_SECONDS / (time.perf_counter() - started + 1e-3)
@@ -79,7 +81,8 @@ def _on_ray(
         gpus = int(configs[0]["device"] != "cpu" and resources.get("GPU", 0) >= 1)
         workers = max(resources.get("GPU" if gpus else "CPU", 0), 1)
         size = math.ceil(sum(map(len, groups)) / workers / _BATCHES_A_WORKER)
-        remote, running = ray.remote(num_gpus=gpus, max_retries=_RETRIES)(_attempt), {}
+        remote = ray.remote(num_gpus=gpus, max_retries=_RETRIES)(_attempt)
+        running = {}
         for draws in groups:
             for start in range(0, len(draws), size):
                 places = [place for draw in draws[start : start + size] for place in draw]
@@ -125,7 +128,9 @@ def _keys(configs: Sequence[Config]) -> list[str]:
 
 def score(search: Search, configs: Sequence[Config], folder: Path) -> list[Row]:
     """A row for each config. Each is noted in `folder`, and one noted earlier is not redone."""
-    keys, known, path = _keys(configs), {}, folder / UNFINISHED
+    keys = _keys(configs)
+    known = {}
+    path = folder / UNFINISHED
     for line in path.read_bytes().splitlines() if path.exists() else []:
         with suppress(ValueError):  # the line that a kill cut short
             known.update(json.loads(line))

@@ -95,7 +95,8 @@ class Table:
         return "."
 
     def _number(self, line: Line, column: int, mark: str) -> float:
-        cell, other = line.cell(column), ".,".replace(mark, "")
+        cell = line.cell(column)
+        other = ".,".replace(mark, "")
         whole, found, decimals = cell.translate(_TYPESET).partition(mark)
         if other in whole and _GROUPED[other].fullmatch(whole):
             whole = whole.replace(other, "")

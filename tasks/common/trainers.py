@@ -39,7 +39,8 @@ def statistics(model: rt.ESN | rt.Ridge, batches: Iterable[Any]) -> Any:
         raise ValueError(
             f"a task trains for one epoch on its `device`; leave out trainer.{min(given)}"
         )
-    device, module = next(model.parameters()).device, ClosedForm(model)
+    device = next(model.parameters()).device
+    module = ClosedForm(model)
     place: Any = {"accelerator": device.type, "devices": [device.index] if device.index else 1}
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     try:

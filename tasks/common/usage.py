@@ -93,13 +93,15 @@ def composed(task: str, arguments: Sequence[str]) -> DictConfig:
 
 def _entry(setting: str, meaning: str) -> str:
     width = max(shutil.get_terminal_size((120, 0)).columns, 2 * _MARGIN)
-    start, indent = f"  {setting}  ".ljust(_MARGIN), " " * _MARGIN
+    start = f"  {setting}  ".ljust(_MARGIN)
+    indent = " " * _MARGIN
     return textwrap.fill(meaning, width, initial_indent=start, subsequent_indent=indent) or start
 
 
 def _text(task: str, arguments: Sequence[str]) -> str:
     config = composed(task, arguments)
-    chosen, explained = config.hydra.runtime.choices, meanings(task, config)
+    chosen = config.hydra.runtime.choices
+    explained = meanings(task, config)
     lines = [config.hydra.help.header, "Groups. Give one with --help to see its keys:"]
     for group, options in groups(task).items():
         lines.append(_entry(f"{group}={chosen.get(group) or 'null'}", ", ".join(options)))

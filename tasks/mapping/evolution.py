@@ -7,15 +7,18 @@ import numpy as np
 from tasks.common import checks
 from tasks.mapping.mapper import LAYERS, Mapper
 
-MAX_POPULATION, UNDOS = 16, 32
+MAX_POPULATION = 16
+UNDOS = 32
 
 
 class Evolution:
     """Keeps the `parent`, its latest `population` of mutants, and the parents before it."""
 
     def __init__(self, parent: Mapper, seed: int | None = None) -> None:
-        self.parent, self.population = parent, list[Mapper]()
-        self._earlier, self._rng = deque[Mapper](maxlen=UNDOS), np.random.default_rng(seed)
+        self.parent = parent
+        self.population = list[Mapper]()
+        self._earlier = deque[Mapper](maxlen=UNDOS)
+        self._rng = np.random.default_rng(seed)
 
     def mutate(self, layer: str, amount: float = 0.1, count: int = 8) -> list[Mapper]:
         """Each connected weight moves at random, by about `amount` of the layer's typical one."""
@@ -44,11 +47,13 @@ class Evolution:
     def adopt(self, mapper: Mapper) -> Mapper:
         """Make any mapping the parent, in a way that can be undone."""
         self._earlier.append(self.parent)
-        self.parent, self.population = mapper, []
+        self.parent = mapper
+        self.population = []
         return mapper
 
     def undo(self) -> Mapper:
         if not self._earlier:
             raise ValueError("there is nothing to undo")
-        self.parent, self.population = self._earlier.pop(), []
+        self.parent = self._earlier.pop()
+        self.population = []
         return self.parent

@@ -32,7 +32,8 @@ class Mapper:
             checks.within(f"the number of {name}", count, 1, table.MAX_CHANNELS)
         settings = table.checked(given)
         esn = networks.build(inputs, outputs, table.network(settings, outputs), "cpu")
-        rng, shape = np.random.default_rng(settings["seed"]), (outputs, settings["size"])
+        rng = np.random.default_rng(settings["seed"])
+        shape = (outputs, settings["size"])
         weight = rng.uniform(*settings["output_range"], size=shape)
         esn.readout.assign(
             weight * (rng.random(shape) < settings["output_density"]), weight[:, 0] * 0
@@ -45,12 +46,14 @@ class Mapper:
 
     def weights(self) -> dict[str, Array]:
         """The matrix of each of LAYERS, with a row for each unit or output that it feeds."""
-        dense, readout = self.esn.reservoir.dense_weights(), self.esn.readout
+        dense = self.esn.reservoir.dense_weights()
+        readout = self.esn.readout
         matrices = dense.input, dense.recurrent, dense.feedback, dense.bias, *readout.parameters()
         return {k: m.numpy(force=True).copy() for k, m in zip(LAYERS, matrices, strict=True)}
 
     def with_weights(self, layer: str, values: Array) -> Self:
-        matrices, reservoir = self.weights(), self.esn.reservoir
+        matrices = self.weights()
+        reservoir = self.esn.reservoir
         if np.shape(values) != (shape := matrices[checks.one_of("a layer", layer, LAYERS)].shape):
             raise ValueError(f"the {layer} weights must have shape {shape}, got {np.shape(values)}")
         matrices[layer] = np.asarray(values, float)
@@ -70,7 +73,8 @@ class Mapper:
     def load(cls, path: models.PathLike) -> Self:
         with models.opened(path, TASK) as (esn, about):
             inputs, outputs = (rt.Scale(*about[name]) for name in ("inputs", "outputs"))
-            settings, playing = table.checked(about["settings"]), dict(about["playing"])
+            settings = table.checked(about["settings"])
+            playing = dict(about["playing"])
             mapper = cls(esn.double(), settings, inputs, outputs, playing)
             if (len(inputs), len(outputs)) != mapper.widths:
                 raise ValueError("the ranges do not match the network")

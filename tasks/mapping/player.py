@@ -48,10 +48,12 @@ class Player:
     """
 
     def __init__(self, mapper: Mapper) -> None:
-        self.mapper, self._stream = mapper, mapper.esn.stream()
+        self._stream = mapper.esn.stream()
+        self.mapper = mapper
         self.bends: Mapping[str, Any] = {}
         self.follow: Mapping[str, float] = {}
-        self.smooth, self.clamp = 0.0, (-LARGEST, LARGEST)
+        self.smooth = 0.0
+        self.clamp = (-LARGEST, LARGEST)
         self.reset()
 
     def reset(self) -> None:
@@ -63,7 +65,9 @@ class Player:
     def take_over(self, other: "Player") -> None:
         """Go on where `other` is, as far as its shape allows, so that a change makes no click."""
         if other.mapper.widths == self.mapper.widths:
-            self.energy, self._input, self._output = other.energy, other._input, other._output
+            self.energy = other.energy
+            self._input = other._input
+            self._output = other._output
         if len(state := other.activations) == self.mapper.esn.reservoir.size:
             self._stream.resume(state[None], None, other._stream.step)
 
@@ -74,7 +78,8 @@ class Player:
 
     def __call__(self, inputs: Any, **bends: Any) -> Array:
         """(T, inputs) to (T, outputs). A bend is one value, or one for each step."""
-        rows, (width, outputs) = np.asarray(inputs, float), self.mapper.widths
+        rows = np.asarray(inputs, float)
+        (width, outputs) = self.mapper.widths
         if rows.ndim != 2 or rows.shape[1] != width or not len(rows):
             raise ValueError(f"the inputs must have shape (steps, {width}), got {rows.shape}")
         if not np.isfinite(rows).all():
@@ -104,7 +109,8 @@ class Player:
         controls = {}
         for name in {*bends, *self.follow}:
             control, rest = BENDS[checks.one_of("a bend", name, BENDS)]
-            value, trained = bends.get(name, rest), getattr(self.mapper.esn.reservoir, control)
+            value = bends.get(name, rest)
+            trained = getattr(self.mapper.esn.reservoir, control)
             if name in self.follow:
                 value = value + self.follow[name] * self.energy
             low, high = _LIMITS.get(control, (-1e6, 1e6))

@@ -10,7 +10,8 @@ from tasks.common import checks, networks
 from tasks.common.configs import CONFIGS
 from tasks.common.networks import Config
 
-MAX_SIZE, MAX_CHANNELS = 4000, 1024
+MAX_SIZE = 4000
+MAX_CHANNELS = 1024
 ALGORITHMS = "ridge", "least_squares", "pseudo_inverse"
 
 _OWN = "feedback", "output_density", "output_range", "normalise", "algorithm", "washout"

@@ -67,7 +67,8 @@ def train(
     Args:
         like: a mapping whose reservoir, evolved perhaps, is kept if the settings allow it.
     """
-    settings, takes = table.checked(given), [*map(_checked, takes)]
+    settings = table.checked(given)
+    takes = [*map(_checked, takes)]
     inputs, outputs = scales(takes, settings)
     widths = len(inputs), len(outputs)
     network = table.network(settings, widths[1])

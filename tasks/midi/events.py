@@ -11,9 +11,20 @@ from numpy import ndarray as Array
 
 import reservoir_torch as rt
 
-NOTE_OFF, NOTE_ON, CONTROLLER, PROGRAM, PRESSURE, BEND = 0x80, 0x90, 0xB0, 0xC0, 0xD0, 0xE0
-SYSEX, ESCAPE, META = 0xF0, 0xF7, 0xFF
-NAME, PORT, END_OF_TRACK, TEMPO, METRE = 0x03, 0x21, 0x2F, 0x51, 0x58
+NOTE_OFF = 0x80
+NOTE_ON = 0x90
+CONTROLLER = 0xB0
+PROGRAM = 0xC0
+PRESSURE = 0xD0
+BEND = 0xE0
+SYSEX = 0xF0
+ESCAPE = 0xF7
+META = 0xFF
+NAME = 0x03
+PORT = 0x21
+END_OF_TRACK = 0x2F
+TEMPO = 0x51
+METRE = 0x58
 
 
 class Events(NamedTuple):
@@ -45,9 +56,11 @@ def scan(data: Array, at: int, end: int) -> Array:
     count = tick = running = 0
     while at < end:
         delta, at = _quantity(data, at, end)
-        tick, status = tick + delta, running
+        tick = tick + delta
+        status = running
         if at < end and data[at] >= 0x80:
-            status, at = int(data[at]), at + 1
+            status = int(data[at])
+            at = at + 1
         start = at
         if status in (SYSEX, ESCAPE, META):
             length, at = _quantity(data, at + (status == META), end)
@@ -59,7 +72,10 @@ def scan(data: Array, at: int, end: int) -> Array:
             raise ValueError("a track has an event of no known kind")
         if at > end:
             raise ValueError("a track ends in the middle of an event")
-        table[0, count], table[1, count], table[2, count], table[3, count] = tick, status, start, at
+        table[0, count] = tick
+        table[1, count] = status
+        table[2, count] = start
+        table[3, count] = at
         count += 1
         if status == META and data[start] == END_OF_TRACK:
             break

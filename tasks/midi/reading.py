@@ -159,7 +159,8 @@ def _layout(content: bytes) -> tuple[int, list[tuple[int, int]]]:
         raise ValueError("its times are in SMPTE frames, which tell nothing of beats")
     if form == 2 and count > 1:
         raise ValueError("it is of type 2: separate patterns, not one song")
-    at, spans = at + 8 + length, list[tuple[int, int]]()
+    at = at + 8 + length
+    spans = list[tuple[int, int]]()
     while len(spans) < count:
         start = at + 8
         at = start + int.from_bytes(content[at + 4 : start])

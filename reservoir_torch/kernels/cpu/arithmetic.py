@@ -55,10 +55,12 @@ def draw_noise(noise: Array, size: int, key: Any) -> None:
 def draw_token(scores: Array, rule: int, sharpness: float, bits: Any) -> int:
     """Sample an index, leaving running totals in `scores`."""
     real = scores.dtype.type
-    best, top = 0, scores[0]
+    best = 0
+    top = scores[0]
     for i in range(1, len(scores)):
         if scores[i] > top:
-            best, top = i, scores[i]
+            best = i
+            top = scores[i]
     if rule == Rule.ARGMAX or (rule == Rule.POWER and not top > 0):
         return best
     running = real(0)

@@ -36,25 +36,35 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
     links, index, directory, unit_leaks, rotation, activation, rounding = weights
     rates, first, states, rotated, grads, carried, deltas, dots = arrays
     steps, size = states.shape[1:]
-    diagonals, padded = 0 if len(directory) else len(index), -(-size // WIDTH) * WIDTH
-    panels, delta = scratch(diagonals * padded, states), scratch(2 * padded, states)
-    leaks, inverses = scratch(padded, states), scratch(padded, states)
-    new, old, grad = scratch(padded, states), scratch(padded, states), scratch(padded, states)
-    carry, product = scratch(padded, states), scratch(padded, states)
+    diagonals = 0 if len(directory) else len(index)
+    padded = -(-size // WIDTH) * WIDTH
+    panels = scratch(diagonals * padded, states)
+    delta = scratch(2 * padded, states)
+    leaks = scratch(padded, states)
+    inverses = scratch(padded, states)
+    new = scratch(padded, states)
+    old = scratch(padded, states)
+    grad = scratch(padded, states)
+    carry = scratch(padded, states)
+    product = scratch(padded, states)
     turns = len(rotation)
-    turn_panels, kept = scratch(turns * padded, states), scratch(2 * padded + WIDTH, states)
+    turn_panels = scratch(turns * padded, states)
+    kept = scratch(2 * padded + WIDTH, states)
     turned = scratch(padded, states)
     pack(panels, diagonals, 0, links, 0, diagonals, size)
     pack(turn_panels, turns, 0, rotation, 0, turns, size)
     for unit in range(size):
-        leaks[unit], inverses[unit] = unit_leaks[unit], 1 / unit_leaks[unit]
+        leaks[unit] = unit_leaks[unit]
+        inverses[unit] = 1 / unit_leaks[unit]
 
     for lane in range(first_lane, end_lane):
         copy(carry, 0, carried, lane * size, size)
         if lengths[lane]:
             copy(old, 0, states, (lane * steps + lengths[lane] - 1) * size, size)
         for t in range(lengths[lane] - 1, -1, -1):
-            row, radius, leak = (lane * steps + t) * size, rates[lane, t, 0], rates[lane, t, 1]
+            row = (lane * steps + t) * size
+            radius = rates[lane, t, 0]
+            leak = rates[lane, t, 1]
             new, old = old, new
             if t:
                 copy(old, 0, states, row - size, size)
@@ -73,7 +83,8 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
                 own = load(carry, unit) + load(grad, unit)
                 before = load(turned, unit) if turns else load(old, unit)
                 moved = (load(new, unit) - before) * (1 / leak)
-                h, rate = before + moved * load(inverses, unit), leak * load(leaks, unit)
+                h = before + moved * load(inverses, unit)
+                rate = leak * load(leaks, unit)
                 value = own * rate
                 if activation == at.TANH:
                     h = clip(h, 1.0)
@@ -124,7 +135,8 @@ def retreat(
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     deltas = blank(states, states.shape, zeroed=bool((lengths < states.shape[1]).any()))
-    dots, carried = torch.zeros_like(rates), last.clone()
+    dots = torch.zeros_like(rates)
+    carried = last.clone()
     weights = slices.sliced(weights)
     tensors = weights.links, weights.indices, weights.row_starts, weights.leaks, weights.rotation
     own = (*(array(part[0]) for part in tensors), weights.activation, at.rounding(states.dtype))

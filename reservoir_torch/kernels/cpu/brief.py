@@ -37,11 +37,13 @@ class Brief:
 
         None if the call is not brief, or anything is amiss: the usual way then finds the cause.
         """
-        call, values = self._call, inputs.numpy()
+        call = self._call
+        values = inputs.numpy()
         if values.ndim not in (2, 3) or values.shape[-1] != call.channels:
             return None
         shape = (*values.shape[:-2], call.features)
-        real, steps = call.reals.dtype, values.shape[-2]
+        real = call.reals.dtype
+        steps = values.shape[-2]
         last = np.zeros(shape, real) if state is None else state.numpy().copy()
         batch = last.size // call.features
         if last.shape != shape or not 0 < batch * steps <= self._most_steps:

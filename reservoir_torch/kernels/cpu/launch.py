@@ -75,7 +75,8 @@ def prepare(
     if "host" not in program.derived:
         program.derived["host"] = _packed(program, state)
     packed = program.derived["host"]
-    carried, closing = array(state).copy(), None
+    carried = array(state).copy()
+    closing = None
     if loop:
         carried = np.concatenate([carried, array(loop.fed)], 1)
         tables = loop.weight, loop.bias, loop.rescale, loop.heads, loop.sharpness, loop.embeddings
@@ -110,7 +111,8 @@ def results(out: Array, real: np.dtype) -> tuple[Array, Array]:
 
 def _stretches(lanes: Array, work: int) -> Iterator[Array]:
     """The lanes a stretch of time after another: only between two is Ctrl-C noticed."""
-    lengths, done = lanes[:, at.LENGTH], 0
+    lengths = lanes[:, at.LENGTH]
+    done = 0
     if (longest := max(lengths.tolist(), default=0)) * len(lanes) * work <= _WORK_AT_ONCE:
         yield lanes
         return
@@ -148,5 +150,6 @@ def advance(
 
         threads.stop_if_abandoned()
         share(run, part[:, at.LENGTH], work)
-    last, fed = call.last[:, : program.state_size], call.last[:, program.state_size :]
+    last = call.last[:, : program.state_size]
+    fed = call.last[:, program.state_size :]
     return torch.from_numpy(np.ascontiguousarray(last)), torch.from_numpy(fed)

@@ -24,13 +24,16 @@ def correct(lesson: Any, step: int, features: Pointer, weight: Array, bias: Arra
     if (step + 1) % every and step + 1 < len(targets):
         return
     size = weight.shape[1]
-    x, gain = spare[0], spare[1]
+    x = spare[0]
+    gain = spare[1]
     for i in range(size):
         x[i] = features[i]
     x[size] = intercept
 
     for i in range(size + 1):
-        row, own, along = inverse[i], x[i], 0.0
+        row = inverse[i]
+        own = x[i]
+        along = 0.0
         for j in range(uint64(i)):
             along += row[j] * x[j]
             gain[j] += row[j] * own
@@ -39,12 +42,14 @@ def correct(lesson: Any, step: int, features: Pointer, weight: Array, bias: Arra
     for i in range(size + 1):
         doubt += gain[i] * x[i]
     for i in range(size + 1):
-        row, own = inverse[i], gain[i] / doubt
+        row = inverse[i]
+        own = gain[i] / doubt
         for j in range(uint64(i + 1)):
             row[j] -= own * gain[j]
 
     for o in range(len(exact)):
-        row, error = exact[o], targets[step, o]
+        row = exact[o]
+        error = targets[step, o]
         for i in range(size + 1):
             error -= row[i] * x[i]
         for i in range(size + 1):

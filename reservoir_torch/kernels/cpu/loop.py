@@ -28,9 +28,11 @@ def _read_out(
 ) -> None:
     """The weights are read where the readout keeps them, so that a stream sees any change."""
     rest = size & (WIDTH - 1)
-    whole, left = size - rest, group
+    whole = size - rest
+    left = group
     for o in range(outputs):
-        row, value = after(weight, o * size), zeros(y)
+        row = after(weight, o * size)
+        value = zeros(y)
         for i in range(0, whole, WIDTH):
             value += load(row, i) * load(x, i)
         if rest:
@@ -38,7 +40,8 @@ def _read_out(
         y[o] = total(value) + bias[o]
         left -= 1
         if not left:
-            x, left = after(x, size), group
+            x = after(x, size)
+            left = group
 
 
 @inlined
@@ -54,9 +57,11 @@ def _sample(
     """`tokens` is empty where they are not wanted."""
     for c in range(embeddings.shape[1]):
         fed[c] = 0
-    start, resting = 0, False
+    start = 0
+    resting = False
     for head in range(len(heads)):
-        end, token = start + heads[head, 0], -1
+        end = start + heads[head, 0]
+        token = -1
         if not resting:
             token = draw_token(y[start:end], heads[head, 1], sharpness[head], mix(key, -1 - head))
             resting = token == heads[head, 2]
@@ -102,8 +107,11 @@ def run_lanes(
 
     `elapsed` is added to each lane's step.
     """
-    given, count, finite = inputs.shape[1], table.shape[1], True
-    work, widest = after(workspace, 0), len(places)
+    given = inputs.shape[1]
+    count = table.shape[1]
+    finite = True
+    work = after(workspace, 0)
+    widest = len(places)
     end = len(workspace) - 3 * widest
     spare = (
         after(work, end),
@@ -111,36 +119,44 @@ def run_lanes(
         after(work, end + widest),
         after(work, end + 2 * widest),
     )
-    fed, fed_count = after(work, features + given), channels - given
+    fed = after(work, features + given)
+    fed_count = channels - given
     carried = state.shape[1] - fed_count
     # A lone reservoir's features are read where it keeps them.
     lone = count == 1 and table[0, 0, of.KIND] == of.RECUR
     if loop is not None:
         weight, bias, rescale, heads, sharpness, embeddings, activation, groups, shocked = loop
         _, outputs, seen = weight.shape
-        lone, group = lone and seen == features, outputs // groups
+        lone = lone and seen == features
+        group = outputs // groups
         scores = workspace[end - WIDTH - ((outputs + WIDTH - 1) & -WIDTH) :][:outputs]
         y = after(scores, 0)
     in_place = lone and loop is None  # and so are its inputs
 
     for number in range(first_lane, end_lane):
         lane = after(lanes[number], 0)
-        model, length, skip = lane[at.MODEL], lane[at.LENGTH], lane[at.SKIP]
+        model = lane[at.MODEL]
+        length = lane[at.LENGTH]
+        skip = lane[at.SKIP]
         stages = after(table[model], 0)
-        own_reals, own_integers = after(reals[model], 0), after(integers[model], 0)
+        own_reals = after(reals[model], 0)
+        own_integers = after(integers[model], 0)
         only = steps.reservoir(stages, own_reals, own_integers, work)
         for s in range(count):
             steps.restore(after(stages, s * of.COLUMNS), work, after(state[number], 0))
         copy(fed, 0, after(state[number], 0), carried, fed_count)
         if loop is not None:
-            own_weight, own_bias = after(weight[model], 0), after(bias[model], 0)
+            own_weight = after(weight[model], 0)
+            own_bias = after(bias[model], 0)
             factors = after(rescale[model], 0)
 
         for t in range(length):
             row = lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE]
-            now, x = after(controls, row * controls.shape[1]), work
+            now = after(controls, row * controls.shape[1])
+            x = work
             heard = after(inputs, (lane[at.SOURCE] + t) * given)
-            wanted, to = t >= skip, lane[at.TARGET] + t - skip
+            wanted = t >= skip
+            to = lane[at.TARGET] + t - skip
             if not in_place:
                 copy(work, features, heard, 0, given)
             if lone:

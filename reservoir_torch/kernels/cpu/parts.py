@@ -34,7 +34,8 @@ def scratch(count: int, like: Array) -> Array:
 
 @inlined
 def copy(target: Pointer, to: int, source: Pointer, start: int, count: int) -> None:
-    into, values = after(target, to), after(source, start)
+    into = after(target, to)
+    values = after(source, start)
     if count < WIDTH:
         for i in range(count):
             into[i] = values[i]

@@ -60,5 +60,6 @@ class Stepper:
 
     def carried(self) -> tuple[Array, Array, Array]:
         """Copies of the state, of what is fed next, and of the last result."""
-        both, size = self._states[self.elapsed & 1].copy(), self._state_size
+        both = self._states[self.elapsed & 1].copy()
+        size = self._state_size
         return both[:, :size], both[:, size:], self.outs[self.elapsed & 1].copy()

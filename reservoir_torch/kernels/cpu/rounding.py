@@ -26,7 +26,8 @@ NOISE_SHARE = BLOCK / _LONGEST**2 / 12  # the variance that rounding adds to R, 
 def column_sums(x: Array, weights: Array) -> Array:
     sums = np.zeros(x.shape[1])
     for row in range(len(x)):
-        values, weight = x[row], weights[row]
+        values = x[row]
+        weight = weights[row]
         for column in range(len(sums)):
             sums[column] += weight * values[column]
     return sums
@@ -46,7 +47,8 @@ def find_directions(sample: Array, enough: float, directions: Array) -> int:
 
     Returns how many it filled. Rows are whole vectors long, and `sample` is left as its rest.
     """
-    width, count = sample.shape[1], 0
+    width = sample.shape[1]
+    count = 0
     squares = np.empty(len(sample))
     while True:
         for row in range(len(sample)):
@@ -73,7 +75,10 @@ def _add_product(
 
     `stride` is that of the first two.
     """
-    a, b, c, d = zeros(out), zeros(out), zeros(out), zeros(out)
+    a = zeros(out)
+    b = zeros(out)
+    c = zeros(out)
+    d = zeros(out)
     for n in range(depth):
         row = load(right, n * right_stride)
         a += left[n] * row
@@ -91,13 +96,16 @@ def _add_product(
 @inlined
 def _find_steps(block: Array, first: int, end: int, steps: Array, peaks: Array) -> None:
     """The finest steps in which the columns from `first` to `end` can be counted."""
-    squares, peaks = steps[first:end], peaks[first:end]
+    squares = steps[first:end]
+    peaks = peaks[first:end]
     for column in range(len(squares)):
         squares[column] = peaks[column] = 0
     for row in range(0, BLOCK, 2):
-        one, other = block[row, first:end], block[row + 1, first:end]
+        one = block[row, first:end]
+        other = block[row + 1, first:end]
         for column in range(len(squares)):
-            a, b = one[column] * one[column], other[column] * other[column]
+            a = one[column] * one[column]
+            b = other[column] * other[column]
             squares[column] += a + b
             peaks[column] = max(peaks[column], a, b)
     for column in range(len(squares)):
@@ -122,12 +130,16 @@ def round_blocks(
 
     Rows of `x` are centred, and multiplied by their `roots`. Those of `y` are so already.
     """
-    features, count, outputs = x.shape[1], len(directions), y.shape[1]
-    targets, remainders = features + count, features + count + outputs
+    features = x.shape[1]
+    count = len(directions)
+    outputs = y.shape[1]
+    targets = features + count
+    remainders = features + count + outputs
     columns = len(integers) * TILE_COLUMNS
     stride = (columns + 2 * WIDTH - 1) & -WIDTH
     block = scratch(BLOCK * stride, x)[: BLOCK * stride].reshape(BLOCK, stride)
-    own_steps, spare = scratch(stride, x), scratch(stride, x)
+    own_steps = scratch(stride, x)
+    spare = scratch(stride, x)
     removed = scratch(directions.size, x)
     by_feature = scratch(features * WIDTH, x)
     for direction in range(count):
@@ -141,7 +153,9 @@ def round_blocks(
         block[rows:] = 0
         block[:, features:] = 0
         for row in range(rows):
-            values, own, root = x[start + row], block[row], roots[start + row]
+            values = x[start + row]
+            own = block[row]
+            root = roots[start + row]
             for column in range(features):
                 own[column] = (values[column] - centre[column]) * root
         for row in range(0, BLOCK if count else 0, _ROWS):
@@ -154,7 +168,8 @@ def round_blocks(
         # Z and Y are rounded first, so that R and the last columns make up for it.
         _find_steps(block, features, remainders, own_steps, spare)
         for row in range(rows):
-            exact, sizes = block[row, features:remainders], own_steps[features:remainders]
+            exact = block[row, features:remainders]
+            sizes = own_steps[features:remainders]
             for column in range(len(exact)):
                 exact[column] = np.rint(exact[column] / sizes[column]) * sizes[column]
             for output in range(outputs):
@@ -163,7 +178,8 @@ def round_blocks(
         for column in range(0, features if count else 0, WIDTH):
             for row in range(0, BLOCK, _ROWS):
                 own_rows = after(block, row * stride)
-                along, part = after(own_rows, features), after(removed, column)
+                along = after(own_rows, features)
+                part = after(removed, column)
                 _add_product(
                     after(own_rows, column), stride, along, count, part, directions.shape[1]
                 )
@@ -177,7 +193,8 @@ def round_blocks(
             inverses = after(spare, group * TILE_COLUMNS)
             for pair in range(BLOCK // 2):
                 even = after(block, 2 * pair * stride + group * TILE_COLUMNS)
-                odd, packed = after(even, stride), after(integers[group, number, pair], 0)
+                odd = after(even, stride)
+                packed = after(integers[group, number, pair], 0)
                 for column in range(TILE_COLUMNS):
                     low = int32(np.rint(even[column] * inverses[column]))
                     high = int32(np.rint(odd[column] * inverses[column]))
@@ -192,7 +209,8 @@ def multiply(
 
     R'R goes to `gram` (F, F), and the rows below it to `rest`.
     """
-    features, columns = len(gram), len(gram) + len(rest)
+    features = len(gram)
+    columns = len(gram) + len(rest)
     sums = scratch(TILE_COLUMNS**2, gram)[: TILE_COLUMNS**2].reshape(TILE_COLUMNS, TILE_COLUMNS)
     for left in range(len(integers) - 1 - share, -1, -shares):
         first_row = left * TILE_COLUMNS

@@ -87,7 +87,8 @@ def load_first(_: Any, array: Any, start: Any, count: Any) -> Any:
     """As `load`, but it touches only `count` values, and has zeros after them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind, integer = context.get_value_type(signature.return_type), ir.IntType(32)
+        kind = context.get_value_type(signature.return_type)
+        integer = ir.IntType(32)
         places = ir.Constant(ir.VectorType(integer, WIDTH), list(range(WIDTH)))
         wanted = builder.icmp_signed(
             "<", places, _splat(builder, builder.trunc(values[2], integer))
@@ -125,12 +126,15 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
     """Ask early for the memory of a later `load` or `store`. No address is an error."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
-        integer, byte = ir.IntType(32), ir.IntType(8).as_pointer()
+        integer = ir.IntType(32)
+        byte = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, integer, integer, integer])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         first = builder.bitcast(_element(context, builder, array, *values), byte)
         for line in range(0, WIDTH * array.dtype.bitwidth // 8, 64):
-            to_write, to_keep, is_data = integer(1), integer(3), integer(1)
+            to_write = integer(1)
+            to_keep = integer(3)
+            is_data = integer(1)
             builder.call(
                 function, [builder.gep(first, [integer(line)]), to_write, to_keep, is_data]
             )

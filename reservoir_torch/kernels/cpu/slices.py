@@ -17,8 +17,10 @@ from reservoir_torch.kernels.packing import padded
 @kernel()
 def _sort_rows(row_starts: Array, directories: Array, rows: int) -> None:
     for model in range(len(row_starts)):
-        starts, directory = row_starts[model], directories[model]
-        size, most = len(starts) - 1, 0
+        starts = row_starts[model]
+        directory = directories[model]
+        size = len(starts) - 1
+        most = 0
         for row in range(size):
             most = max(most, starts[row + 1] - starts[row])
         longer = np.zeros(most + 2, np.int32)  # a counting sort, the longest first
@@ -39,7 +41,8 @@ def _sort_rows(row_starts: Array, directories: Array, rows: int) -> None:
 @kernel()
 def _deal(row_starts: Array, directories: Array, rows: int, given: Array, dealt: Array) -> None:
     for model in range(len(row_starts)):
-        starts, directory = row_starts[model], directories[model]
+        starts = row_starts[model]
+        directory = directories[model]
         for row in range(len(starts) - 1):
             to = directory[rows + directory[row] // WIDTH] + directory[row] % WIDTH
             for link in range(starts[row], starts[row + 1]):
@@ -51,7 +54,8 @@ def sliced(weights: Weights) -> Weights:
     """With compressed rows as slices, and the directory in the place of `row_starts`."""
     if not weights.row_starts.shape[1]:
         return weights
-    row_starts, rows = array(weights.row_starts), padded(weights.size)
+    row_starts = array(weights.row_starts)
+    rows = padded(weights.size)
     directories = np.zeros((len(row_starts), rows + rows // WIDTH + 1), np.int32)
     _sort_rows(row_starts, directories, rows)
 

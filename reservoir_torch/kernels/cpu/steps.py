@@ -36,7 +36,8 @@ def step_key(lane: Pointer, seed: int, t: int) -> Any:
 @inlined
 def _note(amounts: Pointer, places: Pointer, active: int, amount: float, row: int) -> int:
     """Only channels that are not zero are multiplied: music is mostly one-hot."""
-    amounts[active], places[active] = amount, row * WIDTH
+    amounts[active] = amount
+    places[active] = row * WIDTH
     return active + (amount != 0)
 
 
@@ -46,7 +47,8 @@ def _sums(terms: Any, unit: int) -> Any:
     panels, height, diagonals, index, now, radius, sliced, drive, noise, level = terms
     gathered, product, ranks = sliced
     amounts, places, active = drive
-    panel, driven = after(panels, unit * height), zeros(now)
+    panel = after(panels, unit * height)
+    driven = zeros(now)
     for c in range(active):
         driven += amounts[c] * load(panel, places[c])
     if level:
@@ -60,10 +62,14 @@ def _sums(terms: Any, unit: int) -> Any:
 @inlined
 def reservoir(stage: Pointer, reals: Pointer, integers: Pointer, work: Pointer) -> Any:
     """What `recur` needs of the tables. For a lone reservoir it is looked up once for all steps."""
-    size, width = stage[of.SIZE], stage[of.WIDTH]
-    diagonals, turns = stage[of.DIAGONALS], stage[of.ROTATION]
-    padded, height = (size + WIDTH - 1) & -WIDTH, diagonals + width + turns + 2
-    panels, index = after(reals, stage[of.REALS]), after(integers, stage[of.INTEGERS])
+    size = stage[of.SIZE]
+    width = stage[of.WIDTH]
+    diagonals = stage[of.DIAGONALS]
+    turns = stage[of.ROTATION]
+    padded = (size + WIDTH - 1) & -WIDTH
+    height = diagonals + width + turns + 2
+    panels = after(reals, stage[of.REALS])
+    index = after(integers, stage[of.INTEGERS])
     sizes = size, padded, width, stage[of.INPUTS], height, diagonals, stage[of.LINKS], turns
     states = after(work, state_at(stage, 0)), after(work, state_at(stage, 1))
     kinds = stage[of.ACTIVATION], stage[of.CONTROL], stage[of.SEED]
@@ -90,8 +96,11 @@ def recur(
     now, new = (odd, even) if t & 1 else (even, odd)
     amounts, places, product, noise = spare
     own = after(controls, control)
-    radius, leak, level = own[at.RADIUS], own[at.LEAK], own[at.NOISE] * at.NOISE_SCALE
-    scale, offset = own[at.INPUT_SCALE], own[at.OFFSET]
+    radius = own[at.RADIUS]
+    leak = own[at.LEAK]
+    level = own[at.NOISE] * at.NOISE_SCALE
+    scale = own[at.INPUT_SCALE]
+    offset = own[at.OFFSET]
 
     active = 0
     for c in range(inputs):
@@ -134,7 +143,9 @@ def recur(
 @inlined
 def delay(stage: Pointer, work: Pointer, t: int) -> None:
     """Its memory is a ring, in which the oldest step is at `t` modulo the length."""
-    width, stride, target = stage[of.WIDTH], stage[of.STRIDE], stage[of.TARGET]
+    width = stage[of.WIDTH]
+    stride = stage[of.STRIDE]
+    target = stage[of.TARGET]
     copy(work, target, work, stage[of.SOURCE], width)
     kept = (stage[of.ORDER] - 1) * stride
     if kept:
@@ -148,8 +159,10 @@ def delay(stage: Pointer, work: Pointer, t: int) -> None:
 
 @inlined
 def products(stage: Pointer, integers: Pointer, work: Pointer) -> None:
-    count, first = stage[of.SIZE], after(integers, stage[of.INTEGERS])
-    values, target = after(work, stage[of.SOURCE]), after(work, stage[of.TARGET])
+    count = stage[of.SIZE]
+    first = after(integers, stage[of.INTEGERS])
+    values = after(work, stage[of.SOURCE])
+    target = after(work, stage[of.TARGET])
     if stage[of.ORDER] == 1:
         for n in range(count):
             target[n] = values[first[n]]
@@ -163,7 +176,9 @@ def products(stage: Pointer, integers: Pointer, work: Pointer) -> None:
 
 @inlined
 def square(stage: Pointer, work: Pointer) -> None:
-    size, source, target = stage[of.SIZE], stage[of.SOURCE], stage[of.TARGET]
+    size = stage[of.SIZE]
+    source = stage[of.SOURCE]
+    target = stage[of.TARGET]
     if size < WIDTH:
         for n in range(size):
             work[target + n] = work[source + n] * work[source + n]

@@ -17,7 +17,8 @@ BLOCK = 128  # rows of the data that are summed as integers
 # A tile is two registers wide, and takes half of all the registers.
 TILE_ROWS, TILE_COLUMNS = (8, 32) if _WIDE else (4, 16)
 
-_PAIR, _DOUBLE = ir.IntType(32), ir.DoubleType()
+_PAIR = ir.IntType(32)
+_DOUBLE = ir.DoubleType()
 _PAIRS, _DOUBLES = (ir.VectorType(kind, TILE_COLUMNS) for kind in (_PAIR, _DOUBLE))
 
 

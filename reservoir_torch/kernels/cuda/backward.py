@@ -53,26 +53,32 @@ class Plan(NamedTuple):
 def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -> None:
     """A program takes a lane of any size, a block at a time. Barriers order its own writes."""
     lane = tl.program_id(0).to(tl.int64)
-    carry, t = run.carry + lane * size, tl.load(run.lengths + lane) - 1
+    carry = run.carry + lane * size
+    t = tl.load(run.lengths + lane) - 1
     kept = run.kept + lane * size
     while t >= 0:
         row = lane * steps + t
-        radius, leak = tl.load(run.rates + 2 * row), tl.load(run.rates + 2 * row + 1)
-        new, deltas = run.states + row * size, run.deltas + row * size
+        radius = tl.load(run.rates + 2 * row)
+        leak = tl.load(run.rates + 2 * row + 1)
+        new = run.states + row * size
+        deltas = run.deltas + row * size
         old = new - size
         if t == 0:
             old = run.first + lane * size
 
-        along, start = leak * 0, size * 0
+        along = leak * 0
+        start = size * 0
         while start < size:
             units = start + tl.arange(0, plan.block)
             real = units < size
             own = tl.load(carry + units, real, 0) + tl.load(run.grads + row * size + units, real, 0)
-            before, leaks = tl.load(old + units, real, 0), tl.load(run.leaks + units, real, 1)
+            before = tl.load(old + units, real, 0)
+            leaks = tl.load(run.leaks + units, real, 1)
             if plan.turns:
                 before = tl.load(run.rotated + row * size + units, real, 0)
             moved = (tl.load(new + units, real, 0) - before) / leak
-            h, delta = before + moved / leaks, own * leak * leaks
+            h = before + moved / leaks
+            delta = own * leak * leaks
             along += tl.sum(own * moved)
             tl.store(kept + units, own - delta, real)
             if plan.activation == _TANH:
@@ -86,13 +92,15 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
         tl.store(run.dots + 2 * row + 1, along)
         tl.debug_barrier()
 
-        along, start = leak * 0, size * 0
+        along = leak * 0
+        start = size * 0
         while start < size:
             units = start + tl.arange(0, plan.block)
             real = units < size
             before = tl.load(old + units, real, 0)
             if plan.turns:
-                own, turn = tl.zeros_like(before), lane * 0
+                own = tl.zeros_like(before)
+                turn = lane * 0
                 while turn < plan.turns:
                     share = tl.load(run.rotation + turn * size + units, real, 0)
                     own += share * tl.load(kept + (units + size + 1 - turn) % size, real, 0)
@@ -100,7 +108,8 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
             else:
                 own = tl.load(kept + units, real, 0)
             spans = step.link_spans(run, plan, size, lane * 0, units)
-            product, link = tl.zeros_like(before), tl.full((), 0, tl.int32)
+            product = tl.zeros_like(before)
+            link = tl.full((), 0, tl.int32)
             while link < spans[2]:
                 weights, sources = step.link_tile(run, plan, size, lane * 0, spans, link, 4)
                 product += by_unit(weights * tl.load(deltas + sources), before)
@@ -124,7 +133,9 @@ def retreat(
     last: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     count, steps, size = states.shape
-    deltas, dots, carry = torch.zeros_like(states), torch.zeros_like(rates), last.clone()
+    deltas = torch.zeros_like(states)
+    dots = torch.zeros_like(rates)
+    carry = last.clone()
     run = Run(
         links=weights.links.contiguous(),
         indices=weights.indices.contiguous(),

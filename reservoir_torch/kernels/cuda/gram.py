@@ -14,7 +14,8 @@ from triton.language import constexpr, tensor
 
 from reservoir_torch.kernels.cuda.plan import FUSED
 
-BLOCK, TILE = 1024, 32
+BLOCK = 1024
+TILE = 32
 
 _LARGEST = constexpr(2**23 - 2**16)
 _ROWS_AT_ONCE = constexpr(64)
@@ -33,11 +34,14 @@ def cut_digits(
     tile: constexpr,
 ) -> None:
     """A program takes a tile of one block's columns. Blocks are numbered through all the models."""
-    number, columns = tl.program_id(0).to(tl.int64), tl.program_id(1) * tile + tl.arange(0, tile)
+    number = tl.program_id(0).to(tl.int64)
+    columns = tl.program_id(1) * tile + tl.arange(0, tile)
     first = number % blocks * block
     values = rows + (number // blocks * count + first) * width + columns[:, None]
-    real, some = (columns < width)[:, None], tl.arange(0, _ROWS_AT_ONCE // 4)[None, :]
-    peaks, zeros = tl.zeros((tile,), tl.float64), tl.zeros((tile,), tl.float64)
+    real = (columns < width)[:, None]
+    some = tl.arange(0, _ROWS_AT_ONCE // 4)[None, :]
+    peaks = tl.zeros((tile,), tl.float64)
+    zeros = tl.zeros((tile,), tl.float64)
     for start in range(0, block, _ROWS_AT_ONCE // 4):
         x = tl.load(values + (start + some) * width, real & (first + start + some < count), 0)
         peaks = tl.maximum(peaks, tl.max(tl.abs(x), 1))
@@ -71,22 +75,32 @@ def multiply_digits(
 ) -> None:
     """A program adds one tile of one model's lower triangle."""
     place = tl.program_id(0).to(tl.int64)
-    model, left, right = place // tiles // tiles, place // tiles % tiles, place % tiles
+    model = place // tiles // tiles
+    left = place // tiles % tiles
+    right = place % tiles
     if right <= left:
-        rows, columns = left * tile + tl.arange(0, tile), right * tile + tl.arange(0, tile)
+        rows = left * tile + tl.arange(0, tile)
+        columns = right * tile + tl.arange(0, tile)
         some = tl.arange(0, _ROWS_AT_ONCE)
-        sums, number = tl.zeros((tile, tile), tl.float64), model * blocks
+        sums = tl.zeros((tile, tile), tl.float64)
+        number = model * blocks
         while number < (model + 1) * blocks:
             first = number * tiles * tile
             a_at = digits + (first + rows[:, None]) * 3 * block + some[None, :]
             b_at = digits + (first + columns[None, :]) * 3 * block + some[:, None]
             # One sum for each power of 256.
             p0 = tl.zeros((tile, tile), tl.int32)
-            p1, p2, p3, p4 = p0, p0, p0, p0
+            p1 = p0
+            p2 = p0
+            p3 = p0
+            p4 = p0
             for start in range(0, block, _ROWS_AT_ONCE):
-                a0, b0 = tl.load(a_at + start), tl.load(b_at + start)
-                a1, b1 = tl.load(a_at + start + block), tl.load(b_at + start + block)
-                a2, b2 = tl.load(a_at + start + 2 * block), tl.load(b_at + start + 2 * block)
+                a0 = tl.load(a_at + start)
+                b0 = tl.load(b_at + start)
+                a1 = tl.load(a_at + start + block)
+                b1 = tl.load(b_at + start + block)
+                a2 = tl.load(a_at + start + 2 * block)
+                b2 = tl.load(b_at + start + 2 * block)
                 p0 = _add(p0, a0, b0)
                 p1 = _add(_add(p1, a0, b1), a1, b0)
                 p2 = _add(_add(_add(p2, a0, b2), a1, b1), a2, b0)
@@ -99,7 +113,8 @@ def multiply_digits(
             sums += whole.to(tl.float64) * sizes
             number += 1
 
-        is_feature, wanted = (rows < features)[:, None], (columns < features)[None, :]
+        is_feature = (rows < features)[:, None]
+        wanted = (columns < features)[None, :]
         to = gram + (model * features + rows[:, None]) * features + columns[None, :]
         tl.store(to, tl.load(to, is_feature & wanted, 0) + sums, is_feature & wanted)
         wanted &= ~is_feature & (rows < features + outputs)[:, None]
@@ -121,7 +136,8 @@ class Digits(NamedTuple):
     def of(cls, rows: Tensor, features: int) -> "Digits":
         """From contiguous rows (S, R, columns) of float64."""
         models, count, width = rows.shape
-        blocks, tiles = triton.cdiv(count, BLOCK), triton.cdiv(width, TILE)
+        blocks = triton.cdiv(count, BLOCK)
+        tiles = triton.cdiv(width, TILE)
         steps = rows.new_empty(models, blocks, tiles * TILE)
         digits = rows.new_empty(*steps.shape, 3, BLOCK, dtype=torch.int8)
         sizes = count, width, blocks, tiles, BLOCK, TILE

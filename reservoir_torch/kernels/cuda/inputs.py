@@ -7,7 +7,9 @@ from triton.language import constexpr, tensor
 from reservoir_torch.kernels.cuda import step
 from reservoir_torch.kernels.cuda.step import LENGTH, MODEL, SOURCE, column
 
-STEPS, COLUMNS = 32, 64  # of a program's tile
+# A program's tile.
+STEPS = 32
+COLUMNS = 64
 
 _STEPS, _COLUMNS, _CHANNELS = map(constexpr, (STEPS, COLUMNS, 16))
 
@@ -21,14 +23,17 @@ def input_products(
     `direct` (S, plan.direct, O) is the readout's weights on the first of them.
     """
     tiles = tl.cdiv(steps, _STEPS)
-    lane, first = (tl.program_id(0) // tiles).to(tl.int64), tl.program_id(0) % tiles * _STEPS
+    lane = (tl.program_id(0) // tiles).to(tl.int64)
+    first = tl.program_id(0) % tiles * _STEPS
     if first < column(run, lane, LENGTH):
-        time, model = first + tl.arange(0, _STEPS)[:, None], column(run, lane, MODEL)
+        time = first + tl.arange(0, _STEPS)[:, None]
+        model = column(run, lane, MODEL)
         running = time < column(run, lane, LENGTH)
         rows = run.inputs + (column(run, lane, SOURCE) + time) * plan.given
         to = products + (lane * steps + time) * (size + plan.outputs)
         sums = tl.zeros((_STEPS, _COLUMNS), products.dtype.element_ty)
-        start, channels = tl.program_id(1) * _COLUMNS, tl.arange(0, _CHANNELS)
+        start = tl.program_id(1) * _COLUMNS
+        channels = tl.arange(0, _CHANNELS)
         if start < size:
             units = start + tl.arange(0, _COLUMNS)
             controls, stride = step.controls_of(run, lane)

@@ -21,7 +21,8 @@ from reservoir_torch.kernels.stages import Program, Recur
 
 GRAPH_STEPS = 64
 
-_BYTES_A_BLOCK, _BLOCKS_A_PROCESSOR = 4096, 2
+_BYTES_A_BLOCK = 4096
+_BLOCKS_A_PROCESSOR = 2
 _PRODUCTS_SHARE = 16  # of the card's memory, one over this
 
 
@@ -145,7 +146,8 @@ def _staged(
 ) -> tuple[Tensor, Tensor]:
     if "device" not in program.derived:
         program.derived["device"] = pack(program, state, on_host=False)
-    packed, plan = program.derived["device"], staged_plan(program, inputs.shape[1], loop)
+    packed = program.derived["device"]
+    plan = staged_plan(program, inputs.shape[1], loop)
     work = state.new_zeros(len(lanes), packed.workspace)
     fed = work[:, program.features + plan.given : program.features + program.channels]
     if loop:
@@ -205,22 +207,23 @@ def _premultiplied(
     loop: Loop | None,
 ) -> tuple[Tensor, Tensor]:
     """A stretch of time after another: its inputs' products, then a loop without those channels."""
-    given, size = inputs.shape[1], weights.size
+    given = inputs.shape[1]
+    size = weights.size
     plan = inputs_plan(weights, given, loop)
     others = weights._replace(
         drive=weights.drive[:, given:].contiguous(),
         gains=weights.gains[:, given:].contiguous(),
         input_size=max(weights.input_size - given, 0),
     )
-    direct, fed = inputs, loop.fed if loop else state[:, :0]
+    direct = inputs
+    fed = loop.fed if loop else state[:, :0]
     if loop and plan.direct:
         on_units, direct, on_fed = loop.weight.tensor_split([size, size + plan.direct], 2)
-        direct, loop = (
-            direct.mT.contiguous(),
-            loop._replace(weight=torch.cat([on_units, on_fed], 2)),
-        )
+        direct = direct.mT.contiguous()
+        loop = loop._replace(weight=torch.cat([on_units, on_fed], 2))
 
-    longest, width = int(lanes[:, at.LENGTH].max()), size + plan.outputs
+    longest = int(lanes[:, at.LENGTH].max())
+    width = size + plan.outputs
     room = _card(state.device).memory // _PRODUCTS_SHARE // (len(lanes) * width * state.itemsize)
     steps = min(max(room, 1), longest)
     products = state.new_empty(len(lanes) * steps, width)

@@ -25,13 +25,13 @@ def _product(x: tensor, tile: tl.tuple) -> tensor:
 @triton.jit(do_not_specialize=["size"])
 def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> None:
     """A program runs a lane from its first step to its last, with the state in registers."""
-    lane, units = tl.program_id(0).to(tl.int64), tl.arange(0, plan.block)
-    model, length, skip = (
-        column(run, lane, MODEL),
-        column(run, lane, LENGTH),
-        column(run, lane, SKIP),
-    )
-    target, first_step = column(run, lane, TARGET) - skip, column(run, lane, STEP)
+    lane = tl.program_id(0).to(tl.int64)
+    units = tl.arange(0, plan.block)
+    model = column(run, lane, MODEL)
+    length = column(run, lane, LENGTH)
+    skip = column(run, lane, SKIP)
+    target = column(run, lane, TARGET) - skip
+    first_step = column(run, lane, STEP)
     controls, control_stride = step.controls_of(run, lane)
     sequence = step.sequence_key(run, lane)
     row = run.inputs + column(run, lane, SOURCE) * step.row_width(plan, size)
@@ -52,7 +52,8 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
     t = length * 0
     while t < length:
         # Asked for now and used after the product, which hides the wait.
-        values, now = step.channel_values(plan, row, fed, channels), step.settings_at(controls)
+        values = step.channel_values(plan, row, fed, channels)
+        now = step.settings_at(controls)
         driven = step.premultiplied(plan, size, row, units, bias)
         recurrent = tl.zeros_like(x)
         if plan.first_links:
@@ -66,7 +67,8 @@ def whole_lane(run: tl.tuple, loop: tl.tuple, size: tensor, plan: constexpr) -> 
                 recurrent += _product(x, tile)
                 link += plan.tile
 
-        place, key = (now, row, fed), mix(sequence, first_step + t)
+        place = (now, row, fed)
+        key = mix(sequence, first_step + t)
         driven += tl.sum(drive * step.scaled(plan, now, channels, values), 0)
         driven = step.add_drive(driven, run, plan, size, model, units, place, plan.channel_tile)
         x = step.next_state(plan, x, recurrent, driven, leaks, now, key, units)
@@ -100,14 +102,19 @@ def wide_step(
 
     `run.state` is (L, 2, N): even steps read the first half and write the second.
     """
-    blocks, t = tl.cdiv(size, plan.block), tl.load(clock) + ahead
-    lane, block = (tl.program_id(0) // blocks).to(tl.int64), tl.program_id(0) % blocks
+    blocks = tl.cdiv(size, plan.block)
+    t = tl.load(clock) + ahead
+    lane = (tl.program_id(0) // blocks).to(tl.int64)
+    block = tl.program_id(0) % blocks
     if t < column(run, lane, LENGTH):
-        model, units = column(run, lane, MODEL), block * plan.block + tl.arange(0, plan.block)
-        old, new = run.state + (2 * lane + t % 2) * size, run.state + (2 * lane + 1 - t % 2) * size
+        model = column(run, lane, MODEL)
+        units = block * plan.block + tl.arange(0, plan.block)
+        old = run.state + (2 * lane + t % 2) * size
+        new = run.state + (2 * lane + 1 - t % 2) * size
         x = tl.load(old + units, units < size, 0)
         spans = step.link_spans(run, plan, size, model, units)
-        recurrent, link = tl.zeros_like(x), tl.full((), 0, tl.int32)
+        recurrent = tl.zeros_like(x)
+        link = tl.full((), 0, tl.int32)
         while link < spans[2]:
             weights, sources = step.link_tile(run, plan, size, model, spans, link, plan.tile)
             recurrent += by_unit(weights * tl.load(old + sources), x)
@@ -141,9 +148,11 @@ def wide_close(
     run: tl.tuple, loop: tl.tuple, size: tensor, clock: tensor, ahead: tensor, plan: constexpr
 ) -> None:
     """A program closes the loop of one lane, after `wide_step`."""
-    lane, t = tl.program_id(0).to(tl.int64), tl.load(clock) + ahead
+    lane = tl.program_id(0).to(tl.int64)
+    t = tl.load(clock) + ahead
     if t < column(run, lane, LENGTH):
-        count, kept = tl.cdiv(size, plan.block) + 1, t - column(run, lane, SKIP)
+        count = tl.cdiv(size, plan.block) + 1
+        kept = t - column(run, lane, SKIP)
         shares = loop.shares + lane * count * plan.outputs
         fed = run.fed + lane * (plan.channels - plan.given)
         key = mix(step.sequence_key(run, lane), column(run, lane, STEP) + t)

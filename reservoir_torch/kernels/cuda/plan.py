@@ -52,14 +52,16 @@ class Plan(NamedTuple):
 def make_plan(
     weights: Weights, given: int, dtype: torch.dtype, loop: Loop | None, premultiplied: bool = False
 ) -> Plan:
-    size, channels = weights.leaks.shape[1], weights.gains.shape[1] - 1
+    size = weights.leaks.shape[1]
+    channels = weights.gains.shape[1] - 1
     block = max(next_power_of_2(size), 32)
     # Every warp repeats a step's scalar work, so a thread takes up to four float32 units.
     warps = min(max(block * dtype.itemsize // 512, min(block // 32, 4)), 16)
     if loop and max(channels, loop.bias.shape[1]) > NARROW:  # and fewer where each has many weights
         warps = max(warps, min(block // 32, 8))
     if wide := block * dtype.itemsize > ON_CHIP_BYTES:
-        block, warps = WIDE_BLOCK, 4
+        block = WIDE_BLOCK
+        warps = 4
 
     # Tiles are as tall as the registers allow without spills: 255 a thread, or 128 in 16 warps.
     diagonal = not weights.row_starts.shape[1]

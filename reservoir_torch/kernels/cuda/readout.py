@@ -12,7 +12,8 @@ from reservoir_torch.kernels.cuda.arithmetic import activate, mix
 from reservoir_torch.kernels.cuda.step import channel_values
 from reservoir_torch.kernels.layout import Rule
 
-_POWER, _SOFTMAX = constexpr(int(Rule.POWER)), constexpr(int(Rule.SOFTMAX))
+_POWER = constexpr(int(Rule.POWER))
+_SOFTMAX = constexpr(int(Rule.SOFTMAX))
 
 
 @triton.jit
@@ -75,7 +76,8 @@ def load_share(plan: constexpr, share: tensor) -> tensor:
 
 @triton.jit
 def summed(plan: constexpr, shares: tensor, count: tensor) -> tensor:
-    y, share = load_share(plan, shares), tl.full((), 1, tl.int64)
+    y = load_share(plan, shares)
+    share = tl.full((), 1, tl.int64)
     while share < count:
         y += load_share(plan, shares + share * plan.outputs)
         share += 1
@@ -88,7 +90,8 @@ def _draw(y: tensor, own: tensor, rule: tensor, sharpness: tensor, bits: tensor)
 
     The other arguments and the result are (heads, 1), but for `y` (1, outputs).
     """
-    outputs, nowhere = tl.arange(0, y.shape[1])[None, :], y.shape[1]
+    outputs = tl.arange(0, y.shape[1])[None, :]
+    nowhere = y.shape[1]
     top = tl.max(tl.where(own, y, float("-inf")), 1, keep_dims=True)
     is_power = rule == _POWER
     is_drawn = (rule == _SOFTMAX) | (is_power & (top > 0))
@@ -106,17 +109,18 @@ def _draw(y: tensor, own: tensor, rule: tensor, sharpness: tensor, bits: tensor)
 @triton.jit
 def _draw_all(loop: tl.tuple, plan: constexpr, y: tensor, key: tensor, drawn: tensor) -> None:
     """All heads draw at once, and leave their tokens in `drawn`."""
-    heads, outputs = (
-        tl.arange(0, plan.head_block)[:, None],
-        tl.arange(0, plan.output_block)[None, :],
-    )
-    real, table = heads < plan.heads, loop.heads + 3 * heads
-    size, rule = tl.load(table, real, 0).to(tl.int32), tl.load(table + 1, real, 0).to(tl.int32)
+    heads = tl.arange(0, plan.head_block)[:, None]
+    outputs = tl.arange(0, plan.output_block)[None, :]
+    real = heads < plan.heads
+    table = loop.heads + 3 * heads
+    size = tl.load(table, real, 0).to(tl.int32)
+    rule = tl.load(table + 1, real, 0).to(tl.int32)
     start = tl.zeros_like(heads)
     for earlier in tl.static_range(constexpr(plan.heads - 1)):
         start += tl.where(heads > earlier, tl.load(loop.heads + 3 * earlier).to(tl.int32), 0)
     own = (outputs >= start) & (outputs < start + size)
-    sharpness, bits = tl.load(loop.sharpness + heads, real, 0), mix(key, -1 - heads)
+    sharpness = tl.load(loop.sharpness + heads, real, 0)
+    bits = mix(key, -1 - heads)
     tokens = _draw(y[None, :], own, rule, sharpness, bits) - start
     tl.store(drawn + heads, tl.minimum(tokens, size - 1), real)
 
@@ -124,9 +128,11 @@ def _draw_all(loop: tl.tuple, plan: constexpr, y: tensor, key: tensor, drawn: te
 @triton.jit
 def _play(run: tl.tuple, loop: tl.tuple, plan: constexpr, drawn: tensor, to: tensor) -> tensor:
     """Write the tokens up to the first rest, and return their summed embeddings."""
-    channels, width = tl.arange(0, plan.fed_block), plan.channels - plan.given
+    channels = tl.arange(0, plan.fed_block)
+    width = plan.channels - plan.given
     total = tl.zeros_like(channels).to(loop.embeddings.dtype.element_ty)
-    start, playing = tl.full((), 0, tl.int64), tl.full((), 1, tl.int1)
+    start = tl.full((), 0, tl.int64)
+    playing = tl.full((), 1, tl.int1)
     for head in tl.static_range(constexpr(plan.heads)):
         token = tl.load(drawn + head)
         embedding = loop.embeddings + (start + token) * width + channels
@@ -141,10 +147,8 @@ def _play(run: tl.tuple, loop: tl.tuple, plan: constexpr, drawn: tensor, to: ten
 def _feed(
     fed: tensor, values: tensor, factors: tensor, width: tensor, channels: tensor, real: tensor
 ) -> None:
-    factor, shift = (
-        tl.load(factors + channels, real, 0),
-        tl.load(factors + width + channels, real, 0),
-    )
+    factor = tl.load(factors + channels, real, 0)
+    shift = tl.load(factors + width + channels, real, 0)
     tl.store(fed + channels, values * factor + shift, real)
 
 
@@ -163,7 +167,8 @@ def close(
 
     The program must be the lane's only one.
     """
-    outputs, width = tl.arange(0, plan.output_block), plan.channels - plan.given
+    outputs = tl.arange(0, plan.output_block)
+    width = plan.channels - plan.given
     wanted = outputs < tl.where(to < 0, 0, plan.outputs)
     if plan.shocked:
         y += tl.load(run.out + to * plan.outputs + outputs, wanted, 0)

@@ -13,7 +13,8 @@ from reservoir_torch.kernels.cuda import readout, step
 from reservoir_torch.kernels.cuda.arithmetic import activate, mix, noise
 from reservoir_torch.kernels.cuda.step import column
 
-_PANEL, _COLUMNS = constexpr(of.PANEL), constexpr(of.COLUMNS)
+_PANEL = constexpr(of.PANEL)
+_COLUMNS = constexpr(of.COLUMNS)
 _RECUR, _DELAY = map(constexpr, (of.RECUR, of.DELAY))
 _KIND, _SOURCE, _WIDTH, _TARGET, _SIZE, _STATE, _MEMORY = map(
     constexpr, (of.KIND, of.SOURCE, of.WIDTH, of.TARGET, of.SIZE, of.STATE, of.MEMORY)
@@ -57,13 +58,18 @@ def _recur(
     t: tensor,
     plan: constexpr,
 ) -> None:
-    size, width = tl.load(stage + _SIZE), tl.load(stage + _WIDTH)
-    diagonals, links = tl.load(stage + _DIAGONALS), tl.load(stage + _LINKS)
-    turns, inputs = tl.load(stage + _ROTATION), tl.load(stage + _INPUTS)
+    size = tl.load(stage + _SIZE)
+    width = tl.load(stage + _WIDTH)
+    diagonals = tl.load(stage + _DIAGONALS)
+    links = tl.load(stage + _LINKS)
+    turns = tl.load(stage + _ROTATION)
+    inputs = tl.load(stage + _INPUTS)
     height = diagonals + width + turns + 2
-    panels, index = reals + tl.load(stage + _REALS), integers + tl.load(stage + _INTEGERS)
+    panels = reals + tl.load(stage + _REALS)
+    index = integers + tl.load(stage + _INTEGERS)
     gains = panels + height * tl.cdiv(size, _PANEL) * _PANEL
-    channels, old = work + tl.load(stage + _SOURCE), _state_at(stage, work, t)
+    channels = work + tl.load(stage + _SOURCE)
+    old = _state_at(stage, work, t)
     now = step.settings_at(controls + tl.load(stage + _CONTROL))
     tile = tl.arange(0, plan.tile)[:, None]
 
@@ -74,7 +80,8 @@ def _recur(
         rows = panels + units // _PANEL * height * _PANEL + units % _PANEL
         x = tl.load(old + units, real, 0)
 
-        recurrent, n = tl.zeros_like(x), size * 0
+        recurrent = tl.zeros_like(x)
+        n = size * 0
         while n < diagonals:
             sources = units + tl.load(index + n)
             sources = tl.where(sources < size, sources, sources - size)
@@ -83,7 +90,8 @@ def _recur(
         if links >= 0:
             first = tl.load(index + links + units, real, 0)
             counts = tl.load(index + links + units + 1, real, 0) - first
-            most, link = tl.max(counts), size * 0
+            most = tl.max(counts)
+            link = size * 0
             while link < most:
                 weight = tl.load(gains + width + 1 + first + link, link < counts, 0)
                 source = tl.load(index + first + link, link < counts, 0)
@@ -91,7 +99,8 @@ def _recur(
                 link += 1
 
         rows += diagonals * _PANEL
-        terms, n = _zeros(plan.tile, plan.block, x.dtype), size * 0
+        terms = _zeros(plan.tile, plan.block, x.dtype)
+        n = size * 0
         while n < width:
             some = n + tile
             values = tl.load(channels + some, some < width, 0)
@@ -106,7 +115,8 @@ def _recur(
             total += noise(key, units, now[step.NOISE])
 
         rows += (width + 1) * _PANEL
-        kept, n = tl.where(turns > 0, 0, x), size * 0
+        kept = tl.where(turns > 0, 0, x)
+        n = size * 0
         while n < turns:
             sources = units + n - 1
             sources = tl.where(sources < 0, size - 1, sources - size * (sources >= size))
@@ -122,13 +132,17 @@ def _recur(
 @triton.jit
 def _delay(stage: tensor, work: tensor, t: tensor, plan: constexpr) -> None:
     """Its memory is a ring, in which the oldest step is at `t` modulo the length."""
-    width, delays = tl.load(stage + _WIDTH), tl.load(stage + _ORDER)
-    stride, memory = tl.load(stage + _STRIDE), tl.load(stage + _MEMORY)
-    source, kept = tl.load(stage + _SOURCE), tl.maximum((delays - 1) * stride, 1)
+    width = tl.load(stage + _WIDTH)
+    delays = tl.load(stage + _ORDER)
+    stride = tl.load(stage + _STRIDE)
+    memory = tl.load(stage + _MEMORY)
+    source = tl.load(stage + _SOURCE)
+    kept = tl.maximum((delays - 1) * stride, 1)
     start = width * 0
     while start < width * delays:
         places = start + tl.arange(0, plan.block)
-        real, slots = places < width * delays, (t + kept - places // width * stride) % kept
+        real = places < width * delays
+        slots = (t + kept - places // width * stride) % kept
         rows = tl.where(places < width, source, memory + slots * width)
         values = tl.load(work + rows + places % width, real, 0)
         tl.store(work + tl.load(stage + _TARGET) + places, values, real)
@@ -140,14 +154,17 @@ def _delay(stage: tensor, work: tensor, t: tensor, plan: constexpr) -> None:
 @triton.jit
 def _products(stage: tensor, integers: tensor, work: tensor, plan: constexpr) -> None:
     """Squares too, which have no terms."""
-    count, order = tl.load(stage + _SIZE), tl.load(stage + _ORDER)
-    source, terms = work + tl.load(stage + _SOURCE), integers + tl.load(stage + _INTEGERS)
+    count = tl.load(stage + _SIZE)
+    order = tl.load(stage + _ORDER)
+    source = work + tl.load(stage + _SOURCE)
+    terms = integers + tl.load(stage + _INTEGERS)
     start = count * 0
     while start < count:
         places = start + tl.arange(0, plan.block)
         real = places < count
         values = tl.load(source + places, places < tl.where(order == 0, count, 0), 1)
-        values, factor = values * values, count * 0
+        values = values * values
+        factor = count * 0
         while factor < order:
             values *= tl.load(source + tl.load(terms + factor * count + places, real, 0))
             factor += 1
@@ -169,15 +186,18 @@ def _exchange(
     number = tl.full((), 0, tl.int64)
     while number < count:
         stage = stages + number * _COLUMNS
-        size, width = tl.load(stage + _SIZE), tl.load(stage + _WIDTH)
+        size = tl.load(stage + _SIZE)
+        width = tl.load(stage + _WIDTH)
         ring = (tl.load(stage + _ORDER) - 1) * tl.load(stage + _STRIDE) * width
         is_ring = tl.load(stage + _KIND) != _RECUR  # of no length, unless it is a delay's
-        length, start = tl.where(is_ring, ring, size), size * 0
+        length = tl.where(is_ring, ring, size)
+        start = size * 0
         while start < length:
             places = start + tl.arange(0, plan.block)
             slots = tl.where(is_ring, (places + steps * width) % length, places + steps % 2 * size)
             inside = work + tl.load(stage + _MEMORY) + slots
-            outside, real = state + tl.load(stage + _STATE) + places, places < length
+            outside = state + tl.load(stage + _STATE) + places
+            real = places < length
             if back:
                 tl.store(outside, tl.load(inside, real, 0), real)
             else:
@@ -192,10 +212,12 @@ def _read_out(
 ) -> None:
     for first in range(0, plan.outputs, plan.output_tile):
         outputs = first + tl.arange(0, plan.output_tile)
-        real, rows = outputs < plan.outputs, model * plan.outputs + outputs
+        real = outputs < plan.outputs
+        rows = model * plan.outputs + outputs
         weights = loop.weight + rows[:, None] * sizes.seen
         features = work + (outputs // sizes.group * sizes.seen)[:, None]
-        bias, start = tl.load(loop.bias + rows, real, 0), model * 0
+        bias = tl.load(loop.bias + rows, real, 0)
+        start = model * 0
         terms = _zeros(plan.output_tile, plan.block, bias.dtype)
         while start < sizes.seen:
             places = start + tl.arange(0, plan.block)[None, :]
@@ -208,18 +230,23 @@ def _read_out(
 @triton.jit
 def staged_lane(run: tl.tuple, loop: tl.tuple, sizes: tl.tuple, plan: constexpr) -> None:
     lane = tl.program_id(0).to(tl.int64)
-    model, length = column(run, lane, step.MODEL), column(run, lane, step.LENGTH)
+    model = column(run, lane, step.MODEL)
+    length = column(run, lane, step.LENGTH)
     stages = run.table + model * sizes.stages * _COLUMNS
-    reals, integers = run.reals + model * sizes.reals, run.integers + model * sizes.integers
-    work, state = run.work + lane * sizes.work, run.state + lane * sizes.state
-    seed, sequence = column(run, lane, step.SEED), column(run, lane, step.SEQUENCE)
+    reals = run.reals + model * sizes.reals
+    integers = run.integers + model * sizes.integers
+    work = run.work + lane * sizes.work
+    state = run.state + lane * sizes.state
+    seed = column(run, lane, step.SEED)
+    sequence = column(run, lane, step.SEQUENCE)
 
     t = length * 0
     _exchange(stages, sizes.stages, work, state, t, False, plan)
     while t < length:
         row = run.inputs + (column(run, lane, step.SOURCE) + t) * plan.given
         control = column(run, lane, step.CONTROL) + t * column(run, lane, step.CONTROL_STRIDE)
-        controls, time = run.controls + control * sizes.controls, column(run, lane, step.STEP) + t
+        controls = run.controls + control * sizes.controls
+        time = column(run, lane, step.STEP) + t
         if plan.given:  # Triton 3.6 fails on a loop that can never run
             _copy(work + sizes.features, row, plan.given, plan)
         tl.debug_barrier()
@@ -239,7 +266,8 @@ def staged_lane(run: tl.tuple, loop: tl.tuple, sizes: tl.tuple, plan: constexpr)
         kept = t - column(run, lane, step.SKIP)
         to = tl.where(kept < 0, -1, column(run, lane, step.TARGET) + kept)
         if plan.outputs:
-            shares, fed = loop.shares + lane * plan.outputs, work + sizes.features + plan.given
+            shares = loop.shares + lane * plan.outputs
+            fed = work + sizes.features + plan.given
             _read_out(loop, sizes, model, work, shares, plan)
             tl.debug_barrier()
             draws = mix(step.sequence_key(run, lane), time)

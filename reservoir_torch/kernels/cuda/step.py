@@ -11,7 +11,8 @@ from triton.language import constexpr, tensor
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels.cuda.arithmetic import activate, mix, noise
 
-_COLUMNS, _CONTROLS = constexpr(at.STEP + 1), constexpr(len(at.CONTROLS))
+_COLUMNS = constexpr(at.STEP + 1)
+_CONTROLS = constexpr(len(at.CONTROLS))
 LENGTH, SOURCE, TARGET, SKIP, MODEL, CONTROL, CONTROL_STRIDE, SEED, SEQUENCE, STEP = map(
     constexpr, range(at.STEP + 1)
 )
@@ -31,7 +32,8 @@ def sequence_key(run: tl.tuple, lane: tensor) -> tensor:
 @triton.jit
 def controls_of(run: tl.tuple, lane: tensor) -> tl.tuple:
     """Where the lane's controls begin, and how far they move at each step."""
-    first, stride = column(run, lane, CONTROL), column(run, lane, CONTROL_STRIDE)
+    first = column(run, lane, CONTROL)
+    stride = column(run, lane, CONTROL_STRIDE)
     return run.controls + first * _CONTROLS, stride * _CONTROLS
 
 
@@ -72,7 +74,8 @@ def link_tile(
     Flat, so that Triton leaves all of a unit's links with one thread.
     """
     starts, counts, most = spans
-    links, indices = run.links + model * run.links_each, run.indices + model * run.indices_each
+    links = run.links + model * run.links_each
+    indices = run.indices + model * run.indices_each
     which = first + tl.arange(0, rows)[:, None]
     present = which < counts[None, :]
     if plan.diagonal:
@@ -81,7 +84,8 @@ def link_tile(
         sources = tl.where(present, tl.where(sources < size, sources, sources - size), 0)
         return weights.ravel(), sources.ravel()
     else:
-        places, present = (starts[None, :] + which).ravel(), present.ravel()
+        places = (starts[None, :] + which).ravel()
+        present = present.ravel()
         return tl.load(links + places, present, 0), tl.load(indices + places, present, 0)
 
 

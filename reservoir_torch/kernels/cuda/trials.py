@@ -28,10 +28,12 @@ def launch_works(device: torch.device) -> bool:
 
 
 def digits_work(device: torch.device) -> bool:
-    count, features = BLOCK + 5, TILE + 3
+    count = BLOCK + 5
+    features = TILE + 3
     rows = torch.arange(count * (features + 1), dtype=torch.float64, device=device)
     rows = rows.square().sin().view(1, count, features + 1)
-    gram, cross = rows.new_zeros(1, features, features), rows.new_zeros(1, 1, features)
+    gram = rows.new_zeros(1, features, features)
+    cross = rows.new_zeros(1, 1, features)
     Digits.of(rows, features).add_to(gram, cross)
     error = torch.cat([gram, cross], 1) - rows.mT @ rows[..., :features]
     return bool(error.tril().abs().max() < 1e-4)

@@ -34,7 +34,8 @@ class Role(IntEnum):
 ROLES = len(Role)
 CHANGE_WIDTH = 15
 
-_SURE, _LIKELY = 0.7, 0.1  # what the harmony network gives a plain chord's root and other notes
+_SURE = 0.7  # what the harmony network gives a plain chord's root
+_LIKELY = 0.1  # and its other notes
 
 
 @rt.compiled(nogil=True)
@@ -123,7 +124,9 @@ def _roles(
     keys = np.empty((len(roots), ROLES), np.int64)
     rows = np.empty((len(roots), 2 * ROLES + CHANGE_WIDTH), np.float32)
     for t in range(len(roots)):
-        root, goal, scale = roots[t], next_roots[t], tones[t]
+        root = roots[t]
+        goal = next_roots[t]
+        scale = tones[t]
         other = (root + 7) % 12
         for interval in range(1, 12):
             if scores[t, (root + interval) % 12] > scores[t, other]:
@@ -146,7 +149,8 @@ def _roles(
         for role in range(ROLES):
             rows[t, role] = 2 * scores[t, keys[t, role]]
             rows[t, ROLES + role] = scale[keys[t, role]]
-        move, near = (goal - root) % 12, np.exp(-until[t] / 4)
+        move = (goal - root) % 12
+        near = np.exp(-until[t] / 4)
         change = rows[t, 2 * ROLES :]
         change[:3] = since[t] < 0.01, since[t] < 2.01, since[t] < 3.99
         change[3:7] = until[t] < 1.01, until[t] < 2.01, until[t] < 4.01, until[t] < 8.01

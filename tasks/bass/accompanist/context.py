@@ -71,7 +71,8 @@ class Lead(IntEnum):
 @rt.compiled(nogil=True)
 def traces(values: Array, levels: Array) -> Array:
     """Moving averages of (steps, K) at as many rates as `levels`, which is carried on, has room."""
-    result, width = np.empty((len(values), len(levels)), np.float32), values.shape[1]
+    result = np.empty((len(values), len(levels)), np.float32)
+    width = values.shape[1]
     for t in range(len(values)):
         for span in range(len(levels) // width):
             for k in range(width):
@@ -153,20 +154,24 @@ class Context(NamedTuple):
 
     @classmethod
     def of(cls, song: Song, grid: Grid, causal: bool, doubled: Array | None = None) -> Self:
-        frames, times, rows = frames_of(song, grid), grid.times[:-1], np.arange(len(grid))
+        frames = frames_of(song, grid)
+        times = grid.times[:-1]
+        rows = np.arange(len(grid))
         in_file = times + (song.origin or 0)
         position, bar, beat = song.file.bars_at(in_file + 1e-6)
         values = np.ascontiguousarray(frames[:, AVERAGED])
         blocks = [frames, traces(values, np.zeros(PAST_WIDTH, np.float32))]
         if causal:
-            bars, heard = bar.round().astype(int), np.pad(frames[:-1], ((1, 0), (0, 0)))
+            bars = bar.round().astype(int)
+            heard = np.pad(frames[:-1], ((1, 0), (0, 0)))
         else:
             blocks.append(traces(values[::-1].copy(), np.zeros(3 * _EACH, np.float32))[::-1])
             start = (times - position).round(2)
             halves = start + (position >= bar / 2) * bar / 2
             blocks += [run_means(values, labels) for labels in (halves, start, 0 * start)]
             blocks += [] if doubled is None else [doubled]
-            behind, ahead = rows - grid.nearest(times - bar), grid.nearest(times + bar) - rows
+            behind = rows - grid.nearest(times - bar)
+            ahead = grid.nearest(times + bar) - rows
             bars = np.where(times >= bar, behind, ahead)
             heard = frames[np.maximum(rows, frames[:, Cue.SOUNDING].argmax())]
         ticks = clock(position, bar, beat, song.file.tempo_at(in_file))

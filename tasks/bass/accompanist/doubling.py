@@ -148,7 +148,8 @@ def _maps(count: int, starts: Array, ends: Array, pitches: Array, chances: Array
     sounding = np.zeros((count, 12), np.float32)
     onset = np.zeros(count, np.float32)
     for n in range(len(starts)):
-        start, name = starts[n], pitches[n] % 12
+        start = starts[n]
+        name = pitches[n] % 12
         struck[start, name] = max(struck[start, name], chances[n, 0])
         onset[start] = max(onset[start], chances[n, 2])
         for t in range(start, min(max(ends[n], start + 1), count)):

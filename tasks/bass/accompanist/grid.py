@@ -24,7 +24,8 @@ class Grid:
     @classmethod
     def following(cls, song: Song) -> Self:
         """Each quarter note is divided as the notes in and around it ask."""
-        starts, count = song.onsets, song.steps // 4 + 1
+        starts = song.onsets
+        count = song.steps // 4 + 1
         quarter = np.minimum((starts + _MISS) // 4, count - 1).astype(int)
         misses = []
         for division in _DIVISIONS:

@@ -136,7 +136,8 @@ class Grooves:
             if sample.is_whole:
                 members[sample.style].append(sample.table)
         fewest = min(fewest, max(map(len, members.values())))
-        styles, means = [], []
+        styles = []
+        means = []
         for style in STYLES:
             if len(tables := np.array(members[style], float)) >= fewest:
                 labels = _clusters(tables, songs, fewest)

@@ -70,11 +70,15 @@ def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
     The others are (steps, 128): velocities of new notes and drum hits, and what is sounding.
     """
     for t in range(len(struck)):
-        before, now = frames[t], frames[t + 1]
+        before = frames[t]
+        now = frames[t + 1]
         now[Map.CHORD : Cue.ONSET] = before[Map.CHORD : Cue.ONSET]
-        now[Cue.FLOOR], now[Cue.HEIGHT] = before[Cue.FLOOR], before[Cue.HEIGHT]
+        now[Cue.FLOOR] = before[Cue.FLOOR]
+        now[Cue.HEIGHT] = before[Cue.HEIGHT]
         now[Cue.DRUMMED] = before[Cue.DRUMMED]
-        lowest, voices, new = -1, 0, 0
+        lowest = -1
+        voices = 0
+        new = 0
         for pitch in range(128):
             if drums[t, pitch]:
                 now[Cue.DRUMMED] = 1
@@ -86,7 +90,8 @@ def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
                 now[Map.CHORD : Map.LOWEST_STRUCK] = 0
                 now[Map.LOWEST + pitch % 12] = 1
             voices += 1
-            depth, name = _DEPTH[pitch - lowest], pitch % 12
+            depth = _DEPTH[pitch - lowest]
+            name = pitch % 12
             now[Map.CHORD + name] = min(now[Map.CHORD + name] + depth, 1.5)
             now[Map.ALL + name] = min(now[Map.ALL + name] + 0.5, 1.5)
             if struck[t, pitch]:
@@ -99,8 +104,10 @@ def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
                 now[Cue.LOUDNESS] = max(now[Cue.LOUDNESS], struck[t, pitch] / 127)
         if lowest < 0:
             continue
-        now[Cue.SOUNDING], now[Cue.VOICES] = 1, min(voices - 1, 5) / 3
-        now[Cue.STRUCK_SHARE], now[Cue.CHORD_ONSET] = new / voices, min(max(new - 1, 0), 3) / 2
+        now[Cue.SOUNDING] = 1
+        now[Cue.VOICES] = min(voices - 1, 5) / 3
+        now[Cue.STRUCK_SHARE] = new / voices
+        now[Cue.CHORD_ONSET] = min(max(new - 1, 0), 3) / 2
         now[Cue.ROOT_MOVES] = 1 - before[Map.LOWEST + lowest % 12]
         for step in range(12):  # from the lowest note up, so that rounding is the same in any key
             column = Map.CHORD + (lowest + step) % 12

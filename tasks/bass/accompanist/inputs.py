@@ -19,7 +19,9 @@ class Inputs(NamedTuple):
     roles: Array  # read at the pitch class of each role
 
 
-_ALL, _FIFTH, _TRIAD = range(12), (0, 7), (0, 7, 3, 4, 5)
+_ALL = range(12)
+_FIFTH = (0, 7)
+_TRIAD = (0, 7, 3, 4, 5)
 _CUES = [cue for cue in Cue if cue != Cue.FLOOR]
 _PULSE = [Cue.ONSET, Cue.LOW_ONSET, Cue.ROOT_MOVES, Cue.KICK, Cue.SNARE, Cue.HI_HAT, Cue.SOUNDING]
 _TEXTURE = [Cue.SOUNDING, Cue.VOICES, Cue.HEIGHT, Cue.ROOT_MOVES]

@@ -195,7 +195,8 @@ def listen(
 
 def _form(heard: Heard, rhythm: Array) -> Array:
     """(steps, _FORM_WIDTH): the band's habit at this place of a bar, and how full the bar is."""
-    song, bars = heard.song, heard.bars
+    song = heard.song
+    bars = heard.bars
     band, drums = (
         bars.of_step[heard.grid.within(notes["start"])] for notes in (song.band, song.drums)
     )
@@ -222,7 +223,9 @@ def lone_kicks(profile: Array) -> Array:
 
 def _profile(heard: Heard, context: Context) -> Array:
     """What a groove is chosen by: the band's bar on average, its instruments and its pace."""
-    song, bars, chords = heard.song, heard.bars, heard.chords
+    song = heard.song
+    bars = heard.bars
+    chords = heard.chords
     steps = context.rows[:, None]
     keys = heard.keys[:, [Role.ROOT, Role.RUNNER_UP, Role.FIFTH, Role.THIRD]]
     # Under a band with no rhythm of its own, the kick is all there is to go by.

@@ -86,7 +86,8 @@ class Accompanist:
     @classmethod
     def fit(cls, config: Config, songs: Sequence[Song], earlier: Self | None = None) -> Self:
         """Learn `songs`, on top of what `earlier` has just learned."""
-        power, habits = config["sampler"]["power"], _phrasing(config["phrasing"])
+        power = config["sampler"]["power"]
+        habits = _phrasing(config["phrasing"])
         player.note_sampler(power)  # if it is refused, then before the work
         _prepared.cache_clear()  # the sweep is over
         before = earlier.experience if earlier else _Experience()
@@ -218,7 +219,9 @@ class Accompanist:
 
     def continued_f1s(self, heard: Sequence[Heard]) -> list[float]:
         """The note F1 after the first bars of each real bass, when those are given."""
-        songs, guides, truths = [], [], []
+        songs = []
+        guides = []
+        truths = []
         for one in [] if self.harmony.causal else heard:
             bass = one.pulse.to_written(one.song.bass) if one.pulse else one.song.bass
             given, rest = scores.split(bass, training.GIVEN_BARS)
@@ -264,7 +267,8 @@ class Accompanist:
     @classmethod
     def restore(cls, modules: Mapping[str, Any], settings: Config) -> Self:
         if settings["causal"]:
-            harmony, guesser = Harmony(modules["harmony"], PAST_ONLY), None
+            harmony = Harmony(modules["harmony"], PAST_ONLY)
+            guesser = None
         else:
             harmony = Harmony(modules["harmony"], WHOLE_SONG_DOUBLED, modules["doubling"])
             guesser = modules["guesser"]

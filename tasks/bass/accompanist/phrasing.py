@@ -66,7 +66,8 @@ def _strongest(bars: Bars, strengths: Array, counts: Array) -> Array:
 
 
 def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: bool) -> Array:
-    bars, chances = heard.bars, scores[:, Output.NOTE]
+    bars = heard.bars
+    chances = scores[:, Output.NOTE]
     played = drawn & heard.may_play
     if not causal:
         staying = bars.sums(scores[:, Output.PLAYING]) >= _RESTS_BELOW * np.diff(bars.firsts)
@@ -91,7 +92,8 @@ def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: b
 
 def _copies(heard: Heard, steps: Array) -> Array:
     """For each note, the same one in the first twin; but a last beat leads to what follows."""
-    bars, goals = heard.bars, heard.chords.next_roots
+    bars = heard.bars
+    goals = heard.chords.next_roots
     sources = bars.sources[steps]
     earlier = steps.searchsorted(sources)
     leads_on = bars.positions[steps] >= bars.lengths[steps] - 4
@@ -102,7 +104,8 @@ def _copies(heard: Heard, steps: Array) -> Array:
 
 def end_of(heard: Heard) -> float:
     """The bar line after the band's last onset, unless the band holds on well beyond it."""
-    song, bars = heard.song, heard.bars
+    song = heard.song
+    bars = heard.bars
     last = int(heard.grid.within(song.onsets[-1]))
     bar_line = heard.grid.times[last] - bars.positions[last] + bars.lengths[last]
     return song.steps if song.steps >= bar_line + 4 else min(round(bar_line, 2), song.steps)
@@ -110,7 +113,8 @@ def end_of(heard: Heard) -> float:
 
 def _resolved(heard: Heard, steps: Array, pitches: Array, low: int) -> tuple[Array, Array]:
     """With a last note on the root of the band's last chord."""
-    song, chords = heard.song, heard.chords
+    song = heard.song
+    chords = heard.chords
     if heard.charted:
         last = np.flatnonzero(heard.may_play)[-1]
     else:
@@ -136,7 +140,8 @@ def line(
 
     Twins are played alike, as most of them were drawn. A riff has its own repeats.
     """
-    bars, causal = heard.bars, heard.profile is None
+    bars = heard.bars
+    causal = heard.profile is None
     if not riff:
         scores = bars.pooled(scores)
         drawn = bars.pooled(drawn[:, None].astype(np.float32))[:, 0] >= 0.5
@@ -167,7 +172,8 @@ def line(
         strengths = strengths_of(scores, heard.chords.since, bars.positions).clip(1e-3)
         counts = np.floor(density * bars.sums(played) + 0.5).clip(1)
         kept = _strongest(bars, strengths * played, counts)[steps]
-        steps, pitches = steps[kept], pitches[kept]
+        steps = steps[kept]
+        pitches = pitches[kept]
     if not causal:
         steps, pitches = _resolved(heard, steps, pitches, sound.register.low)
 
@@ -202,7 +208,8 @@ def _in_its_manner(notes: Notes, recalled: Notes, register: Register, end: float
 
 def with_copies(notes: Notes, heard: Heard, riff: Riff, given: Notes) -> Notes:
     """The given bass itself, wherever the band repeats a bar that it was given for."""
-    bars, lines = heard.bars, heard.grid.times[heard.bars.firsts]
+    bars = heard.bars
+    lines = heard.grid.times[heard.bars.firsts]
     own, theirs = (bars.of_step[heard.grid.within(some["start"])] for some in (notes, given))
     pieces = [notes[riff.copies[own] < 0]]
     for bar in np.flatnonzero(riff.copies >= 0):

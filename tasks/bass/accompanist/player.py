@@ -63,7 +63,8 @@ class Played(NamedTuple):
 
     def targets(self, heard: Heard) -> Array:
         """(steps, OUTPUTS), with REST and ECHO at zero. There must be a note."""
-        steps, pitches = self.steps, self.notes["pitch"]
+        steps = self.steps
+        pitches = self.notes["pitch"]
         lengths = self.notes["end"] - self.notes["start"]
         gaps = np.diff(self.notes["start"], append=np.inf)
         kinds = np.log2(2 * lengths.clip(0.5, LENGTHS[-1])).round().astype(int)
@@ -86,7 +87,8 @@ class Played(NamedTuple):
 
     def _octaves(self, heard: Heard) -> Array:
         """-1, 0 or 1, from the lowest root that the bass plays in the same chord and bar."""
-        pitches, roots = self.notes["pitch"], heard.keys[self.steps, Role.ROOT]
+        pitches = self.notes["pitch"]
+        roots = heard.keys[self.steps, Role.ROOT]
         stretch = ((heard.chords.since == 0) | (heard.bars.positions == 0)).cumsum()[self.steps]
         lowest = np.full(stretch[-1] + 1, np.inf)
         np.minimum.at(lowest, stretch, np.where(pitches % 12 == roots, pitches, np.inf))

@@ -33,7 +33,9 @@ def _cosines(vectors: Array, given: Array) -> Array:
 def _likenesses(heard: Heard, given: Array) -> Array:
     """(bars, 4, given, len(_WORTH)): how each beat resembles that of each given bar."""
     assert heard.texture is not None
-    bars, chords, texture = heard.bars, heard.chords, heard.texture
+    bars = heard.bars
+    chords = heard.chords
+    texture = heard.texture
     steps = np.arange(len(bars.of_step))[:, None]
     from_root = (chords.roots[bars.firsts[bars.of_step], None] + np.arange(12)) % 12
     views = [
@@ -42,7 +44,8 @@ def _likenesses(heard: Heard, given: Array) -> Array:
         texture.struck[steps, from_root],
         chords.scores[steps, from_root],
     ]
-    of_bars, of_beats = [], []
+    of_bars = []
+    of_beats = []
     for view in views:
         laid_out = np.zeros((len(bars), SLOTS, view.shape[1]), np.float32)
         laid_out[bars.of_step, _sixteenths(heard)] = view
@@ -83,7 +86,8 @@ class Riff(NamedTuple):
 
     @classmethod
     def of(cls, heard: Heard, played: Played) -> Self:
-        bars, roots = heard.bars, heard.chords.roots
+        bars = heard.bars
+        roots = heard.chords.roots
         targets = played.targets(heard)
         given = _given_bars(heard, played)
         likenesses = _likenesses(heard, given)

@@ -75,7 +75,8 @@ class RootPlayer:
         return [self._line(song, style) for song in songs]
 
     def _line(self, song: Song, style: Style) -> Notes:
-        causal, grid = self.harmony.causal, self.harmony.grid(song)
+        causal = self.harmony.causal
+        grid = self.harmony.grid(song)
         keys, rows = self.rows(Context.of(song, grid, causal), None)
         esn, sampler = self.styled(style)
         _, candidate, length = (

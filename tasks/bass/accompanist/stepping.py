@@ -138,7 +138,8 @@ class GrooveStepper:
 
     def _plays(self) -> bool:
         """Whether this is among the strongest recent steps, as many as the density asks for."""
-        now, density = self._recent[-1], self._style.density
+        now = self._recent[-1]
+        density = self._style.density
         if density == 1 or now.drawn == (density > 1):
             return now.drawn
         notes = [step for step in self._recent if step.drawn]

@@ -154,7 +154,8 @@ def _batched(examples: Iterator[Config]) -> Iterator[Config]:
         waiting.append(example)
         if (rows := rows + len(example["u"])) >= _BATCH:
             yield joined(waiting)
-            waiting, rows = [], 0
+            waiting = []
+            rows = 0
     if waiting:
         yield joined(waiting)
 

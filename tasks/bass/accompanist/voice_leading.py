@@ -115,7 +115,8 @@ def _pitches(
             nearer += abs(base - middle + 2) - abs(base + 12 - middle + 2)
             base += 12 * (nearer > 0 and base + 12 <= middle + 6)
 
-        name, best = root, -np.inf
+        name = root
+        best = -np.inf
         for role in range(keys.shape[1]):
             distance = abs((keys[n, role] - previous + 6) % 12 - 6) if previous != FREE else 0
             bonus = move_bonus[n] * (distance > 0) + step_bonus[n] * (0 < distance <= 2)
@@ -123,7 +124,8 @@ def _pitches(
             if keys[n, role] == earlier % 12 and distance > 2 and earlier != FREE:
                 worth /= 1 + step_bonus[n] / 2  # a line that walks does not rock to and fro
             if worth > best:
-                name, best = keys[n, role], worth
+                name = keys[n, role]
+                best = worth
         name = name if fixed[n] == FREE else fixed[n]
 
         move = (name - previous + 6) % 12 - 6
@@ -144,6 +146,9 @@ def _pitches(
             pitch += 12 if pitch < previous else -12
         pitch += 12 * (pitch < low) - 12 * (pitch > high)
         pitches[n] = pitch if copies[n] == FREE else pitches[copies[n]]
-        earlier, previous = previous, pitches[n]
-    place[0], place[1], place[2] = earlier, previous, base
+        earlier = previous
+        previous = pitches[n]
+    place[0] = earlier
+    place[1] = previous
+    place[2] = base
     return pitches

@@ -31,7 +31,8 @@ _MINOR = [6.33, 2.68, 3.52, 5.38, 2.60, 3.53, 2.54, 4.75, 3.98, 2.69, 3.34, 3.17
 def pitch_code(pitch: Array) -> Array:
     """(..., 5): a height of 2 an octave, and points on the circles of chroma and of fifths."""
     note = pitch - _G
-    chroma, fifths = 2 * np.pi * note / 12, 2 * np.pi * (7 * note) / 12
+    chroma = 2 * np.pi * note / 12
+    fifths = 2 * np.pi * (7 * note) / 12
     return np.stack([note / 6, np.sin(chroma), np.cos(chroma), np.sin(fifths), np.cos(fifths)], -1)
 
 
@@ -112,7 +113,8 @@ class Encoding:
 
     def band(self, song: Song) -> Tensor:
         """Row n holds what the band did at step n - 1."""
-        rows, shift = np.zeros((song.steps + 1, self.band_channels), np.float32), self.shift(song)
+        rows = np.zeros((song.steps + 1, self.band_channels), np.float32)
+        shift = self.shift(song)
         rows[:, :2] = 1, -1
         rows[midi.steps_of(song.drums) + 1, 1] = 1
         steps, pitch, durations = _voice(song.band)

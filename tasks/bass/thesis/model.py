@@ -68,10 +68,8 @@ class ThesisBassist:
     @classmethod
     def fit(cls, config: Config, songs: Sequence[Song]) -> Self:
         encoding = Encoding.of(songs, **config["encoding"])
-        settings, sampling = (
-            _settings(encoding, config["model"]),
-            Sampling(encoding, **config["sampler"]),
-        )
+        settings = _settings(encoding, config["model"])
+        sampling = Sampling(encoding, **config["sampler"])
         esn = networks.build(*_sizes(encoding), settings, config["device"])
         inputs, targets = _examples(encoding, songs)
         return cls(
@@ -82,11 +80,13 @@ class ThesisBassist:
     def search(
         configs: Sequence[Config], corpus: Corpus, progress: Callable[[int], None]
     ) -> list[networks.Row]:
-        encoding, songs = Encoding.of(corpus.train, **configs[0]["encoding"]), corpus.valid
+        encoding = Encoding.of(corpus.train, **configs[0]["encoding"])
+        songs = corpus.valid
         shared = cache(Sampling)  # equal samplers must be one, to share a batch
         samplings = [shared(encoding, **config["sampler"]) for config in configs]
         owners = {sampling.sampler: sampling for sampling in samplings}
-        forced, bands = _examples(encoding, songs), [encoding.band(song) for song in songs]
+        forced = _examples(encoding, songs)
+        bands = [encoding.band(song) for song in songs]
 
         return networks.sweep(
             *_sizes(encoding),
@@ -107,7 +107,8 @@ class ThesisBassist:
         style.refuse_name()
         if style.density != 1:
             raise ValueError("the thesis's model has no density to set")
-        sampling, power = self.sampling, self.sampling.power / (style.temperature or 1)
+        sampling = self.sampling
+        power = self.sampling.power / (style.temperature or 1)
         sampler = replace(
             sampling, power=power, argmax=sampling.argmax or not style.temperature
         ).sampler

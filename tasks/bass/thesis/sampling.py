@@ -31,7 +31,8 @@ class Sampling:
         checks.within("sampler.power", self.power, 1e-6, math.inf)
 
     def _with(self, **rule: Any) -> rt.Sampler:
-        table, first = self.encoding.embeddings(), self.encoding.first_pitch
+        table = self.encoding.embeddings()
+        first = self.encoding.first_pitch
         cuts = [first] * self.encoding.rest_first + [len(table) - DURATIONS]
         with_rest, *others = table.tensor_split(cuts)
         heads = [rt.Head(len(part), part, **rule) for part in others]

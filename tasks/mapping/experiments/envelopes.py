@@ -21,12 +21,14 @@ _SHAPES = {"loudness": (0.7, 18), "pitch": (0.1, 5), "noise": (3, 8)}  # steps o
 
 def _take(rng: np.random.Generator) -> Take:
     """A harder hit is louder, but not in proportion, and rings longer."""
-    time, strengths = np.arange(1, _STEPS + 1)[:, None], np.zeros((8000, 1))
+    time = np.arange(1, _STEPS + 1)[:, None]
+    strengths = np.zeros((8000, 1))
     starts = np.cumsum(rng.integers(20, 250, 100))
     starts = starts[starts < len(strengths)]
     strengths[starts, 0] = 0.05 * 120 ** rng.random(len(starts))
     attack, decay = np.transpose([*_SHAPES.values()])
-    force, envelopes = np.tanh(strengths / 2), np.zeros((len(strengths) + _STEPS - 1, 3))
+    force = np.tanh(strengths / 2)
+    envelopes = np.zeros((len(strengths) + _STEPS - 1, 3))
     for share, length in ((force - force**2, 0.5), (force**2, 1.2)):
         shapes = (1 - np.exp(-time / attack)) * np.exp(-time / (length * decay))
         envelopes += fftconvolve(share, shapes / shapes.max(0), axes=0)
@@ -44,7 +46,8 @@ def _explore(config: Config, mapper: Mapper, sets: Sets, folder: Path) -> dict[s
     if not isinstance(config["strengths"], list) or len(config["strengths"]) != 2:
         raise ValueError(f"strengths must be a pair such as [0.1,5], got {config['strengths']}")
     strengths = [checks.within("each of strengths", s, 1e-6, 1e6) for s in config["strengths"]]
-    layer, amount = config["evolution"]["layer"], config["evolution"]["amount"]
+    layer = config["evolution"]["layer"]
+    amount = config["evolution"]["amount"]
     mutants = Evolution(mapper, mapper.settings["seed"]).mutate(layer, amount)
     with files.figure(folder / "figure5.png", 11, 4.5) as drawing:
         panels = drawing.subplots(2, 4, sharex=True, sharey=True).flat

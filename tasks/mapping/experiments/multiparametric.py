@@ -35,7 +35,8 @@ def _explore(config: Config, mapper: Mapper, sets: Sets, folder: Path) -> dict[s
     corners = _KEYS[np.arange(18) // 2 % 4]
     path = np.transpose([np.interp(np.arange(1700) / 100, range(18), axis) for axis in corners.T])
     scale = np.interp(np.arange(len(path)), [900, 1500, 1700], [1, 5, 1])
-    outputs, ideal = Player(mapper)(path, reservoir_scale=scale), _blend(path)
+    outputs = Player(mapper)(path, reservoir_scale=scale)
+    ideal = _blend(path)
     with files.figure(folder / "figure8.png", 10, 7) as drawing:
         first, second, image = drawing.subplots(3, sharex=True, height_ratios=[1, 1, 3])
         first.plot(path, label=["x", "y"])

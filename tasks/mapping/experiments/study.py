@@ -66,7 +66,9 @@ class Study:
         return sum(len(take.inputs) for take in self.sets(config).train)
 
     def run(self, config: Config, folder: Path) -> dict[str, Any]:
-        sets, metrics, summary = self.sets(config), dict[str, Any](), []
+        sets = self.sets(config)
+        metrics = dict[str, Any]()
+        summary = []
         early = final = training.train(sets.train, device=config["device"], **config["model"])
         if sets.everything:
             final = training.train(sets.everything, device=config["device"], **config["model"])
@@ -75,7 +77,8 @@ class Study:
             if takes := getattr(sets, name):
                 mapper, seen = (final, sets.everything) if name == "test" else (early, None)
                 line = _linear(mapper, seen or sets.train)
-                ours, simple = training.scored(mapper, takes), training.scored(line, takes)
+                ours = training.scored(mapper, takes)
+                simple = training.scored(line, takes)
                 metrics |= {f"{name}_nrmse": ours, f"{name}_baseline_nrmse": simple}
                 summary.append((name, sum(len(take.inputs) for take in takes), ours, simple))
                 if name != "train":
@@ -88,7 +91,9 @@ class Study:
         return metrics | found
 
     def search(self, configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
-        sets, batches, rows = self.sets(configs[0]), defaultdict(list), dict[int, Row]()
+        sets = self.sets(configs[0])
+        batches = defaultdict(list)
+        rows = dict[int, Row]()
         if not sets.valid:
             raise ValueError("a sweep needs data.valid_fraction above 0, and enough rows for it")
         settings = [table.checked(config["model"]) for config in configs]

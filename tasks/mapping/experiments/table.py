@@ -16,7 +16,8 @@ from tasks.mapping.mapper import Mapper
 from tasks.mapping.player import Player
 from tasks.mapping.training import Take
 
-_STEPS_DRAWN, _CHANNELS_DRAWN = 2000, 6
+_STEPS_DRAWN = 2000
+_CHANNELS_DRAWN = 6
 
 
 @lru_cache(maxsize=1)
@@ -52,7 +53,8 @@ def _sets(config: Config) -> Sets:
 
 def _explore(config: Config, mapper: Mapper, sets: Sets, folder: Path) -> dict[str, Any]:
     inputs, targets = (part[:_STEPS_DRAWN] for part in (sets.test or sets.valid or sets.train)[0])
-    outputs, shown = Player(mapper)(inputs), min(targets.shape[1], _CHANNELS_DRAWN)
+    outputs = Player(mapper)(inputs)
+    shown = min(targets.shape[1], _CHANNELS_DRAWN)
     with files.figure(folder / "outputs.png", 10, 2 + 1.2 * shown) as drawing:
         top, *rest = drawing.subplots(1 + shown, sharex=True)
         top.plot(inputs[:, :_CHANNELS_DRAWN], linewidth=1)

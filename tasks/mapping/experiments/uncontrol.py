@@ -13,8 +13,10 @@ from tasks.mapping.mapper import Mapper
 from tasks.mapping.player import Player
 from tasks.mapping.training import Take
 
-_SCALES, _HELD = np.arange(100, 251) / 100, np.linspace(0, 1, 21)
-_SETTLING, _WATCHED = 1000, 200
+_SCALES = np.arange(100, 251) / 100
+_HELD = np.linspace(0, 1, 21)
+_SETTLING = 1000
+_WATCHED = 200
 _AUDIBLE = 0.01  # a swing of the output, whose trained range is 1
 
 
@@ -28,7 +30,8 @@ def _take(rng: np.random.Generator) -> Take:
 def _swings(mapper: Mapper) -> Array:
     """(scales, held inputs): how far the output still moves, long after the input has stopped."""
     held = np.broadcast_to(_HELD[:, None, None], (len(_HELD), _SETTLING + _WATCHED, 1))
-    inputs, radius = mapper.inputs.inward(held), mapper.esn.reservoir.spectral_radius
+    inputs = mapper.inputs.inward(held)
+    radius = mapper.esn.reservoir.spectral_radius
     runs = (mapper.esn.stream()(inputs, controls={"spectral_radius": radius * s}) for s in _SCALES)
     return np.array(
         [np.ptp(mapper.outputs.outward(run.numpy())[:, _SETTLING:, 0], 1) for run in runs]
@@ -65,7 +68,8 @@ def _explore(config: Config, mapper: Mapper, sets: Sets, folder: Path) -> dict[s
 
 
 def _draw_follower(path: Path, mapper: Mapper, depth: float) -> None:
-    player, speeds = Player(mapper), np.repeat([0.005, 0.2, 0.005], [500, 300, 500])
+    player = Player(mapper)
+    speeds = np.repeat([0.005, 0.2, 0.005], [500, 300, 500])
     player.follow = {"reservoir_scale": depth}
     output = player(x := (1 - np.cos(speeds.cumsum()[:, None])) / 2)
     lines = {"input": x, "reservoir scale": 1 + depth * player.energy, "output": output}

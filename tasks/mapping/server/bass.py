@@ -26,10 +26,14 @@ class Bass(Unit):
 
     def __init__(self, name: str, house: House) -> None:
         super().__init__(name, house)
-        self._running, self._own_tempo, self._density, self._metre = False, 0.0, 1.0, (4, 4)
+        self._running = False
+        self._own_tempo = 0.0
+        self._density = 1.0
+        self._metre = (4, 4)
         self._style: str | None = None
         self._chords: Chart | None = None
-        self._pulse, self._pulses = 0, deque[float](maxlen=4 * _PULSES + 1)
+        self._pulse = 0
+        self._pulses = deque[float](maxlen=4 * _PULSES + 1)
         self._keyboards = defaultdict[int, midi.Keyboard](midi.Keyboard)  # by channel
         self._new: Struck = {}, {}
         self._last: tuple[Struck, list[int]] = ({}, {}), []
@@ -59,16 +63,19 @@ class Bass(Unit):
         self._note = None
 
     def _advance(self, tempo: float) -> None:
-        phase, self._pulse = self._pulse, (self._pulse + 1) % _PULSES
+        phase = self._pulse
+        self._pulse = (self._pulse + 1) % _PULSES
         if self._note:
             self._note = self._note[0], self._note[1] - 1
             if self._note[1] <= 0:
                 self._release()
         if phase == _PULSES // 2:  # what comes later is early for the next sixteenth
             sounding = [pitch for keys in self._keyboards.values() for pitch in keys.sounding]
-            self._last, self._new = (self._new, sounding), ({}, {})
+            self._last = (self._new, sounding)
+            self._new = ({}, {})
         if phase == 0:
-            ((struck, drums), sounding), self._bassist.tempo = self._last, tempo
+            ((struck, drums), sounding) = self._last
+            self._bassist.tempo = tempo
             self._last = ({}, {}), sounding
             if (note := self._bassist.step(struck, sounding, drums)) and self.listener:
                 self._release()
@@ -81,7 +88,8 @@ class Bass(Unit):
             # Over whole sixteenths, since a host sends pulses in bursts, with its audio blocks.
             spans = [b - a for a, b in pairwise([*self._pulses][::-_PULSES][::-1])]
             tempo = 15 / max(statistics.median(spans), 1e-3) if spans else self._bassist.tempo
-            self.listener, self.due = reply, now + _PATIENCE
+            self.listener = reply
+            self.due = now + _PATIENCE
             self._advance(round(min(max(tempo, 30), 300)))
 
     def on_note(self, reply: Reply, pitch: int, velocity: int, channel: int = 1) -> None:
@@ -103,19 +111,24 @@ class Bass(Unit):
 
     def on_start(self, reply: Reply) -> None:
         self._bassist.reset()
-        self._new, self._last, self._pulse = ({}, {}), (({}, {}), []), 0
+        self._new = ({}, {})
+        self._last = (({}, {}), [])
+        self._pulse = 0
         self.on_continue(reply)
 
     def on_continue(self, reply: Reply) -> None:
         self._release()
-        self.listener, self._running, self.due = reply, True, time.monotonic()
+        self.listener = reply
+        self._running = True
+        self.due = time.monotonic()
 
     def on_stop(self, reply: Reply) -> None:
         self._running = False
         self._release()
 
     def on_bar(self, reply: Reply, sixteenth: int = 0) -> None:
-        self._bassist.position, self._pulse = checks.within("the sixteenth", sixteenth, 0, 2**14), 0
+        self._bassist.position = checks.within("the sixteenth", sixteenth, 0, 2**14)
+        self._pulse = 0
         if self._own_tempo:
             self.due = time.monotonic()
 

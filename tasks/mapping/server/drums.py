@@ -12,11 +12,13 @@ from tasks.mapping.server.unit import House, Unit
 
 
 class Drums(Unit):
-    kind, task = "drums", "drum transcriber"
+    kind = "drums"
+    task = "drum transcriber"
 
     def __init__(self, name: str, house: House) -> None:
         super().__init__(name, house)
-        self._rate, self._changes = 44100, dict[str, Any]()
+        self._rate = 44100
+        self._changes = dict[str, Any]()
 
     def use(self, path: Path | None) -> None:
         self._ears = Listener(self._rate, replace(Transcriber.load(path), **self._changes))
@@ -30,7 +32,8 @@ class Drums(Unit):
 
     def on_samplerate(self, reply: Reply, hertz: int) -> None:
         if hertz != self._ears.rate:
-            self._ears, self._rate = Listener(hertz, self._ears.model), hertz
+            self._ears = Listener(hertz, self._ears.model)
+            self._rate = hertz
 
     def on_threshold(self, reply: Reply, confidence: float) -> None:
         self._ears.model = replace(self._ears.model, threshold=confidence)

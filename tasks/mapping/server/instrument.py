@@ -39,20 +39,26 @@ def _checked(playing: dict[str, Any]) -> dict[str, Any]:
 
 
 class Instrument(Unit):
-    kind, task = "mapping", TASK
+    kind = "mapping"
+    task = TASK
 
     def __init__(self, name: str, house: House) -> None:
         super().__init__(name, house)
-        self.recorder, self.workshop = Recorder(self.kept(".examples"), house), Workshop(self)
+        self.recorder = Recorder(self.kept(".examples"), house)
+        self.workshop = Workshop(self)
         self.commands |= commands_of(self.recorder, self.workshop)
         self.mapper: Mapper | None = None
-        self.widths, self.playing = (0, 0), dict[str, Any]()
+        self.widths = (0, 0)
+        self.playing = dict[str, Any]()
         self._player: Player | None = None
         self._applied: object = None
-        self._bends, self._running, self._steps = dict[str, float](), True, 0
+        self._bends = dict[str, float]()
+        self._running = True
+        self._steps = 0
         self._watcher: tuple[Reply, int] | None = None
         self._log: Log | None = None
-        self._log_lock, self._rate_sent = threading.RLock(), False
+        self._log_lock = threading.RLock()
+        self._rate_sent = False
 
     @property
     def rate(self) -> float:
@@ -78,18 +84,21 @@ class Instrument(Unit):
     def use(self, path: Path | None) -> None:
         if path:
             mapper = Mapper.load(path)
-            playing, self.workshop.settings = _checked({**mapper.playing}), dict(mapper.settings)
+            playing = _checked({**mapper.playing})
+            self.workshop.settings = dict(mapper.settings)
             self.workshop.adopt(mapper, self.playing if playing else None)
             self.take_up(playing or self.playing)
 
     def take_up(self, playing: dict[str, Any]) -> None:
-        before, self.playing = self.rate, _checked(playing)
+        before = self.rate
+        self.playing = _checked(playing)
         if self.rate != before and self.listener:
             self.due = time.monotonic()
 
     def play(self, mapper: Mapper) -> None:
         """From the next step on. The background may call this: it only assigns."""
-        self.mapper, self.widths = mapper, mapper.widths
+        self.mapper = mapper
+        self.widths = mapper.widths
 
     def tick(self, now: float) -> None:
         rate = self.rate
@@ -98,7 +107,9 @@ class Instrument(Unit):
             self._step()
 
     def _step(self) -> None:
-        mapper, held, listener = self.mapper, self.recorder.input, self.listener
+        mapper = self.mapper
+        held = self.recorder.input
+        listener = self.listener
         if mapper and listener and self._running and held.size == mapper.widths[0]:
             player = self._ready(mapper)
             listener.floats("output", output := player(held, **self._bends)[0])
@@ -111,7 +122,9 @@ class Instrument(Unit):
 
     def _ready(self, mapper: Mapper) -> Player:
         if not self._player or self._player.mapper is not mapper:
-            earlier, self._player, self._applied = self._player, Player(mapper), None
+            earlier = self._player
+            self._player = Player(mapper)
+            self._applied = None
             if earlier:
                 self._player.take_over(earlier)
         if self._applied is not (playing := self.playing):
@@ -137,7 +150,8 @@ class Instrument(Unit):
 
     def _log_to(self, log: Log | None) -> None:
         with self._log_lock:
-            earlier, self._log = self._log, log
+            earlier = self._log
+            self._log = log
             if earlier:
                 earlier[0].close()
 
@@ -156,19 +170,23 @@ class Instrument(Unit):
     def hand_over(self, other: Unit) -> None:
         """Whoever plays this one by no name now plays `other`, from the input that is held."""
         if (listener := self.listener) and not listener.prefix:
-            self.listener, self.due, self.recorder.recording = None, math.inf, False
+            self.listener = None
+            self.due = math.inf
+            self.recorder.recording = False
             if isinstance(other, Instrument) and self.recorder.input.size:
                 other._hold(listener, self.recorder.input)
 
     def _hold(self, listener: Reply, values: np.ndarray) -> None:
-        self.recorder.input, self.listener = values, listener
+        self.recorder.input = values
+        self.listener = listener
         if not self.rate:
             self._step()
         elif self.due == math.inf:
             self.due = time.monotonic()
 
     def on_input(self, reply: Reply, first: float, *others: float) -> None:
-        count, wanted = 1 + len(others), 0 if self.recorder.afresh else self.widths[0]
+        count = 1 + len(others)
+        wanted = 0 if self.recorder.afresh else self.widths[0]
         if count != (wanted or min(count, table.MAX_CHANNELS)):
             raise ValueError(f"{self.name} takes {wanted or 'fewer'} inputs, got {count}")
         if self.recorder.afresh:
@@ -192,7 +210,9 @@ class Instrument(Unit):
     def on_rate(self, reply: Reply, hertz: float) -> Slow:
         if hertz:
             checks.within("the rate", hertz, 1.0, MAX_RATE)
-        self._rate_sent, self.due = True, time.monotonic() if self.listener else self.due
+        self._rate_sent = True
+        if self.listener:
+            self.due = time.monotonic()
         return self._option("rate", hertz)
 
     def on_smooth(self, reply: Reply, steps: float) -> Slow:

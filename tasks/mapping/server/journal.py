@@ -12,15 +12,19 @@ from tasks.mapping.training import Take
 
 MAX_VALUES = 2**25  # 2.5 hours of 2 inputs and 32 outputs at 100 steps a second
 
-_TYPE, _HEAD = np.dtype("<f8"), 3  # a row: whether it starts a take, both widths, and the values
+_TYPE = np.dtype("<f8")
+_HEAD = 3  # a row: whether it starts a take, both widths, and the values
 
 
 class Journal:
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+        self._path = path
+        self._lock = threading.Lock()
         self._file = open(path, "ab", buffering=0)  # noqa: SIM115
         self._bytes = bytearray(path.read_bytes())
-        self.widths, self.count, self.steps = (0, 0), 0, 0
+        self.widths = (0, 0)
+        self.count = 0
+        self.steps = 0
         if len(self._bytes) >= _HEAD * _TYPE.itemsize:
             start, *widths = np.frombuffer(self._bytes, _TYPE, _HEAD).tolist()
             if start != 1 or not all(width in range(1, MAX_CHANNELS + 1) for width in widths):

@@ -37,8 +37,10 @@ class _Wekinator(Reply):
 
 class Loop:
     def __init__(self, port: socket.socket, rack: Rack, reply_port: int, wek_port: int) -> None:
-        self._socket, self._rack = port, rack
-        self._reply_port, self._wek_port = reply_port, wek_port
+        self._socket = port
+        self._rack = rack
+        self._reply_port = reply_port
+        self._wek_port = wek_port
         self.stopping = False
         port.setblocking(False)
 
@@ -69,7 +71,8 @@ class Loop:
         except ValueError as error:
             return report(plain, error)
         for message in messages:
-            reply, address = plain, ""
+            reply = plain
+            address = ""
             try:
                 address, values = osc.decode(message)
                 prefix, _, verb = address.rpartition("/")

@@ -11,7 +11,8 @@ from pythonosc.parsing import osc_types
 
 MAX_DATAGRAM = 65_507  # all that UDP carries
 
-_BUNDLE, _DEEPEST = b"#bundle\0", 8
+_BUNDLE = b"#bundle\0"
+_DEEPEST = 8
 _TAGS = re.compile(r",[ifhdsbTF]*")
 _BYTES = {"i": 4, "f": 4, "h": 8, "d": 8}
 

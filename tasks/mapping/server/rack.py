@@ -25,11 +25,15 @@ _NAME = re.compile(r"(?!wek$|wekinator$)[a-z0-9_-]{1,32}")
 
 class Rack:
     def __init__(self, house: House) -> None:
-        self.house, self.units = house, dict[str, Unit]()
-        self._commands, state = commands_of(self), house.folder.state
-        self._selection, self._mark = state / "selected", state / "running"
+        self.house = house
+        self.units = dict[str, Unit]()
+        self._commands = commands_of(self)
+        state = house.folder.state
+        self._selection = state / "selected"
+        self._mark = state / "running"
         self._begun = False
-        self._closer, self._closing = ThreadPoolExecutor(1), dict[str, Future[None]]()
+        self._closer = ThreadPoolExecutor(1)
+        self._closing = dict[str, Future[None]]()
         for path in sorted(state.glob("*.json")):
             try:
                 options = json.loads(path.read_bytes())
@@ -61,7 +65,8 @@ class Rack:
             task = rt.load_metadata(model).get("task")
             if not (units := [self.units[n] for n in _BUILT_IN if self.units[n].task == task]):
                 raise ValueError(f"{model} cannot be played live; its task is {task}")
-            mark, self.selected = hashlib.sha256(model.read_bytes()).digest(), self.units["main"]
+            mark = hashlib.sha256(model.read_bytes()).digest()
+            self.selected = self.units["main"]
             if self._mark.exists() and self._mark.read_bytes() == mark:
                 console.say("The last run was cut short; this one goes on with its last model.")
             else:

@@ -16,10 +16,13 @@ CHUNK = 1000  # values in one message
 
 class Recorder:
     def __init__(self, path: Path, house: House) -> None:
-        self.journal, self._house = Journal(path), house
+        self.journal = Journal(path)
+        self._house = house
         self.input = self.target = np.zeros((1, 0))  # each is held until the next
         self.recording = self._begun = self._cleared = False
-        self._arrays, self._inputs, self._filled = np.zeros((0, 0)), 0, 0
+        self._arrays = np.zeros((0, 0))
+        self._inputs = 0
+        self._filled = 0
 
     @property
     def afresh(self) -> bool:
@@ -43,7 +46,8 @@ class Recorder:
 
     def on_record(self, reply: Reply, on: int = 1) -> None:
         empty = self.recording and not on and not self._begun
-        self.recording, self._begun = bool(on), False
+        self.recording = bool(on)
+        self._begun = False
         if empty:
             raise ValueError("nothing was recorded: that takes an input and a target")
         if not on:
@@ -60,7 +64,9 @@ class Recorder:
         self.on_examples(reply)
 
     def on_clear(self, reply: Reply) -> None:
-        self.journal, self.recording, self._cleared = self.journal.cleared(), False, True
+        self.journal = self.journal.cleared()
+        self.recording = False
+        self._cleared = True
         self.on_examples(reply)
 
     def on_arrays(self, reply: Reply, inputs: int, outputs: int, steps: int) -> None:
@@ -68,7 +74,9 @@ class Recorder:
         for name, count in (("inputs", inputs), ("outputs", outputs)):
             checks.within(name, count, 1, MAX_CHANNELS)
         checks.within("steps", steps, 1, MAX_VALUES // (inputs + outputs))
-        self._arrays, self._inputs, self._filled = np.empty((inputs + outputs, steps)), inputs, 0
+        self._arrays = np.empty((inputs + outputs, steps))
+        self._inputs = inputs
+        self._filled = 0
         reply("fetch", *self._wanted())
 
     def _wanted(self) -> tuple[int, int, int]:
@@ -85,7 +93,8 @@ class Recorder:
         if self._filled < self._arrays.size:
             reply("fetch", *self._wanted())
             return
-        rows, self._arrays = self._arrays.T, np.zeros((0, 0))
+        rows = self._arrays.T
+        self._arrays = np.zeros((0, 0))
         self.journal.add(*np.hsplit(rows, [self._inputs]))
         self.on_examples(reply)
 

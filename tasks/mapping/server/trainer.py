@@ -41,7 +41,8 @@ def warm_up() -> None:
     """Loads the kernels of training and of playing."""
     ramp = np.linspace(0, 1, 50)[:, None]
     player = Player(training.train([training.Take(ramp, ramp)], size=70))
-    player.smooth, player.follow = 1, {"noise": 1}
+    player.smooth = 1
+    player.follow = {"noise": 1}
     player(ramp[:1])
 
 

@@ -38,11 +38,13 @@ class Unit(ABC):
     task: str  # of its model files
 
     def __init__(self, name: str, house: House) -> None:
-        self.name, self.house = name, house
+        self.name = name
+        self.house = house
         self.due = math.inf  # when `tick` is next wanted, by time.monotonic
         self.listener: Reply | None = None  # where what it plays goes
         self.commands: dict[str, Command] = commands_of(self)
-        self._worker, self._queued = ThreadPoolExecutor(1), deque[Future[None]]()
+        self._worker = ThreadPoolExecutor(1)
+        self._queued = deque[Future[None]]()
 
     @abstractmethod
     def use(self, path: Path | None) -> None:

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 class Workshop:
     def __init__(self, unit: "Instrument") -> None:
-        self._unit, self.settings = unit, table.checked({})
+        self._unit = unit
+        self.settings = table.checked({})
         self.by_hand = False  # whether the model has weights that were picked or put
         self._evolution: Evolution | None = None
         self._displaced = deque[dict[str, Any] | None](maxlen=UNDOS)
@@ -70,7 +71,8 @@ class Workshop:
             reply("setting", name, *(int(p) if isinstance(p, bool) else p for p in parts))
 
     def on_train(self, reply: Reply, algorithm: str = "") -> Slow:
-        journal, unit = self._unit.recorder.journal, self._unit
+        journal = self._unit.recorder.journal
+        unit = self._unit
         yield
         if not (takes := journal.takes()):
             raise ValueError("there are no examples to train on")
@@ -86,7 +88,8 @@ class Workshop:
 
     def on_randomise(self, reply: Reply, seed: int = -1) -> Slow:
         yield
-        unit, seed = self._unit, secrets.randbelow(2**24) if seed < 0 else seed
+        unit = self._unit
+        seed = secrets.randbelow(2**24) if seed < 0 else seed
         if not all(widths := unit.widths if all(unit.widths) else unit.recorder.journal.widths):
             raise ValueError("send sizes first, for the numbers of inputs and outputs")
         mapper = Mapper.random(*widths, **self.settings | {"seed": seed})
