@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from reservoir_torch import kernels
-from reservoir_torch.layers import buffers, learning
+from reservoir_torch.layers import buffers, learning, shortcut
 from reservoir_torch.layers.layer import Changes, Layer, takes_packed
 from reservoir_torch.layers.lowering import Lowering, Slot
 from reservoir_torch.layers.settings import (
@@ -254,6 +254,9 @@ class Reservoir(Layer, Configured):
             step, sequence_ids, seed: where these steps stand in the noise, so that it does not
                 depend on chunks or batches. By default 0, 0 to B - 1, and the reservoir's seed.
         """
+        options = lengths, feedback, controls, step, sequence_ids, seed
+        if all(one is None for one in options) and (result := shortcut.run(self, u, state)):
+            return result
         u, batched = self.as_batch("the input", u, self.input_size)
         if feedback is not None or self.feedback_size:
             if feedback is None:
@@ -264,7 +267,8 @@ class Reservoir(Layer, Configured):
             if feedback.shape[:2] != u.shape[:2]:
                 raise ValueError(f"feedback has shape {tuple(feedback.shape)}, u {tuple(u.shape)}")
             u = torch.cat([u, feedback], 2)
-        weights, position = self.kernel_weights(), (controls, step, sequence_ids, seed)
+        weights = self.kernel_weights()
+        position = (controls, step, sequence_ids, seed)
         return self.drive_with(weights, u, batched, state, lengths, *position)
 
     def drive_with(
@@ -296,6 +300,7 @@ class Reservoir(Layer, Configured):
         return (states, last) if batched else (states[0], last[0])
 
     def dense_weights(self) -> DenseWeights:
+        """Copies of the matrices, with every scaling applied."""
         matrix = Links(self.links, self.indices, self.row_starts).matrix(self.size).toarray()
         radius, leak, scale, feedback_scale = self.controls.detach()[:4]
         drive = (self.drive * self.gains[:, None]).T
@@ -317,9 +322,11 @@ class Reservoir(Layer, Configured):
     # The kernels' arguments, for this layer and for what drives it.
 
     def initial_state(self, state: Tensor | None, batch: int, batched: bool) -> Tensor:
+        """(B, N), from a checked `state` or else zero."""
         if state is None:
             return self.drive.new_zeros(batch, self.size)
-        state, shape = checks.tensor("the state", state), (batch, self.size)[not batched :]
+        state = checks.tensor("the state", state)
+        shape = (batch, self.size)[not batched :]
         if state.shape != shape:
             raise ValueError(f"the state must have shape {shape}, got {tuple(state.shape)}")
         return state.to(self.drive).reshape(batch, self.size)
@@ -327,6 +334,7 @@ class Reservoir(Layer, Configured):
     def check_noise_position(
         self, state: Any, step: Any, controls: Mapping[str, Any] | None
     ) -> None:
+        """Refuse a call that would repeat the noise of an earlier one."""
         if state is not None and step is None and (self.noise or "noise" in (controls or ())):
             raise ValueError(
                 "with noise, a carried state needs step=, the number of steps run so far: "
@@ -334,6 +342,7 @@ class Reservoir(Layer, Configured):
             )
 
     def kernel_weights(self) -> kernels.Weights:
+        """Views of its buffers, as a stack of one model."""
         own: Any = self._buffers  # an attribute's look-up takes as long as a step
         return kernels.Weights(
             links=own["links"][None],
@@ -348,6 +357,7 @@ class Reservoir(Layer, Configured):
         )
 
     def kernel_controls(self, given: Mapping[str, Any] | None, batch: int, steps: int) -> Tensor:
+        """(6,) its own; or with some `given` instead, (B or 1, T or 1, 6)."""
         if not given:
             return self.controls
         columns = list(self.controls.view(6, 1, 1))

@@ -67,7 +67,8 @@ class Network(Model):
         super().__init__()
         layer = as_layer(layer)
         self.input_to_readout = checks.flag("input_to_readout", input_to_readout)
-        like, features = layer.like, layer.size + (layer.input_size if input_to_readout else 0)
+        like = layer.like
+        features = layer.size + (layer.input_size if input_to_readout else 0)
         if not isinstance(readout, Readout):
             options.setdefault("groups", layer.groups)
             readout = Ridge(features, readout, **options, device=like.device, dtype=like.dtype)
@@ -91,6 +92,7 @@ class Network(Model):
 
     @property
     def differences(self) -> bool:
+        """Whether it models the changes of a series, and not its levels."""
         return bool(self.units.differences)
 
     @property
@@ -168,9 +170,11 @@ class Network(Model):
         return whole.folds if folds else whole
 
     def batches(self, u: Data, y: Data, **options: Any) -> Iterable[Examples]:
+        """The arguments of `fit`, checked and packed."""
         return Examples.batches((self.input_size, self.readout.output_size), u, y, **options)
 
     def intake(self, units: Units, folder: Folder | None, first_sequence: int = 0) -> Intake:
+        """What brings batches to the layer's units, and deals their rows into folds."""
         if folder:
             folder.transient = TRANSIENT
         return Intake(units, self.layer.like, folder, first_sequence)
@@ -201,7 +205,8 @@ class Network(Model):
         alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
         """`Ridge.gather` on what an `intake` gives: for this layer, or those of a `runner`."""
-        ridge, runner = self._ridge(), runner or Runner([self.layer])
+        ridge = self._ridge()
+        runner = runner or Runner([self.layer])
         rows = runner.rows(ridge, heard)
         return ridge.gather(rows, runner.like.device, folder, runner.count, alphas)
 
@@ -259,7 +264,8 @@ class Network(Model):
         The arguments are `Reservoir.forward`'s. A reservoir with feedback is fed this network's
         own outputs, and no gradient flows through that loop.
         """
-        controls, u = position.get("controls"), checks.tensor("the input", u)
+        controls = position.get("controls")
+        u = checks.tensor("the input", u)
         self.readout.require_fitted(controls or ())
         check_shape("the input", u, self.input_size)
         traced = torch.is_grad_enabled() or torch.compiler.is_compiling() or torch.jit.is_tracing()
@@ -402,6 +408,7 @@ class Network(Model):
     def assemble(
         cls, layer: Layer, readout: Readout, *, units: Mapping[str, Any], **settings: Any
     ) -> Self:
+        """From its parts and `settings()`, as a saved file has them."""
         model = cls.__new__(cls)
         Network.__init__(model, layer, checks.instance("the readout", readout, Readout), **settings)  # type: ignore[type-abstract]
         model.units.adopt(units)

@@ -40,7 +40,9 @@ def bytes_to_fit(features: int, groups: int, folded: bool) -> int:
 
 def _fewer_than(features: int, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], bool]:
     """The chunks again, and whether they have fewer rows than that."""
-    ahead, rows, chunks = deque[Rows](), 0, iter(chunks)
+    ahead = deque[Rows]()
+    rows = 0
+    chunks = iter(chunks)
     while rows < features and (chunk := next(chunks, None)):
         ahead.append(chunk)
         rows += chunk.size
@@ -86,6 +88,7 @@ class Ridge(Readout):
 
     @property
     def alpha(self) -> Alpha | None:
+        """The penalty that was given, or else the one that the last fit chose."""
         return self.chosen_alpha if self.given_alpha is None else self.given_alpha
 
     @alpha.setter
@@ -99,6 +102,7 @@ class Ridge(Readout):
             self._fitted_to[_ALPHA] = self.given_alpha  # the weights are this alpha's already
 
     def checked_alpha(self, value: Alpha | None) -> Alpha | None:
+        """`value` as None, one number, or one for each output."""
         if value is None or self.groups > 1:
             return value if value is None else checks.number("alpha", value, low=0)
         return checks.one_or_each("alpha", value, self.output_size, low=0)
@@ -216,7 +220,8 @@ class Ridge(Readout):
             columns = [len(given) + places if a is None else given.index(a) for a in alphas]
             table = to_device(np.stack(np.broadcast_arrays(*columns), 1), weight.device)
             models = torch.arange(len(weight), device=weight.device)[:, None]
-            weight, bias = weight[models, table], bias[models, table]
+            weight = weight[models, table]
+            bias = bias[models, table]
         weight, bias = (
             part.unflatten(0, (-1, self.groups)).transpose(1, 2).flatten(2, 3)
             for part in (weight, bias)

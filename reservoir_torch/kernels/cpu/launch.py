@@ -21,7 +21,7 @@ from reservoir_torch.support import threads
 _WORK_AT_ONCE = 2**29  # multiply-adds: half a second at worst
 _STEP_WORK = 200  # what a step costs beside its products
 _WORK_A_PIECE = 2**23  # below which the seams cost more than a thread saves
-_SMALL_BYTES = 2**18
+SMALL_BYTES = 2**18
 
 _recent = deque[tuple[list[Any], Packed]](maxlen=4)
 
@@ -57,7 +57,7 @@ def _packed(program: Program, like: Tensor) -> Packed:
     if len(program.stages) > 1 or not isinstance(stage, Recur):
         return _pack_sliced(program, like)
     weights = stage.weights
-    if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > _SMALL_BYTES:
+    if weights.links.nbytes + weights.drive.nbytes + weights.rotation.nbytes > SMALL_BYTES:
         return _pack_sliced(program, like)
     # By content, so that no way of changing the weights can go unnoticed.
     content = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]
@@ -75,7 +75,8 @@ def prepare(
     if "host" not in program.derived:
         program.derived["host"] = _packed(program, state)
     packed = program.derived["host"]
-    carried, closing = array(state).copy(), None
+    carried = array(state).copy()
+    closing = None
     if loop:
         carried = np.concatenate([carried, array(loop.fed)], 1)
         tables = loop.weight, loop.bias, loop.rescale, loop.heads, loop.sharpness, loop.embeddings
@@ -110,7 +111,8 @@ def results(out: Array, real: np.dtype) -> tuple[Array, Array]:
 
 def _stretches(lanes: Array, work: int) -> Iterator[Array]:
     """The lanes a stretch of time after another: only between two is Ctrl-C noticed."""
-    lengths, done = lanes[:, at.LENGTH], 0
+    lengths = lanes[:, at.LENGTH]
+    done = 0
     if (longest := max(lengths.tolist(), default=0)) * len(lanes) * work <= _WORK_AT_ONCE:
         yield lanes
         return
@@ -148,5 +150,6 @@ def advance(
 
         threads.stop_if_abandoned()
         share(run, part[:, at.LENGTH], work)
-    last, fed = call.last[:, : program.state_size], call.last[:, program.state_size :]
+    last = call.last[:, : program.state_size]
+    fed = call.last[:, program.state_size :]
     return torch.from_numpy(np.ascontiguousarray(last)), torch.from_numpy(fed)

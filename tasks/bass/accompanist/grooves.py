@@ -22,8 +22,8 @@ from tasks.bass.accompanist.bars import SLOTS, slot_means
 from tasks.bass.accompanist.chords import Role
 from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard, lone_kicks
 from tasks.bass.accompanist.player import OF_A_NOTE, OUTPUTS, Output, Played
-from tasks.bass.accompanist.styles import STYLES, style_of
-from tasks.bass.style import Style
+from tasks.bass.accompanist.styles import style_of
+from tasks.bass.style import STYLES, Style
 from tasks.midi import Notes
 
 _CHARACTER = [Output.ROLE + role for role in (Role.ROOT, Role.FIFTH, Role.THIRD, Role.SECOND)]
@@ -136,7 +136,8 @@ class Grooves:
             if sample.is_whole:
                 members[sample.style].append(sample.table)
         fewest = min(fewest, max(map(len, members.values())))
-        styles, means = [], []
+        styles = []
+        means = []
         for style in STYLES:
             if len(tables := np.array(members[style], float)) >= fewest:
                 labels = _clusters(tables, songs, fewest)
