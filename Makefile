@@ -44,7 +44,8 @@ bass-models: $(VENV)/installed
 drum-models: $(VENV)/installed
 	$(BIN)/python -m tasks.drums experiment=shipped_classifier "data.train='$(SAMPLES)'" \
 		hydra.run.dir=outputs/shipped/classifier
-	test -f outputs/kits/kits.csv || $(BIN)/python -m tasks.drums.transcriber.debian_kits /usr/share outputs/kits
+	test -f outputs/kits/kits.csv || \
+		$(BIN)/python -m benchmarks.drums.debian_kits /usr/share outputs/kits
 	$(BIN)/python -m tasks.drums experiment=shipped_transcriber data.oneshots=outputs/kits/kits.csv \
 		"data.patterns='$(SONGS)'" hydra.run.dir=outputs/shipped/transcriber
 	for model in classifier transcriber; do \

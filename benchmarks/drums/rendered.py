@@ -17,11 +17,12 @@ import soundfile
 from numpy import ndarray as Array
 from scipy.signal import resample_poly
 
+from benchmarks.drums import soundfonts
+from benchmarks.drums.soundfonts import RATE
 from tasks import audio, midi
 from tasks.drums import clips
 from tasks.drums import general_midi as gm
-from tasks.drums.transcriber import patterns, soundfonts
-from tasks.drums.transcriber.soundfonts import RATE
+from tasks.drums.transcriber import patterns
 
 BARS = 8
 PROGRAMS = 0, 8, 16, 24, 25, 32  # standard, room, power, electronic, TR-808, jazz

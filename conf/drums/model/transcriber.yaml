@@ -4,7 +4,7 @@ kind: transcriber
 # With neither `train` nor `oneshots`, it learns synthesised drums.
 data:
   train: null  # recordings, each with a NAME.txt, NAME.csv or NAME.mid of its hits
-  test: null
+  test: null  # other such recordings, only to score on
   oneshots: null  # labelled drum samples, from which performances are rendered
   synthetic_kits: 0  # play so many synthesised kits beside them
   patterns: null  # MIDI songs whose drum parts are played; plain backbeats without them
@@ -24,14 +24,13 @@ model:
   seed: ${seed}
 
 # Layers between the reservoir and the readout, fitted by gradient descent. They need hours of
-# takes, but are right far more often, and tell ride from crash. `model.alpha` is not used with them.
+# takes, but are right more often, and tell ride from crash. `model.alpha` is not used with them.
 hidden:
-  size: 0  # units in the first layer; 0 for none
-  epochs: 8
-  learning_rate: 0.002
-  weight_decay: 0.05
+  size: 0  # units in the first layer before the readout; 0 for a ridge on the states
+  epochs: 8  # passes of gradient descent over the takes
+  learning_rate: 0.002  # AdamW's, at its peak
+  weight_decay: 0.1  # AdamW's
 
-# The frames after an onset, 4 ms each, whose states are read.
 delays:
-  live: [3]
-  file: [3, 10, 22]
+  live: [3]  # the frames after an onset, 4 ms each, whose states a `Listener` reads
+  file: [3, 10, 22]  # those that `transcribe` reads

@@ -29,7 +29,7 @@ class Settings:
     size: int = 0  # units in the first layer; 0 for no hidden layers
     epochs: int = 8
     learning_rate: float = 0.002
-    weight_decay: float = 0.05
+    weight_decay: float = 0.1
 
     def __post_init__(self) -> None:
         checks.within("hidden.size", self.size, 0, 4096)

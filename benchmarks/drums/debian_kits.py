@@ -12,10 +12,10 @@ import numpy as np
 import soundfile
 from numpy import ndarray as Array
 
+from benchmarks.drums import soundfonts
 from tasks import audio
 from tasks.common import console, files
 from tasks.drums import clips, general_midi
-from tasks.drums.transcriber import soundfonts
 from tasks.drums.transcriber.kits import RING
 
 # The first that matches an instrument's name says what it is.
