@@ -5,14 +5,15 @@ defaults:
 
 device: cpu
 data:
-  performances: 7000
-  synthetic_kits: 24  # the one-shots have few analogue machines, and few claps
+  performances: 6000
+  synthetic_kits: 32  # the one-shots have few analogue machines, and few claps
   valid_fraction: 0  # its settings were chosen on other kits, by benchmarks/drums/rendered.py
 model:
-  size: 300
-  threshold: 0.4
+  size: 100
+  threshold: 0.45
 hidden:
   size: 256
+  epochs: 14
 delays:
-  live: [0, 2]
-  file: [0, 2, 5, 10, 22, 50]
+  live: [0, 1]
+  file: [0, 2, 6, 16, 40, 90]
