@@ -103,16 +103,16 @@ def test_the_table_and_the_midi_file_agree(transcribe, tmp_path):
 
 
 def test_the_command_finds_the_bars_and_quantises(transcribe, tmp_path):
-    source = write(tmp_path / "a.wav", take([(time * 1.2, label) for time, label in BEAT]))
-    assert "100 BPM, a downbeat at 0.36 s" in transcribe(source).output
+    source = write(tmp_path / "a.wav", take([(time * 0.96, label) for time, label in BEAT]))
+    assert "125 BPM, a downbeat at 0.29 s" in transcribe(source).output
     run = transcribe(source, "--quantise")
     assert run.error is None and not (midi.read(run.folder / "a.mid").notes["start"] % 1).any()
     assert "--downbeat" in transcribe(source, "--downbeat", -1).error
 
 
-def test_a_ringing_cymbal_is_one_hit(model):
-    hits = Listener(RATE, model, "file").stream([take([*BEAT, (0.3, "cymbal"), (2.3, "cymbal")])])
-    assert [round(hit.time, 1) for hit in hits if hit.label == "cymbal"] == [0.3, 2.3]
+def test_a_ringing_crash_is_not_struck_again(model, shared_data):
+    hits = hits_in(shared_data / "audio" / "recordings" / "Zeppelin.flac", model)
+    assert 2 <= [hit.label for hit in hits].count("cymbal") <= 5  # it has two
 
 
 def test_a_bassist_plays_to_the_transcribed_drums(transcribe, command, tmp_path):

@@ -10,7 +10,6 @@ data:
   valid_fraction: 0  # its settings were chosen on other kits, by benchmarks/drums/rendered.py
 model:
   size: 100
-  threshold: 0.45
 hidden:
   size: 256
   epochs: 14

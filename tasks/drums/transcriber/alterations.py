@@ -37,6 +37,14 @@ def _clapped_together(sound: Array, rng: np.random.Generator) -> Array:
     return np.concatenate([*(rng.uniform(0.4, 1) * sound[:start] for start in starts), sound])
 
 
+def _thinned_or_dulled(sound: Array, rng: np.random.Generator) -> Array:
+    """A machine's snare may be nearly all wires, or nearly all shell."""
+    shape = "highpass" if rng.random() < 0.6 else "lowpass"
+    hertz = rng.uniform(300, 1200) if shape == "highpass" else rng.uniform(800, 3000)
+    sections = signal.butter(1, hertz, shape, fs=RATE, output="sos")
+    return signal.sosfilt(sections, sound + 1e-9).astype(np.float32)
+
+
 def _sampled(sound: Array, rng: np.random.Generator) -> Array:
     """By an early drum machine: driven, dull and of few bits."""
     steps = 2 ** rng.uniform(5, 8)
@@ -53,6 +61,8 @@ def altered(drum: Drum, rng: np.random.Generator) -> Array:
         sound = _with_noise(sound, rng)
     if drum.label == "clap" and rng.random() < 0.25:
         sound = _clapped_together(sound, rng)
+    if drum.label == "snare" and rng.random() < 0.2:
+        sound = _thinned_or_dulled(sound, rng)
     if rng.random() < 0.2:
         sound = _sampled(sound, rng)
     time = np.arange(len(sound), dtype=np.float32) / RATE

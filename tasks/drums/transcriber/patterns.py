@@ -114,6 +114,9 @@ def _embellished(pattern: Pattern, rng: np.random.Generator) -> Pattern:
     add(0.1, between, 4, 36, 50, 100)
     add(0.1, times, 6, gm.PEDAL_HIHAT, 50, 100)
     add(0.1, times, 3, 45, 60, 110)
-    add(0.12, backbeats, 8, 39, 80, 110)
+    add(0.05, backbeats, 8, 39, 80, 110)
+    if rng.random() < 0.16:  # as dance music doubles its snare
+        doubled = pattern.select(_is(pattern.notes, "snare"))
+        parts.append(doubled._replace(notes=np.full_like(doubled.notes, 39)))
     add(0.3, kicks, 2, 49, 90, 120)
     return Pattern(*map(np.concatenate, zip(*parts, strict=True)))
