@@ -20,6 +20,7 @@ SAVED = Path(__file__).parent / "saved"
 SONG = Song.of("", midi.read(SAVED / "song.mid"))
 CLICK = np.pad(np.random.default_rng(0).normal(size=500), 2000)
 BASS = bassists.load, lambda model: model.bassist.play([SONG], Style())
+TRANSCRIBER = drums.Transcriber.load, lambda model: drums.Listener(22050, model)(CLICK)
 USES = {
     "esn": (rt.load, lambda esn: esn.predict(torch.ones(3, 2))),
     "modules": (rt.load, lambda group: [one(torch.ones(1, 3, 2)) for one in group.values()]),
@@ -32,7 +33,8 @@ USES = {
     "groove": BASS,
     "thesis": BASS,
     "classifier": (drums.Classifier.load, lambda model: model(CLICK, 22050)),
-    "transcriber": (drums.Transcriber.load, lambda model: drums.Listener(22050, model)(CLICK)),
+    "transcriber": TRANSCRIBER,
+    "layered_transcriber": TRANSCRIBER,
     "mapping": (mapping.Mapper.load, lambda mapper: mapping.Player(mapper)([[1.0]])),
 }
 ODD_VALUES = [None, -1, 0, 3, 10**12, 0.5, 1e300, float("nan"), "x", True, [], [1], [[0, -1]], {}]

@@ -45,6 +45,12 @@ def test_a_drum_transcriber():
     assert hits == [pytest.approx(hit, abs=1e-3) for hit in EXPECTED["transcriber"]]
 
 
+def test_a_transcriber_with_hidden_layers():
+    model = drums.Transcriber.load(SAVED / "layered_transcriber.safetensors")
+    hits = [[*hit, hit.kind] for hit in drums.hits_in(SAVED / "take.flac", model)]
+    assert hits == [pytest.approx(hit, abs=1e-3) for hit in EXPECTED["layered_transcriber"]]
+
+
 def test_a_mapping():
     player = mapping.Player(mapping.Mapper.load(SAVED / "mapping.safetensors"))
     assert player([[3], [40], [90]]).ravel().tolist() == pytest.approx(EXPECTED["mapping"])
