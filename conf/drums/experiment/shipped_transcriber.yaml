@@ -10,6 +10,7 @@ data:
   valid_fraction: 0  # its settings were chosen on other kits, by benchmarks/drums/rendered.py
 model:
   size: 100
+  threshold: 0.5
 hidden:
   size: 256
   epochs: 14
