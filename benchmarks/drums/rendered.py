@@ -30,7 +30,8 @@ PROGRAMS = 0, 8, 16, 24, 25, 32  # standard, room, power, electronic, TR-808, ja
 _TOMS = {43: "low", 47: "mid", 50: "high"}
 _THREE_TOMS = {41: 43, 45: 47, 48: 50}
 _DECIBELS = {"hihat": -10, "cymbal": -8, "clap": -3}
-_AVL_NOTES = {48: 45, 50: 45, 52: 57}  # its kits have other drums on these keys
+# Its kits have one kick and two toms, and other sounds or none on these keys.
+_AVL_NOTES = {35: 36, 43: 41, 47: 45, 48: 45, 50: 45, 52: 57}
 
 Player = Callable[[gm.Pattern], tuple[Array, gm.Pattern]]
 
