@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
+from torch.nn.functional import avg_pool1d, interpolate
 
 from tasks.common.checks import within
 
@@ -24,6 +25,8 @@ class Augmenter:
     distortion: float = 0.2
     noise: float = 0.2
     bit_depth: float = 0.2
+    reverb: float = 0.0
+    compression: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -54,6 +57,11 @@ class Augmenter:
         corner = sometimes(self.lowpass, 3500 * 2 ** between(0, 2), math.inf)
         gain = (decibels * math.log(10) / 20).exp() * (1 + (hertz / corner) ** 16).rsqrt()
         clips = normalised(torch.fft.irfft(torch.fft.rfft(clips, size) * gain, size)[:, :length])
+        if self.reverb:
+            some = _some(count, self.reverb, generator).to(clips.device)
+            clips[some] = _reverberated(clips[some], rate, generator)
+        if self.compression:
+            clips = _compressed(clips, rate, sometimes(self.compression, between(0.2, 0.6), 0))
 
         drive = sometimes(self.distortion, between(1, 4), 0.01)
         clips = (drive * clips).tanh() / drive.tanh()
@@ -61,6 +69,34 @@ class Augmenter:
         clips += hiss * sometimes(self.noise, 10 ** (between(-70, -45) / 20), 0)
         levels = sometimes(self.bit_depth, 2 ** between(6, 11), 2**23)
         return (clips * levels).round() / levels
+
+
+def _some(count: int, chance: float, generator: torch.Generator) -> Tensor:
+    """The places of at least one clip."""
+    return torch.randperm(count, generator=generator)[: math.ceil(count * chance)]
+
+
+def _reverberated(clips: Tensor, rate: int, generator: torch.Generator) -> Tensor:
+    """In rooms and halls, bright or dull. A third are gated, as in the eighties."""
+    count, length = clips.shape
+    decay, gate, wet, corner = torch.rand(4, count, 1, generator=generator).to(clips.device)
+    time = torch.arange(length, device=clips.device) / rate
+    fading = (-time / (0.03 * 8**decay)).exp()
+    envelope = torch.where(gate < 1 / 3, time < 0.08 + 0.6 * gate, fading) * (time > 0.005)
+    echoes = torch.randn(length, generator=generator).to(clips.device) * envelope
+    size = next_fast_len(2 * length, real=True)
+    hertz = torch.fft.rfftfreq(size, 1 / rate, device=clips.device)
+    colour = (1 + (hertz / (2000 * 6**corner)) ** 2).rsqrt()
+    room = torch.fft.rfft(echoes / echoes.norm(dim=1, keepdim=True), size) * colour
+    spectra = torch.fft.rfft(clips, size) * (1 + 0.12 * 8**wet * room)
+    return normalised(torch.fft.irfft(spectra, size)[:, :length])
+
+
+def _compressed(clips: Tensor, rate: int, amount: Tensor) -> Tensor:
+    """Levels within 30 dB of the loudest are brought nearer to it, by the share `amount`."""
+    power = avg_pool1d(clips.square()[:, None], rate // 40, rate // 160, rate // 80)
+    gain = (power / (power.amax(2, keepdim=True) + 1e-20) + 1e-3) ** (-amount[..., None] / 2)
+    return normalised(clips * interpolate(gain, clips.shape[1], mode="linear")[:, 0])
 
 
 def _read_at(clips: Tensor, places: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from tasks import audio
 from tasks.drums.augment import normalised
 
 BATCH = 64
+_GPU_BATCH = 512
 
 _ONSET = 0.05  # of the peak
 LEAD = 0.002  # seconds kept before the onset
@@ -28,6 +29,11 @@ class Sound(NamedTuple):
 
     samples: Array
     rate: int
+
+
+def batch_size(device: torch.device) -> int:
+    """A CPU's batch stays in its cache; a GPU's makes each launch worth while."""
+    return BATCH if device.type == "cpu" else _GPU_BATCH
 
 
 def cut(samples: Array, rate: int, seconds: float, hiss: float = _HISS) -> Sound | None:
@@ -64,11 +70,13 @@ def _read(seconds: float, path: Path) -> Sound | Exception | None:
         return error
 
 
-def read(paths: Sequence[Path], seconds: float) -> Iterator[list[Sound | Exception | None]]:
+def read(
+    paths: Sequence[Path], seconds: float, batch: int = BATCH
+) -> Iterator[list[Sound | Exception | None]]:
     """Batches of what each file holds: a sound, silence, or why it cannot be read."""
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for start in range(0, len(paths), BATCH):
-            yield list(pool.map(partial(_read, seconds), paths[start : start + BATCH]))
+        for start in range(0, len(paths), batch):
+            yield list(pool.map(partial(_read, seconds), paths[start : start + batch]))
 
 
 def stack(sounds: Sequence[Sound], rate: int, seconds: float, device: torch.device) -> Tensor:

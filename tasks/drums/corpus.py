@@ -1,6 +1,6 @@
 """Labelled sounds: from a folder for each class, from a manifest, or synthesised."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 from tasks import audio
 from tasks.common import console
 from tasks.common.tables import Table, label_of
-from tasks.drums import clips, synthetic
+from tasks.drums import clips, drum_machine, synthetic
 
 _PATH = ("path", "file", "filename", "filepath")
 _LABEL = ("label", "class", "category")
@@ -21,6 +21,16 @@ class Example(NamedTuple):
     label: str
     group: str  # empty if none is known
     sound: clips.Sound
+    kind: str = ""  # finer than the label; empty if none is known
+
+
+class Entry(NamedTuple):
+    """A file that is yet to be read."""
+
+    path: Path
+    label: str
+    group: str = ""
+    kind: str = ""
 
 
 def synthesised(kits: int, seconds: float) -> list[Example]:
@@ -33,43 +43,70 @@ def synthesised(kits: int, seconds: float) -> list[Example]:
     return examples
 
 
+def machine_kits(kits: int, seconds: float, labels: Sequence[str]) -> list[Example]:
+    """Of those `labels` that `drum_machine` has voices for. Their kinds take turns."""
+    rng, examples = np.random.default_rng(0), []
+    for kit in range(kits):
+        for label in (label for label in drum_machine.VOICES if label in labels):
+            kinds = [*drum_machine.VOICES[label]]
+            kind = kinds[kit % len(kinds)]
+            sound = clips.cut(drum_machine.hit(label, kind, rng), synthetic.RATE, seconds)
+            assert sound
+            examples.append(Example(f"machine {label} {kit}", label, f"machine {kit}", sound, kind))
+    return examples
+
+
 def load(source: object, seconds: float, skipped: console.Skipped) -> list[Example]:
     """The first `seconds` of each sound. Labels that differ only in letter case are one."""
+    return read(source, listed(source), seconds, skipped)
+
+
+def listed(source: object) -> list[Entry]:
+    """The files of a folder with a subfolder for each class, or of a manifest."""
     if not (path := Path(str(source)).expanduser()).exists():
         raise ValueError(f"there is no folder or manifest {path}")
-    entries = list(_from_folder(path) if path.is_dir() else _from_manifest(path))
-    sounds = chain.from_iterable(clips.read([file for file, *_ in entries], seconds))
+    return list(_from_folder(path) if path.is_dir() else _from_manifest(path))
+
+
+def read(
+    source: object, entries: Sequence[Entry], seconds: float, skipped: console.Skipped
+) -> list[Example]:
+    """As `load`, for the `entries` that were listed from `source`."""
+    sounds = chain.from_iterable(clips.read([entry.path for entry in entries], seconds))
     examples = []
     with console.progress("reading", len(entries)) as advance:
-        for (file, label, group), sound in zip(entries, sounds, strict=True):
+        for (file, label, group, kind), sound in zip(entries, sounds, strict=True):
             if isinstance(sound, clips.Sound):
-                examples.append(Example(str(file), label_of(label), label_of(group), sound))
+                names = label_of(label), label_of(group)
+                examples.append(Example(str(file), *names, sound, label_of(kind)))
             elif sound:
                 skipped.add(file, sound)
             else:
                 console.warn(f"left out {file}: it is silent")
             advance(1)
     if not examples:
-        raise ValueError(f"{path} has no sound that can be read")
+        raise ValueError(f"{source} has no sound that can be read")
     return examples
 
 
-def _from_folder(folder: Path) -> Iterator[tuple[Path, str, str]]:
+def _from_folder(folder: Path) -> Iterator[Entry]:
     files = audio.find_files(folder)
     if loose := [file for file in files if file.parent == folder]:
         if len(loose) == len(files):
             raise ValueError(f"{folder} needs a subfolder for each class, such as kick/ and snare/")
         console.warn(f"left out {len(loose)} file(s) in no class's folder, such as {loose[0]}")
-    return ((f, f.relative_to(folder).parts[0], "") for f in files if f.parent != folder)
+    return (Entry(f, f.relative_to(folder).parts[0]) for f in files if f.parent != folder)
 
 
-def _from_manifest(path: Path) -> Iterator[tuple[Path, str, str]]:
+def _from_manifest(path: Path) -> Iterator[Entry]:
     table = Table.read(path, lambda names: all({*names} & {*kind} for kind in (_PATH, _LABEL)))
     if not table.header:
         raise ValueError(f"{path} needs a header with the columns path and label")
-    columns = table.column(*_PATH), table.column(*_LABEL), table.column("group", "kit")
+    columns = [table.column(*names) for names in (_PATH, _LABEL, ("group", "kit"), ("kind",))]
     for line in table.lines:
-        name, label, group = ("" if column is None else line.cell(column) for column in columns)
+        name, label, group, kind = (
+            "" if column is None else line.cell(column) for column in columns
+        )
         if not (name and label):
             raise table.error(line, f"the {'label' if name else 'path'} is missing")
         if any(line.cells[len(table.header) :]):
@@ -79,4 +116,4 @@ def _from_manifest(path: Path) -> Iterator[tuple[Path, str, str]]:
         file = Path(name.replace("\\", "/")).expanduser()
         beside = path.parent / file
         # `classify` writes its paths from the working folder.
-        yield file if file.exists() and not beside.exists() else beside, label, group
+        yield Entry(file if file.exists() and not beside.exists() else beside, label, group, kind)

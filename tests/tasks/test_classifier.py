@@ -3,22 +3,26 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from drum_audio import RATE, hit, write
-from scipy.signal import resample_poly
+from drum_audio import RATE, hit, take, write
+from scipy.signal import chirp, resample_poly, sawtooth
 from sklearn.linear_model import Ridge
 from sklearn.metrics import balanced_accuracy_score
 
 from tasks import audio
 from tasks.drums import Classifier, Transcriber
-from tasks.drums.classifier import lessons
-from tasks.drums.classifier.frontends import magnitudes
+from tasks.drums.augment import Augmenter
+from tasks.drums.classifier import dataset, lessons
+from tasks.drums.classifier.frontends import Frontend, magnitudes
 from tasks.drums.classifier.pooling import Pooling
+from tasks.drums.classifier.recipes import Augmentation
 from tasks.drums.classifier.report import Report
 from tasks.drums.classifier.training import Folds
+from tasks.drums.sorting import Sorter
 from tasks.drums.transcriber.model import SHIPPED as TRANSCRIBER
 
 LABELS = "kick", "snare", "hihat", "tom", "cymbal", "clap"
 SMALL = "model.size=60", "augment.copies=1", "data.folds=3"
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -59,6 +63,24 @@ def test_the_label_depends_on_the_sound_alone(model, label):
     assert model((x * 32767).astype(np.int16), RATE).label == label
 
 
+def test_other_sounds_are_no_drums(model):
+    time = np.arange(RATE) / RATE
+    horn = sum(np.sin(2 * np.pi * 440 * n * time) / n for n in range(1, 12))
+    bass = sawtooth(2 * np.pi * 55 * time) * np.exp(-time)
+    verdicts = [model(sound, RATE) for sound in (horn, bass, take())]
+    assert [verdict.label for verdict in verdicts] == ["other"] * 3
+    assert verdicts[2].kind == "loop"
+
+
+def test_the_kind_follows_a_toms_pitch_and_a_hihats_decay(model):
+    time = np.arange(RATE) / RATE
+    toms = [chirp(time, 1.2 * hertz, 0.5, hertz) * np.exp(-7 * time) for hertz in (75, 190)]
+    hiss = np.diff(np.random.default_rng(0).normal(size=RATE + 3), 3)
+    hats = [hiss * np.exp(-time / seconds) for seconds in (0.015, 0.15)]
+    kinds = [model(sound, RATE).kind for sound in (*toms, *hats, hit("kick"))]
+    assert kinds == ["low tom", "high tom", "closed hihat", "open hihat", ""]
+
+
 def test_silence_gets_no_label(model):
     dither = np.random.default_rng(0).integers(-1, 2, RATE) / 32768
     for samples in (np.zeros(0), np.zeros(RATE), np.full(RATE, 0.1), dither):
@@ -88,7 +110,7 @@ def test_an_unreadable_file_is_named_and_skipped(classify, tmp_path):
     (tmp_path / "in" / "broken.wav").write_bytes(b"RIFF")
     run = classify(tmp_path / "in")
     kick, short, silent = (row["label"] for row in run.table())
-    assert (kick, silent) == ("kick", "") and short in LABELS
+    assert (kick, silent) == ("kick", "") and short in (*LABELS, "other")
     assert "2 file(s) were skipped" in run.error
     assert (
         "broken.wav" in run.output and "nan.wav: the audio has samples that are NaN" in run.output
@@ -100,6 +122,44 @@ def test_a_users_file_is_not_overwritten(classify, samples, tmp_path):
     assert "--force" in classify(samples).error
     assert (tmp_path / "results.csv").read_text().endswith("mine")
     assert classify(samples, "--force").error is None and classify(samples).error is None
+
+
+def test_an_earlier_versions_table_is_replaced_and_kept(classify, samples, tmp_path):
+    (tmp_path / "results.csv").write_bytes(old := b"path,label,confidence\r\na.wav,kick,1\r\n")
+    assert [*classify(samples).table()[0]] == ["path", "label", "confidence", "kind"]
+    assert (tmp_path / "results.csv.1.bak").read_bytes() == old
+
+
+def test_copies_go_into_a_folder_for_each_label_and_replace_nothing(classify, tmp_path):
+    def contents(folder):
+        files = (path for path in (tmp_path / folder).rglob("*") if path.is_file())
+        return {path.relative_to(tmp_path / folder).as_posix(): path.read_bytes() for path in files}
+
+    write(tmp_path / "in" / "a" / "1.wav", hit("kick"))
+    write(tmp_path / "in" / "b" / "1.wav", hit("kick") / 2)
+    write(tmp_path / "in" / "c" / "1.wav", hit("kick"))
+    write(tmp_path / "in" / "d" / "1.wav", hit("snare"))
+    write(tmp_path / "in" / "rest.wav", np.zeros(100))
+    write(tmp_path / "out" / "kick" / "1.wav", hit("tom"))
+    sources, own = contents("in"), contents("out")
+    for _ in range(2):
+        assert classify(tmp_path / "in", "--copy-to", tmp_path / "out", "--force").error is None
+        assert contents("in") == sources
+        assert contents("out") == own | {
+            "kick/1 (2).wav": sources["a/1.wav"],
+            "kick/1 (3).wav": sources["b/1.wav"],
+            "snare/1.wav": sources["d/1.wav"],
+            "silent/rest.wav": sources["rest.wav"],
+        }
+    assert "outside it" in classify(tmp_path / "in", "--copy-to", tmp_path / "in" / "x").error
+    assert "not a folder" in classify(tmp_path / "in", "--copy-to", tmp_path / "results.csv").error
+
+
+@pytest.mark.parametrize("label", ["..", "../up", "/root", "a\\b"])
+def test_no_label_leads_out_of_the_folder(label, tmp_path):
+    source = write(tmp_path / "a.wav", np.zeros(9))
+    Sorter(tmp_path / "out", source).add(source, label)
+    assert len([*tmp_path.glob("out/*/a.wav")]) == 1
 
 
 def test_another_tasks_model_is_refused(classify, samples):
@@ -129,7 +189,7 @@ def test_with_no_data_the_sounds_are_called_synthetic(experiment):
 
 
 def test_a_sweeps_rows_equal_single_runs(experiment, samples):
-    fixed = f"data.train={samples / 'manifest.csv'}", *SMALL
+    fixed = f"data.train={samples / 'manifest.csv'}", *SMALL, "recipe=hits"
     axes = "frontend=fft,logmel,mfcc", "pooling=last,spans", "model.alpha=0.001,1"
     rows = experiment("tasks.drums", "-m", *fixed, *axes).table()
     assert len(rows) == 12 and {row["status"] for row in rows} == {"ok"}
@@ -143,25 +203,27 @@ def test_folds_keep_groups_and_copies_together_and_match_sklearn(samples, tmp_pa
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
     manifest = tmp_path / "manifest.csv"
     manifest.write_text(manifest.read_text() + "\nkick/0.wav,kick,another name")
-    data = lessons.prepare(
-        {
-            "data": {"train": str(manifest), "folds": 5},
-            "frontend": {"kind": "mfcc", "rate": 16000, "seconds": 0.2, "window": 512, "hop": 256},
-            "augment": {"copies": 2, "most_clips": 100, "synthetic_kits": 0},
-            "device": "cpu",
-        }
-    )
+    data = dataset.load(str(manifest), 0.2, 5)
     assert data.folds[-1] == data.folds[0] and len({*data.folds}) == 3
     assert (
         len({(one.group, fold) for one, fold in zip(data.examples, data.folds, strict=True)}) == 4
     )
 
-    rows = data.frames.mean(1).double()
+    frontend, augment = Frontend("mfcc", 16000, 0.2, 512, 256), Augmentation(Augmenter(), 2, 100, 0)
+    rows = (taught := lessons.prepare(data, frontend, augment, CPU)).frames.mean(1).double()
     truth, folds = np.tile(data.truth, 3), np.tile(data.folds, 3)
     weights = 1 / np.bincount(truth)[truth] / 3
-    fitted = Ridge(0.01).fit(rows[folds > 0], np.eye(3)[truth][folds > 0], weights[folds > 0])
-    ours = Folds(data, rows).held_out_scores([0.01])[0][data.folds == 0]
-    np.testing.assert_allclose(ours, fitted.predict(rows[:19][data.folds == 0]), atol=1e-8)
+
+    def sklearns(learned, scored):
+        fitted = Ridge(0.01).fit(rows[learned], np.eye(3)[truth][learned], weights[learned])
+        return fitted.predict(rows[:19][data.folds == scored])
+
+    ours = Folds(taught, rows)
+    held_out = ours.held_out_scores([0.01])[0][data.folds == 0]
+    np.testing.assert_allclose(held_out, sklearns(folds > 0, 0), atol=1e-8)
+    without_first = ours.inner_labels([0.01])[0, 0]
+    assert (without_first[data.folds == 0] == -1).all()
+    assert (without_first[data.folds == 1] == sklearns(folds == 2, 1).argmax(1)).all()
 
 
 def test_balanced_accuracy_is_sklearns():
@@ -192,7 +254,8 @@ def test_an_odd_rate_keeps_the_pitch():
         (["data.train=nowhere"], "no folder or manifest"),
         (["data.train={}/kick"], "a subfolder for each class"),
         (["data.train={}", "frontend.hop=0"], "frontend.hop"),
-        (["data.train={}", "+augment.reverb=1"], "a key of augment"),
+        (["data.train={}", "+augment.echo=1"], "a key of augment"),
+        (["data.train={}", "recipe=songs"], "recipe must be one of hits, words"),
     ],
 )
 def test_mistakes_are_named(experiment, samples, arguments, cause):

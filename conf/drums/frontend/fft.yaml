@@ -1,4 +1,7 @@
 # Kiefer's: 32 magnitudes of a 64-point transform.
+defaults:
+  - auto
+
 kind: fft
 rate: 44100
 seconds: 0.65

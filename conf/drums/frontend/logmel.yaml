@@ -1,4 +1,4 @@
 defaults:
-  - timbre
+  - auto
 
 kind: logmel

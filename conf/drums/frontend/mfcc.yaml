@@ -1,5 +1,4 @@
 defaults:
-  - timbre
+  - auto
 
 kind: mfcc
-coefficients: 20

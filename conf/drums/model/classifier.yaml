@@ -1,21 +1,42 @@
 # @package _global_
 defaults:
-  - /frontend: timbre
-  - /pooling: mean
-  - /augment: drums
+  - /frontend: auto
+  - /pooling: auto
+  - /augment: auto
+  - /augment/drums@recipes.hits.augment
+  - /augment/none@recipes.words.augment
+  - /augment/none@recipes.textures.augment
 
 kind: classifier
 
 data:
-  train: null  # a folder with a subfolder for each class, or a CSV of path, label and maybe group
+  train: null  # a folder with a subfolder for each class, or a CSV of path, label and maybe group and kind
   test: null
   folds: 5
 
-# Any other setting of a Reservoir can be added: +model.bias_scaling=1
+# What is null comes from the recipe. Any other setting of a Reservoir can be added: +model.bias_scaling=1
 model:
-  size: 1500
-  spectral_radius: 0.5
-  leak_rate: 0.2
-  input_scaling: 4.0  # of frames whose variance, summed over channels, is 1
-  alpha: 0.1  # beside errors whose weights sum to 1
+  size: null
+  spectral_radius: null
+  leak_rate: null
+  input_scaling: null  # of frames whose variance, summed over channels, is 1
+  alpha: null  # beside errors whose weights sum to 1; a list is chosen among
   seed: ${seed}
+
+recipe: null  # the name of one; by default validation chooses, and of equals takes the first
+
+# A rate is the highest that is used, and window and hop are in its samples.
+# With no seconds, the sounds are heard to their end.
+recipes:
+  hits:
+    frontend: {kind: transients, rate: 22050, seconds: 0.65, window: 2048, hop: 256, bands: 48}
+    pooling: {summary: max, splits: [0.1]}
+    model: {size: 800, spectral_radius: 0.7, leak_rate: 1.0, leak_spread: 5.0, input_scaling: 2.0, alpha: [0.1, 0.02]}
+  words:
+    frontend: {kind: mfcc, rate: 16000, seconds: null, window: 512, hop: 160, bands: 32, coefficients: 13, trim: 30, centring: 0.5}
+    pooling: {summary: mean, splits: [0.33, 0.67]}
+    model: {size: 500, spectral_radius: 0.5, leak_rate: 0.2, input_scaling: 1.0, alpha: [0.003]}
+  textures:
+    frontend: {kind: logmel, rate: 22050, seconds: null, window: 1024, hop: 256, bands: 48}
+    pooling: {summary: mean, splits: []}
+    model: {size: 1000, spectral_radius: 0.9, leak_rate: 0.3, input_scaling: 2.0, alpha: [0.01, 0.001]}

@@ -1,81 +1,107 @@
 """Train a classifier, cross-validate it beside a baseline, and report."""
 
-import json
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from torch import Tensor
+import torch
 
 import reservoir_torch as rt
-from tasks.common import checks, console, networks
+from tasks.common import console, files, networks
 from tasks.common.app import Experiment
 from tasks.common.networks import FAILED, Config, Row, named
 from tasks.drums import corpus
-from tasks.drums.classifier.lessons import Lessons, prepare
-from tasks.drums.classifier.model import Classifier
-from tasks.drums.classifier.pooling import Pooling, pooled
+from tasks.drums.classifier import dataset, selection
+from tasks.drums.classifier.dataset import Dataset, Extent
+from tasks.drums.classifier.lessons import MARGIN
+from tasks.drums.classifier.model import Classifier, Kinds
+from tasks.drums.classifier.pooling import pooled
+from tasks.drums.classifier.recipes import Recipe, candidates
 from tasks.drums.classifier.report import Report
-from tasks.drums.classifier.training import Folds, calibrate
+from tasks.drums.classifier.selection import Fitted, Trial
+from tasks.drums.classifier.training import Folds
 
 _BASELINE_ALPHAS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
 
 
-def _validated(lessons: Lessons, scores: Tensor) -> tuple[Report, float]:
-    truth = lessons.truth[: len(scores)]
-    sharpness = calibrate(scores, truth)
-    names = [example.name for example in lessons.examples]
-    return Report(lessons.labels, names, truth, (sharpness * scores).softmax(1).numpy()), sharpness
+def _source(config: Config) -> str | None:
+    source = config["data"]["train"]
+    return None if source is None else str(source)
 
 
-def _reservoir(config: Config, lessons: Lessons) -> rt.Reservoir:
-    return networks.reservoir(lessons.frames.shape[2], config["model"], config["device"])
+def _load(config: Config, recipes: Sequence[Recipe]) -> Dataset:
+    seconds = MARGIN * max(recipe.frontend.seconds for recipe in recipes)
+    return dataset.load(_source(config), seconds, config["data"]["folds"])
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
     """Each reservoir runs once, for all its poolings and alphas."""
-    lessons, rows = prepare(configs[0]), [dict(FAILED) for _ in configs]
-    plans: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for place, config in enumerate(configs):
-        plans[json.dumps(config["model"] | {"alpha": 0})][json.dumps(config["pooling"])].append(
-            place
-        )
-    for plan in plans.values():
-        firsts = [configs[places[0]] for places in plan.values()]
-        poolings = [checks.settings(Pooling, "pooling", first["pooling"]) for first in firsts]
-        try:
-            found = pooled(_reservoir(firsts[0], lessons), lessons.frames, poolings)
-            for places, features in zip(plan.values(), found, strict=True):
-                alphas = [configs[place]["model"]["alpha"] for place in places]
-                held_out = Folds(lessons, features).held_out_scores(alphas)
-                for place, scores in zip(places, held_out, strict=True):
-                    rows[place] = networks.row_of(_validated(lessons, scores)[0].scores())
-        except rt.DivergenceError:
-            pass
-        progress(sum(map(len, plan.values())))
+    extent = dataset.survey(_source(configs[0]))
+    wanted = [candidates(config, extent) for config in configs]
+    recipes = [*{repr(recipe): recipe for some in wanted for recipe in some}.values()]
+    data, device = _load(configs[0], recipes), networks.find_device(configs[0]["device"])
+    nested = any(len(some) > 1 for some in wanted)
+    trials: dict[str, Trial] = {}
+    for group in selection.by_reservoir(recipes):
+        with suppress(rt.DivergenceError):
+            for fitted in selection.fit(group, data, device, nested):
+                trials |= {repr(trial.recipe): trial for trial in fitted.trials}
+    rows = []
+    for some in wanted:
+        own = [trials[key] for key in map(repr, some) if key in trials]
+        rows.append(networks.row_of(selection.report(own, data).scores()) if own else dict(FAILED))
+    progress(len(configs))
     return rows
 
 
-def _fit(
-    lessons: Lessons, reservoir: rt.Reservoir, pooling: Pooling, alphas: Sequence[float]
-) -> tuple[Classifier, Report]:
-    """The classifier of all the sounds at the best alpha, and that alpha's held-out report."""
-    folds = Folds(lessons, pooled(reservoir, lessons.frames, [pooling])[0])
-    tried = [_validated(lessons, scores) for scores in folds.held_out_scores(alphas)]
-    best = int(np.argmax([report.scores()["balanced_accuracy"] for report, _ in tried]))
-    readout = rt.Ridge(*folds.sizes, alpha=alphas[best], device=folds.device)
-    readout.solve(folds.statistics.without(None))
-    hearing = lessons.frontend, lessons.centre, lessons.spread
-    report, sharpness = tried[best]
-    return Classifier(*hearing, reservoir, pooling, readout, lessons.labels, sharpness), report
+def _choose(
+    recipes: Sequence[Recipe], data: Dataset, device: torch.device
+) -> tuple[Fitted, list[Trial]]:
+    """The fit that has the best trial, and the trials of all the recipes that did not diverge."""
+    winner, trials = None, []
+    for group in selection.by_reservoir(recipes):
+        with suppress(rt.DivergenceError):
+            for fitted in selection.fit(group, data, device, nested=len(recipes) > 1):
+                trials += fitted.trials
+                if any(trial is selection.best(trials, data) for trial in fitted.trials):
+                    winner = fitted
+    if winner is None:
+        raise rt.DivergenceError
+    return winner, trials
 
 
-def _test_set(source: object, lessons: Lessons) -> list[corpus.Example]:
-    examples = corpus.load(source, lessons.frontend.seconds, lessons.skipped)
-    if unknown := {example.label for example in examples} - {*lessons.labels}:
+def _classifier(fitted: Fitted, kinds: dict[str, Kinds]) -> Classifier:
+    """Of all the sounds, at the best alpha."""
+    lessons = fitted.folds.lessons
+    trial = selection.best(fitted.trials, lessons.data)
+    recipe = trial.recipe
+    network = rt.SequenceClassifier(
+        fitted.reservoir,
+        fitted.folds.readout(recipe.alpha),
+        summary=recipe.pooling.summary,
+        splits=recipe.pooling.splits,
+        normalise=lessons.scale,
+    )
+    network.sharpness = trial.sharpness
+    return Classifier(recipe.frontend, network, lessons.data.labels, kinds)
+
+
+def _baseline(recipe: Recipe, folds: Folds) -> Fitted:
+    """The same readout, on the pooled frames themselves."""
+    lessons = folds.lessons
+    direct = networks.no_reservoir(lessons.frames.shape[2], lessons.frames.device)
+    (rows,) = pooled(direct, lessons.frames, lessons.lengths, [recipe.pooling])
+    recipes = [recipe._replace(alpha=alpha) for alpha in _BASELINE_ALPHAS]
+    linear = Folds(lessons, rows)
+    return Fitted(direct, linear, selection.trials_of(recipes, linear, nested=True))
+
+
+def _test_set(source: object, recipes: Sequence[Recipe], data: Dataset) -> list[corpus.Example]:
+    examples = corpus.load(source, max(one.frontend.seconds for one in recipes), data.skipped)
+    if unknown := {example.label for example in examples} - {*data.labels}:
         raise ValueError(
             f"data.test has classes that data.train lacks: {', '.join(sorted(unknown))}"
         )
@@ -83,46 +109,79 @@ def _test_set(source: object, lessons: Lessons) -> list[corpus.Example]:
 
 
 def _tested(model: Classifier, examples: Sequence[corpus.Example]) -> Report:
-    names, labels, _, sounds = zip(*examples, strict=True)
-    truth = np.searchsorted(model.labels, np.array(labels))
-    return Report(model.labels, names, truth, model.chances(sounds).numpy())
+    truth = np.searchsorted(model.labels, np.array([example.label for example in examples]))
+    chances = model.chances([example.sound for example in examples])
+    return Report(model.labels, [example.name for example in examples], truth, chances.numpy())
 
 
-def _describe(lessons: Lessons, kind: str) -> None:
-    count, examples = len(lessons.folds), lessons.examples
-    console.say(f"Training on {count} {kind} in {len(lessons.labels)} classes")
-    if not any(example.group for example in examples[:count]):
+def _describe(data: Dataset, kind: str) -> None:
+    console.say(f"Training on {len(data.examples)} {kind} in {len(data.labels)} classes")
+    if not any(example.group for example in data.examples):
         console.say(
             "No groups are given, so related sounds may fall on both sides of a fold and flatter "
             "the scores. A manifest with a group column keeps them together."
         )
-    for place, label in enumerate(lessons.labels):
-        if not np.ptp(lessons.folds[lessons.truth[:count] == place]):
+    for place, label in enumerate(data.labels):
+        if not np.ptp(data.folds[data.truth == place]):
             console.say(f"All of {label} is in one fold, so validation cannot get it right.")
 
 
+def _tell_choice(trials: Sequence[Trial], data: Dataset, extent: Extent, folder: Path) -> None:
+    rows = [
+        {
+            "recipe": trial.recipe.name,
+            "settings": trial.recipe.describe(),
+            "balanced_accuracy": selection.accuracy(trial.chances.argmax(1), data.truth),
+        }
+        for trial in trials
+    ]
+    files.write_table(folder / "recipes.csv", rows)
+    recipe = selection.best(trials, data).recipe
+    if len(trials) > 1:
+        console.show_table([*rows[0]], [[*row.values()] for row in rows])
+        console.say(
+            f"Chose recipe={recipe.name}: {recipe.describe()}. The best of several scores is "
+            "flattered, so below each fold is labelled by the recipe that the others chose."
+        )
+    else:
+        console.say(f"Using recipe={recipe.name}: {recipe.describe()}.")
+    if longer := np.mean(extent.seconds > recipe.frontend.seconds):
+        console.say(
+            f"It hears the first {recipe.frontend.seconds:g} s of each sound, and about "
+            f"{longer:.0%} go on for longer; frontend.seconds sets that."
+        )
+
+
 def run(config: Config, folder: Path) -> dict[str, Any]:
-    started, data = time.perf_counter(), config["data"]
-    pooling, lessons = checks.settings(Pooling, "pooling", config["pooling"]), prepare(config)
-    test = [] if data["test"] is None else _test_set(data["test"], lessons)
-    kind = "sounds" if data["train"] else "synthetic sounds"
-    _describe(lessons, kind)
-    model, valid = _fit(lessons, _reservoir(config, lessons), pooling, [config["model"]["alpha"]])
+    started, source, test_source = time.perf_counter(), _source(config), config["data"]["test"]
+    device, extent = networks.find_device(config["device"]), dataset.survey(source)
+    recipes = candidates(config, extent)
+    data = _load(config, recipes)
+    test = [] if test_source is None else _test_set(test_source, recipes, data)
+    kind = "sounds" if source else "synthetic sounds"
+    _describe(data, kind)
+    fitted, trials = _choose(recipes, data, device)
+    _tell_choice(trials, data, extent, folder)
+    recipe = selection.best(trials, data).recipe
+    model = _classifier(fitted, fitted.folds.kinds(recipe.alpha))
     model.save(folder / "model.safetensors")
     metrics = {
-        "synthetic": not data["train"],
-        "train_sounds": len(lessons.folds),
-        "skipped_files": lessons.skipped.count,
-        "folds": len(np.unique(lessons.folds)),
+        "synthetic": not source,
+        "train_sounds": len(data.examples),
+        "skipped_files": data.skipped.count,
+        "folds": len(np.unique(data.folds)),
+        "recipe": recipe.name,
+        "alpha": recipe.alpha,
+        "seconds": recipe.frontend.seconds,
+        "rate": recipe.frontend.rate,
         "train_seconds": time.perf_counter() - started,
     }
 
-    direct = networks.no_reservoir(lessons.frames.shape[2], lessons.frames.device)
-    linear, linear_valid = _fit(lessons, direct, pooling, _BASELINE_ALPHAS)
+    linear, valid = _baseline(recipe, fitted.folds), selection.report(trials, data)
     valid.write(folder, f"{kind}, held out by fold")
-    reports = {"valid": (valid, linear_valid)}
+    reports = {"valid": (valid, selection.report(linear.trials, data))}
     if test:
-        reports["test"] = _tested(model, test), _tested(linear, test)
+        reports["test"] = _tested(model, test), _tested(_classifier(linear, {}), test)
         reports["test"][0].write(folder / "test", "test sounds")
     summary = []
     for name, (ours, baseline) in reports.items():
@@ -131,7 +190,7 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
         metrics |= named(name, scores | named("baseline", simple))
         metrics |= {f"{name}_recall_{row['label']}": row["recall"] for row in ours.classes()}
     console.show_table(["sounds", "labelled by", *scores], summary)
-    if not data["train"]:
+    if not source:
         console.say("These sounds are synthetic. For real ones, give data.train=FOLDER_OR_CSV.")
     return metrics
 

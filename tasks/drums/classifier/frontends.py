@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torchaudio import functional
 
+import reservoir_torch as rt
 from tasks.common.checks import one_of, within
 from tasks.drums.filterbank import triangles
 
@@ -25,6 +26,8 @@ class Frontend:
     hop: int
     bands: int = 40
     coefficients: int = 20
+    trim: float = 0.0  # decibels below its loudest at which a sound has ended; 0 hears all the clip
+    centring: float = 0.0  # the share of a sound's mean frame that is taken from each of its frames
 
     def __post_init__(self) -> None:
         one_of("frontend.kind", self.kind, _KINDS)
@@ -34,12 +37,28 @@ class Frontend:
         within("frontend.hop", self.hop, 4, samples // 4)
         within("frontend.bands", self.bands, 1, 256)
         within("frontend.coefficients", self.coefficients, 1, 256)
+        within("frontend.trim", self.trim, 0.0, 120.0)
+        within("frontend.centring", self.centring, 0.0, 1.0)
         if samples // self.hop * self.window > _MOST_VALUES:
             raise ValueError(f"a clip may have {_MOST_VALUES:,} window samples; raise frontend.hop")
 
+    @property
+    def frames(self) -> int:
+        return int(self.rate * self.seconds) // self.hop
+
     def __call__(self, clips: Tensor) -> Tensor:
-        frames = int(self.rate * self.seconds) // self.hop
-        return _KINDS[self.kind](self, clips[:, : frames * self.hop])
+        frames = _KINDS[self.kind](self, clips[:, : self.frames * self.hop])
+        if not self.centring:
+            return frames
+        return frames - self.centring * rt.pool(frames, self.lengths(clips))[:, None]
+
+    def lengths(self, clips: Tensor) -> Tensor | None:
+        """(clips,) how many frames each sound lasts; None if all the frames are heard."""
+        if not self.trim:
+            return None
+        power = clips[:, : self.frames * self.hop].unflatten(1, (-1, self.hop)).square().sum(2)
+        sounding = power >= power.amax(1, keepdim=True) * 10 ** (-self.trim / 10)
+        return (sounding * torch.arange(1, self.frames + 1, device=clips.device)).amax(1)
 
 
 def _power(clips: Tensor, window: Tensor, hop: int, center: bool = True) -> Tensor:
@@ -108,9 +127,32 @@ def _timbre(frontend: Frontend, clips: Tensor) -> Tensor:
     return torch.cat(cues, 2)
 
 
+def _transients(frontend: Frontend, clips: Tensor) -> Tensor:
+    """`_timbre`, whose long window blurs an attack, and what a window a quarter as long shows."""
+    window = frontend.window // 4
+    power = _power(clips, torch.hann_window(window), frontend.hop)
+    hertz = torch.fft.rfftfreq(window, 1 / frontend.rate, device=clips.device)
+    bands = power @ triangles(hertz, 20, frontend.rate / 2, 20, knee=300)
+    level = bands.sum(2, keepdim=True)
+    level = level / _top(level)
+    # The pitch of the shell, in octaves from 180 Hz. A kick's falls fast, and a tom's slowly.
+    low = 1 + 1000 * window // frontend.rate
+    peaks = (power[..., :low] / _top(power)).square() + 1e-12
+    pitch = (peaks @ (hertz[:low, None] + 20).log2()) / peaks.sum(2, keepdim=True) - 7.5
+    cues = [
+        _timbre(frontend, clips),
+        3 * (bands / _top(bands)).sqrt().sqrt(),
+        3 * level.sqrt(),
+        (level + 1e-6).log10() / 3,
+        2 * pitch * level**0.15,
+    ]
+    return torch.cat(cues, 2)
+
+
 _KINDS: dict[str, Callable[[Frontend, Tensor], Tensor]] = {
     "fft": _fft,
     "logmel": _logmel,
     "mfcc": _mfcc,
     "timbre": _timbre,
+    "transients": _transients,
 }

@@ -1,7 +1,5 @@
-"""What a classifier learns from: frames of every sound and of its augmented copies, in folds."""
+"""What a classifier learns from: the frames of every sound and of its augmented copies."""
 
-import json
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,103 +7,70 @@ from functools import lru_cache
 import numpy as np
 import torch
 from numpy import ndarray as Array
-from scipy.sparse import coo_array, csgraph
-from sklearn.model_selection import StratifiedGroupKFold
 from torch import Tensor
 
-from tasks.common import checks, console, networks
-from tasks.common.networks import Config
-from tasks.drums import clips, corpus, synthetic
-from tasks.drums.augment import Augmenter
+import reservoir_torch as rt
+from tasks.common import console
+from tasks.drums import clips, corpus, drum_machine
+from tasks.drums.classifier.dataset import Dataset
 from tasks.drums.classifier.frontends import Frontend
+from tasks.drums.classifier.recipes import Augmentation
 
-_SYNTHETIC_KITS = 20
-_MARGIN = 1.15  # more is read than is heard, for copies that are played faster
+MARGIN = 1.15  # more is read than is heard, for copies that are played faster
 
 
 @dataclass(frozen=True)
 class Lessons:
-    examples: Sequence[corpus.Example]  # those that are scored, and then any that only help
-    labels: list[str]
-    truth: Array  # (examples,) places in `labels`
-    folds: Array  # (scored examples,)
-    frontend: Frontend
-    frames: Tensor  # (copies * examples, frames, channels), normalised; the first copy is plain
-    centre: Tensor
-    spread: float
-    skipped: console.Skipped
+    data: Dataset
+    examples: Sequence[corpus.Example]  # the data's, which are scored, and then any that only help
+    truth: Array  # (examples,) places in the data's labels
+    frames: Tensor  # (copies * examples, frames, channels), scaled; the first copy is plain
+    lengths: Tensor | None  # (copies * examples,) on the CPU
+    scale: rt.Scale
 
     @property
     def copies(self) -> int:
         return len(self.frames) // len(self.examples)
 
 
-def prepare(config: Config) -> Lessons:
-    return _prepare(json.dumps([config[k] for k in ("data", "frontend", "augment", "device")]))
-
-
-@lru_cache(maxsize=2)
-def _examples(source: str | None, seconds: float) -> tuple[list[corpus.Example], console.Skipped]:
-    skipped = console.Skipped()
-    if source is None:
-        return corpus.synthesised(_SYNTHETIC_KITS, seconds), skipped
-    return corpus.load(source, seconds, skipped), skipped
-
-
 @lru_cache(maxsize=4)
-def _prepare(text: str) -> Lessons:
-    data, settings, augment, device = json.loads(text)
-    frontend, device = checks.settings(Frontend, "frontend", settings), networks.find_device(device)
-    copies = checks.within("augment.copies", augment.pop("copies"), 0, 1000)
-    most = checks.within("augment.most_clips", augment.pop("most_clips"), 0, 10**7)
-    kits = checks.within("augment.synthetic_kits", augment.pop("synthetic_kits"), 0, 1000)
-    augmenter = checks.settings(Augmenter, "augment", augment)
-    count = checks.within("data.folds", data["folds"], 2, 20)
+def prepare(
+    data: Dataset, frontend: Frontend, augment: Augmentation, device: torch.device
+) -> Lessons:
+    if augment.synthetic_kits and not {*data.labels} & {*drum_machine.VOICES}:
+        drums = ", ".join(drum_machine.VOICES)
+        raise ValueError(f"augment.synthetic_kits needs a class among {drums}")
+    rate, seconds = frontend.rate, frontend.seconds * MARGIN
+    examples = [*data.examples, *corpus.machine_kits(augment.synthetic_kits, seconds, data.labels)]
+    truth = np.searchsorted(data.labels, [example.label for example in examples])
 
-    seconds = frontend.seconds * _MARGIN
-    scored, skipped = _examples(data["train"] and str(data["train"]), seconds)
-    if len(labels := sorted({example.label for example in scored})) < 2:
-        raise ValueError(f"there must be two classes or more, but there is only {labels[0]}")
-    if kits and not {*labels} & {*synthetic.DRUMS}:
-        raise ValueError(f"augment.synthetic_kits needs a class among {', '.join(synthetic.DRUMS)}")
-    examples = scored + [one for one in corpus.synthesised(kits, seconds) if one.label in labels]
-    truth = np.searchsorted(labels, [example.label for example in examples])
-    folds = _folds(scored, truth[: len(scored)], count)
-
-    copies = 1 + min(copies, most // len(examples))
-    shape = frontend(torch.zeros(1, round(seconds * frontend.rate))).shape[1:]
+    copies = 1 + min(augment.copies, augment.most_clips // len(examples))
+    shape = frontend(torch.zeros(1, round(seconds * rate))).shape[1:]
     frames = torch.empty(copies, len(examples), *shape, device=device)
-    generator = torch.Generator().manual_seed(0)
+    lengths = torch.empty(copies, len(examples), dtype=torch.long, device=device)
+    generator, batch = torch.Generator().manual_seed(0), clips.batch_size(device)
     with console.progress("features", len(examples)) as advance:
-        for start in range(0, len(examples), clips.BATCH):
-            some = [example.sound for example in examples[start : start + clips.BATCH]]
-            plain = clips.stack(some, frontend.rate, seconds, device)
-            for copy, place in enumerate(frames[:, start : start + clips.BATCH]):
-                place.copy_(frontend(augmenter(plain, frontend.rate, generator) if copy else plain))
-            advance(len(some))
+        for start in range(0, len(examples), batch):
+            some = slice(start, start + batch)
+            plain = clips.stack([one.sound for one in examples[some]], rate, seconds, device)
+            for copy in range(copies):
+                varied = augment.augmenter(plain, rate, generator) if copy else plain
+                frames[copy, some] = frontend(varied)
+                if (ends := frontend.lengths(varied)) is not None:
+                    lengths[copy, some] = ends
+            advance(len(plain))
+
+    heard = frames[0].flatten(0, 1)
+    if frontend.trim:
+        heard = frames[0][torch.arange(shape[0], device=device) < lengths[0, :, None]]
     # To a total variance of 1, so that one input scaling suits every front end.
-    variance, centre = torch.var_mean(frames[0], (0, 1))
+    variance, centre = torch.var_mean(heard, 0)
     spread = max(float(variance.sum().sqrt()), 1e-6)
-    frames = frames.sub_(centre).div_(spread).flatten(0, 1)
-    return Lessons(examples, labels, truth, folds, frontend, frames, centre, spread, skipped)
-
-
-def _folds(examples: Sequence[corpus.Example], truth: Array, count: int) -> Array:
-    """A group stays in one fold, and so do copies of one sound."""
-    first: dict[object, int] = {}
-    pairs = [
-        (place, first.setdefault(key, place))
-        for place, example in enumerate(examples)
-        for key in (example.group or place, (hash(example.sound.samples.tobytes()),))
-    ]
-    links = coo_array((np.ones(len(pairs)), np.transpose(pairs)), shape=(len(examples),) * 2)
-    distinct, groups = csgraph.connected_components(links, directed=False)
-    if (count := min(count, distinct, np.bincount(truth).max())) < 2:
-        raise ValueError("validation needs two groups or more, and two sounds of some class")
-    folds = np.empty(len(examples), int)
-    with warnings.catch_warnings(action="ignore"):  # of rare classes, which the report names
-        for fold, (_, held) in enumerate(StratifiedGroupKFold(count).split(truth, truth, groups)):
-            folds[held] = fold
-    if len(np.unique(folds)) < 2:
-        return groups % count
-    return folds
+    return Lessons(
+        data,
+        examples,
+        truth,
+        frames.sub_(centre).div_(spread).flatten(0, 1),
+        lengths.flatten().cpu() if frontend.trim else None,
+        rt.Scale(centre.numpy(force=True), np.full(len(centre), spread)),
+    )

@@ -1,44 +1,67 @@
 """A trained classifier, and its file."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 import reservoir_torch as rt
 from tasks import audio
 from tasks.common import checks, models, networks
 from tasks.drums import clips
 from tasks.drums.classifier.frontends import Frontend
-from tasks.drums.classifier.pooling import Pooling, pooled
+from tasks.drums.classifier.pooling import Pooling
 
 SHIPPED = Path(__file__).parents[1] / "models" / "classifier.safetensors"
 
 _TASK = "sound classifier"
 
 
-class Verdict(NamedTuple):
+class _Labelled(NamedTuple):
     label: str  # empty for silence
     confidence: float  # the chance that it is right, were all classes equally common
+
+
+class Verdict(_Labelled):
+    """Unpacks as `label, confidence`. Its `kind` is finer than the label, or else empty."""
+
+    kind: str = ""
+
+    def __new__(cls, label: str, confidence: float, kind: str = "") -> Self:
+        verdict = super().__new__(cls, label, confidence)
+        verdict.kind = kind
+        return verdict
+
+    def __repr__(self) -> str:
+        return f"Verdict(label={self.label!r}, confidence={self.confidence}, kind={self.kind!r})"
 
 
 SILENCE = Verdict("", 0.0)
 
 
+class Kinds(NamedTuple):
+    """The finer kinds of one label. Their readout sees the same pooled states as the labels'."""
+
+    names: Sequence[str]
+    readout: rt.Ridge
+
+
 @dataclass(frozen=True)
 class Classifier:
+    """A front end, and a `network` that takes its frames and scores the `labels`."""
+
     frontend: Frontend
-    centre: Tensor  # frames are fed as (frames - centre) / spread
-    spread: float
-    reservoir: rt.Reservoir
-    pooling: Pooling
-    readout: rt.Ridge
+    network: rt.SequenceClassifier
     labels: Sequence[str]
-    sharpness: float  # of the softmax that turns scores into chances
+    kinds: Mapping[str, Kinds] = field(default_factory=dict)
+
+    @property
+    def device(self) -> torch.device:
+        return self.network.readout.weight.device
 
     def __call__(self, samples: Any, rate: int) -> Verdict:
         """The label of one sound: (samples,) or (samples, channels)."""
@@ -48,38 +71,58 @@ class Classifier:
 
     def files(self, paths: Sequence[models.PathLike]) -> Iterator[Verdict | Exception]:
         """For each file its label, or why it cannot be read."""
-        for batch in clips.read([*map(Path, paths)], self.frontend.seconds):
+        size = clips.batch_size(self.device)
+        for batch in clips.read([*map(Path, paths)], self.frontend.seconds, size):
             verdicts = iter(self.judge([one for one in batch if isinstance(one, clips.Sound)]))
             for one in batch:
                 yield next(verdicts) if isinstance(one, clips.Sound) else one or SILENCE
 
+    def frames(self, sounds: Sequence[clips.Sound]) -> tuple[Tensor, Tensor | None]:
+        """What `network` takes: (sounds, frames, channels), and the lengths (sounds,) or None."""
+        batch = clips.stack(sounds, self.frontend.rate, self.frontend.seconds, self.device)
+        lengths = self.frontend.lengths(batch)
+        return self.frontend(batch), None if lengths is None else lengths.cpu()
+
     def judge(self, sounds: Sequence[clips.Sound]) -> list[Verdict]:
         if not sounds:
             return []
-        confidences, winners = (part.tolist() for part in self.chances(sounds).max(1))
-        return [Verdict(self.labels[w], c) for w, c in zip(winners, confidences, strict=True)]
+        chances, *kinds = self._outputs(sounds)
+        confidences, winners = (part.tolist() for part in chances.max(1))
+        finer = {
+            label: [own.names[place] for place in scores.argmax(1).tolist()]
+            for (label, own), scores in zip(self.kinds.items(), kinds, strict=True)
+        }
+        return [
+            Verdict(label, confidences[n], finer[label][n] if label in finer else "")
+            for n, label in enumerate(self.labels[winner] for winner in winners)
+        ]
 
-    @torch.no_grad()
     def chances(self, sounds: Sequence[clips.Sound]) -> Tensor:
         """(sounds, labels)."""
-        frontend, scores = self.frontend, []
-        for start in range(0, len(sounds), clips.BATCH):
-            some = sounds[start : start + clips.BATCH]
-            frames = frontend(
-                clips.stack(some, frontend.rate, frontend.seconds, self.centre.device)
-            )
-            (rows,) = pooled(self.reservoir, (frames - self.centre) / self.spread, [self.pooling])
-            scores.append(self.readout(rows))
-        return (self.sharpness * torch.cat(scores)).softmax(1).cpu()
+        return self._outputs(sounds)[0]
+
+    @torch.no_grad()
+    def _outputs(self, sounds: Sequence[clips.Sound]) -> Sequence[Tensor]:
+        """On the CPU: the labels' chances, and then the scores of each label's kinds."""
+        network, size, batches = self.network, clips.batch_size(self.device), []
+        assert network.sharpness is not None
+        for start in range(0, len(sounds), size):
+            rows = network.pooled(*self.frames(sounds[start : start + size]))
+            chances = (network.sharpness * network.readout(rows)).softmax(1)
+            scores = [own.readout(rows) for own in self.kinds.values()]
+            batches.append(torch.cat([chances, *scores], 1))
+        widths = [len(self.labels), *(len(own.names) for own in self.kinds.values())]
+        return torch.cat(batches).cpu().split(widths, 1)
 
     def save(self, path: models.PathLike) -> None:
+        modules: dict[str, nn.Module] = {"network": self.network}
+        modules |= {f"kinds{n}": own.readout for n, own in enumerate(self.kinds.values())}
         about = {
             "frontend": asdict(self.frontend),
-            "pooling": asdict(self.pooling),
-            "centre": self.centre.tolist(),
-            **{name: getattr(self, name) for name in ("spread", "labels", "sharpness")},
+            "labels": self.labels,
+            "kinds": [[label, own.names] for label, own in self.kinds.items()],
         }
-        models.save({"reservoir": self.reservoir, "readout": self.readout}, path, _TASK, about)
+        models.save(modules, path, _TASK, about)
 
     @classmethod
     def load(cls, path: models.PathLike | None = None, device: str = "cpu") -> Self:
@@ -87,17 +130,28 @@ class Classifier:
         place = networks.find_device(device)
         with models.opened(path or SHIPPED, _TASK) as (modules, about):
             modules.to(place)
-            model = cls(
-                Frontend(**about["frontend"]),
-                torch.tensor(about["centre"], dtype=torch.float32, device=place),
-                checks.within("the spread", about["spread"], 1e-9, 1e9),
-                modules["reservoir"],
-                Pooling(**about["pooling"]),
-                modules["readout"],
-                [*map(str, about["labels"])],
-                checks.within("the sharpness", about["sharpness"], 0.0, 1e6),
-            )
-            click = clips.Sound(np.ones(1, np.float32), model.frontend.rate)
-            if model.chances([click]).shape != (1, len(model.labels)):
-                raise ValueError("the labels do not match the readout")
+            network = modules["network"] if "network" in modules else _assembled(modules, about)
+            checks.within("the sharpness", network.sharpness, 0.0, 1e6)
+            kinds = {
+                str(label): Kinds([*map(str, names)], modules[f"kinds{n}"])
+                for n, (label, names) in enumerate(about.get("kinds", []))
+            }
+            labels = [*map(str, about["labels"])]
+            for names, readout in (Kinds(labels, network.readout), *kinds.values()):
+                if len(names) != readout.output_size:
+                    raise ValueError("the labels do not match the readout")
+            model = cls(Frontend(**about["frontend"]), network, labels, kinds)
+            model.judge([clips.Sound(np.ones(1, np.float32), model.frontend.rate)])
             return model
+
+
+def _assembled(modules: nn.ModuleDict, about: Mapping[str, Any]) -> rt.SequenceClassifier:
+    """Files of version 0.1 hold the network's parts one by one."""
+    pooling = Pooling(**about["pooling"])
+    centre = np.array(about["centre"], np.float32)
+    spread = checks.within("the spread", about["spread"], 1e-9, 1e9)
+    parts: Any = modules["reservoir"], modules["readout"]
+    scale = rt.Scale(centre, np.full_like(centre, spread))
+    network = rt.SequenceClassifier(*parts, **asdict(pooling), normalise=scale)
+    network.sharpness = about["sharpness"]
+    return network

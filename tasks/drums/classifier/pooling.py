@@ -26,14 +26,19 @@ class Pooling:
         for earlier, split in pairwise([0.0, *self.splits]):
             within("each of pooling.splits", split, float(earlier), 1.0)
 
-    def __call__(self, states: Tensor) -> Tensor:
+    def __call__(self, states: Tensor, lengths: Tensor | None = None) -> Tensor:
         """(clips, frames, units) to (clips, spans * units)."""
-        return rt.pool(states, None, self.summary, self.splits)
+        return rt.pool(states, lengths, self.summary, self.splits)
 
 
-def pooled(reservoir: rt.Reservoir, frames: Tensor, poolings: Sequence[Pooling]) -> list[Tensor]:
+def pooled(
+    reservoir: rt.Reservoir, frames: Tensor, lengths: Tensor | None, poolings: Sequence[Pooling]
+) -> list[Tensor]:
     """The rows under each pooling, from one pass through the reservoir."""
     room = _STATES_AT_ONCE.get(frames.device.type, _STATES_AT_ONCE["cpu"])
-    batches = frames.split(max(room // (frames.shape[1] * reservoir.size), 2))
-    rows = [[pool(states) for pool in poolings] for states, _ in map(reservoir, batches)]
+    batch, rows = max(room // (frames.shape[1] * reservoir.size), 2), []
+    for start in range(0, len(frames), batch):
+        states, _ = reservoir(frames[start : start + batch])
+        ends = None if lengths is None else lengths[start : start + batch]
+        rows.append([pool(states, ends) for pool in poolings])
     return [torch.cat(parts) for parts in zip(*rows, strict=True)]

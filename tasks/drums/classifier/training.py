@@ -1,58 +1,129 @@
-"""Cross-validation and calibration, from one pass over the rows."""
+"""Readouts, cross-validation and calibration, from one pass over the rows."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import torch
+from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
 from tasks.common import trainers
 from tasks.drums.classifier.lessons import Lessons
+from tasks.drums.classifier.model import Kinds
 
 _HELPERS = -1  # the fold of examples that are always learned and never scored
+_ROWS_AT_ONCE = 8192
 
 
-def balancing_weights(truth: np.ndarray) -> np.ndarray:
+def balancing_weights(truth: Array) -> Array:
     """Equal for each class, and 1 in all."""
     weights = 1 / np.bincount(truth)[truth]
     return weights / weights.sum()
+
+
+def _statistics(
+    readout: rt.Ridge, rows: Tensor, places: Array, truth: Array, weights: Array
+) -> rt.Statistics:
+    """Of the examples at `places`. `rows` is (copies, examples, features)."""
+    copies, step = len(rows), max(_ROWS_AT_ONCE // len(rows), 1)
+    batches = (
+        {
+            "u": rows[:, places[some]].flatten(0, 1),
+            "y": torch.eye(readout.output_size)[truth[some]].repeat(copies, 1),
+            "weights": torch.from_numpy(weights[some] / copies).repeat(copies),
+        }
+        for some in (slice(start, start + step) for start in range(0, len(places), step))
+    )
+    return trainers.statistics(readout, batches)
 
 
 class Folds:
     """The statistics of each fold's rows. Their sums give any fold's readout at any alpha."""
 
     def __init__(self, lessons: Lessons, rows: Tensor) -> None:
-        self.sizes, self.device = (rows.shape[1], len(lessons.labels)), rows.device
-        self.plain, self.folds = rows[: len(lessons.folds)], lessons.folds
+        self.lessons = lessons
+        self.rows = rows.unflatten(0, (lessons.copies, -1))
+        self.folds = lessons.data.folds
         self.numbers = np.unique(self.folds).tolist()
-        helpers = len(lessons.truth) - len(lessons.folds)
-        padded = np.pad(lessons.folds, (0, helpers), constant_values=_HELPERS)
-        folds, truth, weights = (
-            torch.from_numpy(values).repeat(lessons.copies)
-            for values in (padded, lessons.truth, balancing_weights(lessons.truth) / lessons.copies)
-        )
-        targets, self.readout = (
-            torch.eye(self.sizes[1])[truth],
-            rt.Ridge(*self.sizes, alpha=0, device=self.device),
-        )
-        masks = (folds == fold for fold in (*self.numbers, _HELPERS))
-        batches = ({"u": rows[m], "y": targets[m], "weights": weights[m]} for m in masks if m.any())
-        self.statistics = rt.Folds([trainers.statistics(self.readout, [one]) for one in batches])
+        self.blank = self._ridge(len(lessons.data.labels), 0)
+        helpers = len(lessons.truth) - len(self.folds)
+        padded = np.pad(self.folds, (0, helpers), constant_values=_HELPERS)
+        truth, weights = lessons.truth, balancing_weights(lessons.truth)
+        self.parts = {
+            fold: _statistics(self.blank, self.rows, places, truth[places], weights[places])
+            for fold in (*self.numbers, _HELPERS)
+            if len(places := np.flatnonzero(padded == fold))
+        }
+
+    def _ridge(self, outputs: int, alpha: float) -> rt.Ridge:
+        like = self.rows
+        return rt.Ridge(like.shape[2], outputs, alpha=alpha, device=like.device, dtype=like.dtype)
+
+    def _without(self, *folds: int) -> rt.Statistics:
+        parts = [part for fold, part in self.parts.items() if fold not in folds]
+        return rt.Folds(parts).without(None)  # type: ignore[return-value]
+
+    def _scores(self, alphas: Sequence[float], *left_out: int) -> Tensor:
+        """(alphas, examples, labels), by the readouts of all the other folds."""
+        weight, bias = self.blank.solutions(self._without(*left_out), alphas)
+        return (self.rows[0, : len(self.folds)].to(weight) @ weight.mT + bias[:, None]).cpu()
 
     def held_out_scores(self, alphas: Sequence[float]) -> Tensor:
         """(alphas, examples, labels): each example scored by the folds that it is not in."""
-        scores = torch.empty(len(alphas), len(self.folds), self.sizes[1], dtype=torch.float64)
-        for place, fold in enumerate(self.numbers):
-            weight, bias = (
-                p.cpu() for p in self.readout.solutions(self.statistics.without(place), alphas)
-            )
+        scores = torch.empty(len(alphas), len(self.folds), self.blank.output_size).double()
+        for fold in self.numbers:
             held = torch.from_numpy(self.folds == fold)
-            scores[:, held] = self.plain[held].cpu().double() @ weight.mT + bias[:, None]
+            scores[:, held] = self._scores(alphas, fold)[:, held]
         return scores
 
+    def inner_labels(self, alphas: Sequence[float]) -> Array:
+        """(alphas, folds, examples): the held-out labels, had each fold been missing altogether.
 
-def calibrate(scores: Tensor, truth: np.ndarray) -> float:
+        That fold's own examples get -1. It needs three folds or more.
+        """
+        said = np.full((len(alphas), len(self.numbers), len(self.folds)), -1)
+        for pair in combinations(range(len(self.numbers)), 2):
+            labels = self._scores(alphas, *(self.numbers[n] for n in pair)).argmax(2).numpy()
+            for missing, scored in (pair, pair[::-1]):
+                held = self.folds == self.numbers[scored]
+                said[:, missing, held] = labels[:, held]
+        return said
+
+    def readout(self, alpha: float) -> rt.Ridge:
+        """Of all the folds."""
+        return self._ridge(self.blank.output_size, alpha).solve(self._without())
+
+    def kinds(self, alpha: float) -> dict[str, Kinds]:
+        """A further readout for each label of which the data names two kinds or more."""
+        found = {}
+        for label, names in _kinds_of(self.lessons).items():
+            own = [
+                (place, names.index(example.kind))
+                for place, example in enumerate(self.lessons.examples)
+                if example.label == label and example.kind in names
+            ]
+            places, truth = np.transpose(own)
+            readout = self._ridge(len(names), alpha)
+            readout.solve(_statistics(readout, self.rows, places, truth, balancing_weights(truth)))
+            found[label] = Kinds(names, readout)
+        return found
+
+
+def _kinds_of(lessons: Lessons) -> dict[str, list[str]]:
+    """A kind goes with its commonest label: whoever corrects a label may leave the old kind."""
+    pairs = Counter((one.kind, one.label) for one in lessons.data.examples if one.kind)
+    owners = dict(pair for pair, _ in reversed(pairs.most_common()))
+    kinds = {
+        label: sorted(kind for kind, owner in owners.items() if owner == label)
+        for label in lessons.data.labels
+    }
+    return {label: names for label, names in kinds.items() if len(names) > 1}
+
+
+def calibrate(scores: Tensor, truth: Array) -> float:
     """The softmax sharpness under which the held-out labels are likeliest."""
     weights = balancing_weights(truth)
     return rt.softmax_sharpness(scores, torch.from_numpy(truth), torch.from_numpy(weights))

@@ -1,0 +1,3 @@
+# What is null comes from the recipe.
+summary: null
+splits: null

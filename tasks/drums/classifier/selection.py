@@ -1,0 +1,106 @@
+"""Choosing among recipes by cross-validation, and a score that the choice does not flatter."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy import ndarray as Array
+from torch import Tensor
+
+import reservoir_torch as rt
+from tasks.common import networks
+from tasks.drums.classifier.dataset import Dataset
+from tasks.drums.classifier.lessons import prepare
+from tasks.drums.classifier.pooling import pooled
+from tasks.drums.classifier.recipes import Recipe
+from tasks.drums.classifier.report import Report
+from tasks.drums.classifier.training import Folds, balancing_weights, calibrate
+
+
+class Trial(NamedTuple):
+    """How one recipe did on held-out sounds."""
+
+    recipe: Recipe
+    chances: Array  # (examples, labels)
+    sharpness: float
+    inner: Array | None  # (folds, examples), as from `Folds.inner_labels`
+
+
+class Fitted(NamedTuple):
+    """What is shared by recipes that differ only in their alpha."""
+
+    reservoir: rt.Reservoir
+    folds: Folds
+    trials: list[Trial]
+
+
+def accuracy(said: Array, truth: Array) -> float:
+    """Balanced, over the examples that have a label of 0 or more."""
+    scored = said >= 0
+    return float(balancing_weights(truth[scored]) @ (said == truth)[scored])
+
+
+def trials_of(recipes: Sequence[Recipe], folds: Folds, nested: bool) -> list[Trial]:
+    """The `recipes` differ only in their alpha."""
+    alphas = [recipe.alpha for recipe in recipes]
+    inner = folds.inner_labels(alphas) if nested and len(folds.numbers) > 2 else None
+    trials = []
+    for place, scores in enumerate(folds.held_out_scores(alphas)):
+        sharpness = calibrate(scores, folds.lessons.data.truth)
+        chances = (sharpness * scores).softmax(1).numpy()
+        trials.append(
+            Trial(recipes[place], chances, sharpness, None if inner is None else inner[place])
+        )
+    return trials
+
+
+def _alike(recipes: Sequence[Recipe], *fields: str) -> list[list[Recipe]]:
+    groups: dict[str, list[Recipe]] = {}
+    for recipe in recipes:
+        groups.setdefault(repr([getattr(recipe, name) for name in fields]), []).append(recipe)
+    return [*groups.values()]
+
+
+def by_reservoir(recipes: Sequence[Recipe]) -> list[list[Recipe]]:
+    """The recipes that one pass through a reservoir serves."""
+    return _alike(recipes, "frontend", "augment", "reservoir")
+
+
+def fit(
+    recipes: Sequence[Recipe], data: Dataset, device: torch.device, nested: bool
+) -> Iterator[Fitted]:
+    """For one of `by_reservoir`'s groups."""
+    lessons = prepare(data, recipes[0].frontend, recipes[0].augment, device)
+    reservoir = networks.reservoir(lessons.frames.shape[2], recipes[0].reservoir, str(device))
+    groups = _alike(recipes, "pooling")
+    poolings = [group[0].pooling for group in groups]
+    found: list[Tensor] = pooled(reservoir, lessons.frames, lessons.lengths, poolings)
+    for group, rows in zip(groups, found, strict=True):
+        folds = Folds(lessons, rows)
+        yield Fitted(reservoir, folds, trials_of(group, folds, nested))
+
+
+def _best(labels: Sequence[Array], truth: Array) -> int:
+    return int(np.argmax([round(accuracy(said, truth), 9) for said in labels]))
+
+
+def best(trials: Sequence[Trial], data: Dataset) -> Trial:
+    """Of equals, the first."""
+    return trials[_best([trial.chances.argmax(1) for trial in trials], data.truth)]
+
+
+def report(trials: Sequence[Trial], data: Dataset) -> Report:
+    """Each fold as labelled by the recipe that the other folds choose.
+
+    Two folds leave none to validate on within the other, so there its held-out labels choose.
+    """
+    chances = np.empty_like(trials[0].chances)
+    for place, fold in enumerate(np.unique(data.folds)):
+        held = data.folds == fold
+        labels = [
+            np.where(held, -1, one.chances.argmax(1)) if one.inner is None else one.inner[place]
+            for one in trials
+        ]
+        chances[held] = trials[_best(labels, data.truth)].chances[held]
+    return Report(data.labels, [example.name for example in data.examples], data.truth, chances)

@@ -1,0 +1,1 @@
+"""The sounds that the shipped classifier learns from, gathered from freely licensed packages."""

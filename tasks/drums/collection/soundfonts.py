@@ -1,0 +1,133 @@
+"""The kits and instruments of General MIDI soundfonts, a note at a time."""
+
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import mido
+import numpy as np
+from pretty_midi import program_to_instrument_class
+
+from tasks import midi
+from tasks.drums import clips, general_midi
+from tasks.drums.collection.sample import OTHER, Sample, each_second
+
+RATE = 44100
+
+
+class Font(NamedTuple):
+    path: str
+    group: str  # MuseScore's began as Fluid
+    kits: Sequence[int]
+
+
+_GS_KITS = 0, 8, 16, 24, 25, 32
+_FLUID_KITS = *range(20), 24, 25, *range(32, 37)
+FONTS = (
+    Font("sounds/sf2/FluidR3_GM.sf2", "Fluid", _FLUID_KITS),
+    Font("sounds/sf3/MuseScore_General_Lite.sf3", "Fluid", _GS_KITS),
+    Font("sounds/sf2/TimGM6mb.sf2", "TimGM", _GS_KITS),
+    Font("sounds/sf2/sf_GMbank.sf2", "GMbank", _GS_KITS),
+    Font("sounds/sf2/OPL-3_FM_128M.sf2", "OPL3", (0,)),
+)
+_KINDS = {
+    "closed hihat": (42, 44),
+    "open hihat": (46,),
+    "low tom": (41, 43),
+    "mid tom": (45, 47),
+    "high tom": (48, 50),
+    "crash": (49, 52, 55, 57),
+    "ride": (51, 53, 59),
+}
+_PERCUSSION = {
+    "stick": (31, 37),
+    "tambourine": (54, 83),
+    "cowbell": (56, 67, 68),
+    "hand drum": range(60, 67),
+    "shaker": (69, 70, 82),
+    "scraper": (58, 71, 72, 73, 74, 78, 79),
+    "wood": (75, 76, 77, 85),
+    "bell": (80, 81, 84),
+    "effect": (27, 29, 30),
+}
+_REVERSE_CYMBAL = 24, 52  # a kit and a key
+_DRUM_PROGRAMS = 47, 116, 117, 118, 119, 127  # timpani, toms, a gunshot: neither in nor out
+_BASSES = range(32, 40)
+_TICKS = 1000  # a second, which each note has to itself
+_ALL_SOUND_OFF = 120
+
+
+class Note(NamedTuple):
+    channel: int
+    program: int
+    key: int
+    velocity: int = 110
+    ticks: int = 850
+
+
+def play(font: Path, notes: Sequence[Note]) -> list[clips.Sound | None]:
+    """Each note alone and dry, through the program fluidsynth."""
+    track = mido.MidiTrack()
+    for note in notes:
+        for kind, wait, values in (
+            ("program_change", 50, {"program": note.program}),
+            ("note_on", 0, {"note": note.key, "velocity": note.velocity}),
+            ("note_off", note.ticks, {"note": note.key}),
+            ("control_change", 900 - note.ticks, {"control": _ALL_SOUND_OFF}),
+            ("control_change", _TICKS - 950, {"control": _ALL_SOUND_OFF}),
+        ):
+            track.append(mido.Message(kind, channel=note.channel, time=wait, **values))
+    with TemporaryDirectory() as folder:
+        song, take = Path(folder, "notes.mid"), Path(folder, "notes.wav")
+        mido.MidiFile(ticks_per_beat=_TICKS // 2, tracks=[track]).save(song)
+        command = ["fluidsynth", "-niq", "-f", os.devnull, "-R", "0", "-C", "0", "-O", "float"]
+        command += ["-r", str(RATE), "-F", str(take), str(font), str(song)]
+        subprocess.run(command, check=True, capture_output=True)
+        return each_second(take, len(notes))
+
+
+def _inverted(keys: dict[str, Sequence[int]]) -> dict[int, str]:
+    return {key: name for name, some in keys.items() for key in some}
+
+
+def kits(share: Path, font: Font) -> Iterator[Sample]:
+    kinds, families = _inverted({**_KINDS}), _inverted(_PERCUSSION)
+    notes = [
+        Note(midi.DRUM_CHANNEL, kit, key)
+        for kit in font.kits
+        for key in (*general_midi.LABELS, *families)
+        if (kit, key) != _REVERSE_CYMBAL and (kit in _GS_KITS or key in general_midi.LABELS)
+    ]
+    for note, sound in zip(notes, play(share / font.path, notes), strict=True):
+        name = f"{Path(font.path).stem}-kit{note.program}-{note.key}"
+        if family := families.get(note.key):
+            yield Sample(
+                name, OTHER, family, "effect" if family == "effect" else "percussion", sound
+            )
+        else:
+            label = general_midi.LABELS[note.key]
+            yield Sample(name, label, font.group, kinds.get(note.key, ""), sound)
+
+
+def instruments(share: Path, font: Font, rng: np.random.Generator) -> Iterator[Sample]:
+    """A note of each program, held or short; and more of the basses, which are most like kicks."""
+    notes = [
+        Note(
+            channel=0,
+            program=program,
+            key=int(rng.integers(28, 53) if program in _BASSES else rng.integers(43, 85)),
+            velocity=int(rng.integers(70, 128)),
+            ticks=int(rng.choice([150, 300, 850])),
+        )
+        for program in (*range(128), *_BASSES, *_BASSES)
+        if program not in _DRUM_PROGRAMS
+    ]
+    sounds = play(share / font.path, notes)
+    for number, (note, sound) in enumerate(zip(notes, sounds, strict=True)):
+        family = program_to_instrument_class(note.program).lower()
+        kind = {"percussive": "percussion", "sound effects": "effect"}.get(family, "instrument")
+        name = f"{Path(font.path).stem}-program{note.program}-{number}"
+        yield Sample(name, OTHER, "effect" if kind == "effect" else family, kind, sound)
