@@ -38,7 +38,9 @@ bass-models: $(VENV)/installed
 
 # SAMPLES is a manifest of the one-shots that tasks/drums/models/README.md names.
 drum-models: $(VENV)/installed
-	$(BIN)/python -m tasks.drums experiment=shipped_classifier "data.train='$(SAMPLES)'" \
+	test -e outputs/collection/manifest.csv || \
+		$(BIN)/python -m tasks.drums.collection "$(SAMPLES)" -o outputs/collection
+	$(BIN)/python -m tasks.drums experiment=shipped_classifier data.train=outputs/collection/manifest.csv \
 		hydra.run.dir=outputs/shipped/classifier
 	$(BIN)/python -m tasks.drums experiment=shipped_transcriber "data.oneshots='$(SAMPLES)'" \
 		"data.patterns='$(SONGS)'" hydra.run.dir=outputs/shipped/transcriber

@@ -1,8 +1,9 @@
-"""The classifier beside an SVM, under changes that should not matter, and against the clock."""
+"""The shipped classifier on new sounds, under changes that should not matter, and timed."""
 
+import argparse
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,19 +11,17 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import soundfile
 import torch
-from hydra import compose, initialize_config_dir
 from scipy.signal import resample_poly
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.timing import best_of, seconds
 from tasks import audio
-from tasks.common import grid, networks
-from tasks.drums import Classifier
-from tasks.drums.classifier import experiment, lessons
+from tasks.common import console
+from tasks.drums import Classifier, clips, corpus
+from tasks.drums.classifier.frontends import Frontend
+from tasks.drums.collection.sample import OTHER
 
 CHANGES: dict[str, Callable[[np.ndarray, int], tuple[np.ndarray, int]]] = {
     "40 dB quieter": lambda x, rate: (x / 100, rate),
@@ -34,40 +33,61 @@ CHANGES: dict[str, Callable[[np.ndarray, int], tuple[np.ndarray, int]]] = {
     "at 16 kHz": lambda x, rate: (resample_poly(x, 16000, rate), 16000),
     "cut to 0.4 s": lambda x, rate: (x[: rate * 2 // 5], rate),
 }
+_MFCC = Frontend("mfcc", rate=22050, seconds=0.65, window=2048, hop=256, bands=48)
 
 
-def _config(manifest: Path, *overrides: str) -> dict:
-    with initialize_config_dir(str(networks.CONFIGS / "drums"), version_base="1.3"):
-        return grid.resolved(compose("drums", [f"data.train='{manifest}'", *overrides]))
+def _moments(examples: Sequence[corpus.Example]) -> np.ndarray:
+    """(examples, 40): the means and deviations of 20 MFCCs."""
+    sounds = [example.sound for example in examples]
+    batch = clips.stack(sounds, _MFCC.rate, _MFCC.seconds, torch.device("cpu"))
+    frames = torch.cat([_MFCC(some) for some in batch.split(clips.BATCH)])
+    return torch.cat([frames.mean(1), frames.std(1)], 1).numpy()
 
 
-def _svm(manifest: Path) -> float:
-    """On the means and deviations of 20 MFCCs, in the classifier's own folds."""
-    data = lessons.prepare(_config(manifest, "frontend=mfcc", "augment=none"))
-    rows = torch.cat([data.frames.mean(1), data.frames.std(1)], 1).cpu().numpy()
+def _svm(train: Path, examples: Sequence[corpus.Example]) -> list[str]:
+    learned = corpus.load(train, _MFCC.seconds, console.Skipped())
     svm = make_pipeline(StandardScaler(), SVC(C=10, class_weight="balanced"))
-    said = cross_val_predict(svm, rows, data.truth, cv=PredefinedSplit(data.folds))
-    return balanced_accuracy_score(data.truth, said)
+    svm.fit(_moments(learned), [example.label for example in learned])
+    return svm.predict(_moments(examples)).tolist()
 
 
-def report(manifest: Path) -> None:
-    configs = [_config(manifest, f"seed={seed}") for seed in range(10, 15)]
-    scores = [row["score"] for row in experiment.search(configs, lambda _: None)]
-    print(f"balanced accuracy: {np.mean(scores):.3f} +- {np.std(scores):.3f} over five seeds")
-    print(f"  MFCC + SVM: {_svm(manifest):.3f}")
+def _score(name: str, labels: Sequence[str], examples: Sequence[corpus.Example]) -> None:
+    """A drum that is called `other` counts as wrong."""
+    said = np.array(labels)
+    truth = np.array([example.label for example in examples])
+    recalls = {label: np.mean(said[truth == label] == label) for label in np.unique(truth)}
+    print(f"{name}: " + ", ".join(f"{label} {recall:.3f}" for label, recall in recalls.items()))
+    if drums := [recall for label, recall in recalls.items() if label != OTHER]:
+        print(f"  balanced accuracy over the drums: {np.mean(drums):.3f}")
+        print(f"  drums called other: {np.mean(said[truth != OTHER] == OTHER):.1%}")
 
-    model = Classifier.load()
-    paths = [Path(example.name) for example in lessons.prepare(configs[0]).examples]
+
+def _quality(model: Classifier, examples: Sequence[corpus.Example]) -> None:
+    verdicts = model.judge([example.sound for example in examples])
+    _score("recall", [verdict.label for verdict in verdicts], examples)
+    for label, kinds in model.kinds.items():
+        right = [
+            verdict.kind == example.kind
+            for verdict, example in zip(verdicts, examples, strict=True)
+            if verdict.label == example.label == label and example.kind in kinds.names
+        ]
+        if right:
+            print(f"  kinds of {label}, where the label is right: {sum(right)} of {len(right)}")
+
+
+def _steadiness(model: Classifier, paths: Sequence[Path]) -> None:
     sounds = [*map(audio.read, paths)]
     plain = np.array([model(*sound).label for sound in sounds])
     for name, change in CHANGES.items():
         kept = np.mean(plain == [model(*change(*sound)).label for sound in sounds])
         print(f"labels unchanged {name}: {kept:.1%}")
 
+
+def _speed(model: Classifier, paths: Sequence[Path]) -> None:
     with TemporaryDirectory() as folder:
-        long = [Path(folder, f"{n}.wav") for n in range(len(sounds))]
-        for path, (samples, rate) in zip(long, sounds, strict=True):
-            padded = np.pad(samples, (0, 3 * rate - len(samples)))
+        long = [Path(folder, f"{n}.wav") for n in range(len(paths))]
+        for path, (samples, rate) in zip(long, map(audio.read, paths), strict=True):
+            padded = np.pad(samples, (0, 3 * rate))[: 3 * rate]
             soundfile.write(path, np.stack([padded, padded], 1), rate, "PCM_24")
         for name, files in (("as given", paths), ("3 s of 24-bit stereo", long)):
             time = best_of(lambda files=files: list(model.files(files)))
@@ -76,3 +96,23 @@ def report(manifest: Path) -> None:
         for name, source in (("one file", paths[0]), (f"{len(long)} long files", folder)):
             time = seconds(partial(subprocess.run, [*command, source], capture_output=True))
             print(f"the command, on {name}: {time:.1f} s")
+
+
+def report(manifest: Path, train: Path | None = None) -> None:
+    """`train` is what the model learned from, for an SVM to learn from too."""
+    model = Classifier.load()
+    examples = corpus.load(manifest, model.frontend.seconds, console.Skipped())
+    _quality(model, examples)
+    if train:
+        _score("MFCC + SVM", _svm(train, examples), examples)
+    paths = [Path(example.name) for example in examples]
+    _steadiness(model, paths)
+    _speed(model, paths)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.drums.classifier", description=__doc__)
+    parser.add_argument("manifest", type=Path, help="a CSV of path, label and maybe kind")
+    parser.add_argument("--train", type=Path, help="a manifest for the SVM to learn from")
+    options = parser.parse_args()
+    report(options.manifest, options.train)

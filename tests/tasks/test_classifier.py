@@ -11,12 +11,12 @@ from sklearn.metrics import balanced_accuracy_score
 from tasks import audio
 from tasks.drums import Classifier, Transcriber
 from tasks.drums.augment import Augmenter
-from tasks.drums.classifier import dataset, lessons
+from tasks.drums.classifier import dataset, features
 from tasks.drums.classifier.frontends import Frontend, magnitudes
 from tasks.drums.classifier.pooling import Pooling
 from tasks.drums.classifier.recipes import Augmentation
 from tasks.drums.classifier.report import Report
-from tasks.drums.classifier.training import Folds
+from tasks.drums.classifier.training import FoldReadouts
 from tasks.drums.sorting import Sorter
 from tasks.drums.transcriber.model import SHIPPED as TRANSCRIBER
 
@@ -210,7 +210,7 @@ def test_folds_keep_groups_and_copies_together_and_match_sklearn(samples, tmp_pa
     )
 
     frontend, augment = Frontend("mfcc", 16000, 0.2, 512, 256), Augmentation(Augmenter(), 2, 100, 0)
-    rows = (taught := lessons.prepare(data, frontend, augment, CPU)).frames.mean(1).double()
+    rows = (taught := features.prepare(data, frontend, augment, CPU)).frames.mean(1).double()
     truth, folds = np.tile(data.truth, 3), np.tile(data.folds, 3)
     weights = 1 / np.bincount(truth)[truth] / 3
 
@@ -218,7 +218,7 @@ def test_folds_keep_groups_and_copies_together_and_match_sklearn(samples, tmp_pa
         fitted = Ridge(0.01).fit(rows[learned], np.eye(3)[truth][learned], weights[learned])
         return fitted.predict(rows[:19][data.folds == scored])
 
-    ours = Folds(taught, rows)
+    ours = FoldReadouts(taught, rows)
     held_out = ours.held_out_scores([0.01])[0][data.folds == 0]
     np.testing.assert_allclose(held_out, sklearns(folds > 0, 0), atol=1e-8)
     without_first = ours.inner_labels([0.01])[0, 0]

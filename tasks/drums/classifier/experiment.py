@@ -16,13 +16,13 @@ from tasks.common.networks import FAILED, Config, Row, named
 from tasks.drums import corpus
 from tasks.drums.classifier import dataset, selection
 from tasks.drums.classifier.dataset import Dataset, Extent
-from tasks.drums.classifier.lessons import MARGIN
+from tasks.drums.classifier.features import MARGIN
 from tasks.drums.classifier.model import Classifier, Kinds
 from tasks.drums.classifier.pooling import pooled
 from tasks.drums.classifier.recipes import Recipe, candidates
 from tasks.drums.classifier.report import Report
 from tasks.drums.classifier.selection import Fitted, Trial
-from tasks.drums.classifier.training import Folds
+from tasks.drums.classifier.training import FoldReadouts
 
 _BASELINE_ALPHAS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
 
@@ -75,27 +75,27 @@ def _choose(
 
 def _classifier(fitted: Fitted, kinds: dict[str, Kinds]) -> Classifier:
     """Of all the sounds, at the best alpha."""
-    lessons = fitted.folds.lessons
-    trial = selection.best(fitted.trials, lessons.data)
+    features = fitted.folds.features
+    trial = selection.best(fitted.trials, features.data)
     recipe = trial.recipe
     network = rt.SequenceClassifier(
         fitted.reservoir,
         fitted.folds.readout(recipe.alpha),
         summary=recipe.pooling.summary,
         splits=recipe.pooling.splits,
-        normalise=lessons.scale,
+        normalise=features.scale,
     )
     network.sharpness = trial.sharpness
-    return Classifier(recipe.frontend, network, lessons.data.labels, kinds)
+    return Classifier(recipe.frontend, network, features.data.labels, kinds)
 
 
-def _baseline(recipe: Recipe, folds: Folds) -> Fitted:
+def _baseline(recipe: Recipe, folds: FoldReadouts) -> Fitted:
     """The same readout, on the pooled frames themselves."""
-    lessons = folds.lessons
-    direct = networks.no_reservoir(lessons.frames.shape[2], lessons.frames.device)
-    (rows,) = pooled(direct, lessons.frames, lessons.lengths, [recipe.pooling])
+    features = folds.features
+    direct = networks.no_reservoir(features.frames.shape[2], features.frames.device)
+    (rows,) = pooled(direct, features.frames, features.lengths, [recipe.pooling])
     recipes = [recipe._replace(alpha=alpha) for alpha in _BASELINE_ALPHAS]
-    linear = Folds(lessons, rows)
+    linear = FoldReadouts(features, rows)
     return Fitted(direct, linear, selection.trials_of(recipes, linear, nested=True))
 
 

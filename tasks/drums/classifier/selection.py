@@ -11,11 +11,11 @@ from torch import Tensor
 import reservoir_torch as rt
 from tasks.common import networks
 from tasks.drums.classifier.dataset import Dataset
-from tasks.drums.classifier.lessons import prepare
+from tasks.drums.classifier.features import prepare
 from tasks.drums.classifier.pooling import pooled
 from tasks.drums.classifier.recipes import Recipe
 from tasks.drums.classifier.report import Report
-from tasks.drums.classifier.training import Folds, balancing_weights, calibrate
+from tasks.drums.classifier.training import FoldReadouts, balancing_weights, calibrate
 
 
 class Trial(NamedTuple):
@@ -24,14 +24,14 @@ class Trial(NamedTuple):
     recipe: Recipe
     chances: Array  # (examples, labels)
     sharpness: float
-    inner: Array | None  # (folds, examples), as from `Folds.inner_labels`
+    inner: Array | None  # (folds, examples), as from `FoldReadouts.inner_labels`
 
 
 class Fitted(NamedTuple):
     """What is shared by recipes that differ only in their alpha."""
 
     reservoir: rt.Reservoir
-    folds: Folds
+    folds: FoldReadouts
     trials: list[Trial]
 
 
@@ -41,13 +41,13 @@ def accuracy(said: Array, truth: Array) -> float:
     return float(balancing_weights(truth[scored]) @ (said == truth)[scored])
 
 
-def trials_of(recipes: Sequence[Recipe], folds: Folds, nested: bool) -> list[Trial]:
+def trials_of(recipes: Sequence[Recipe], folds: FoldReadouts, nested: bool) -> list[Trial]:
     """The `recipes` differ only in their alpha."""
     alphas = [recipe.alpha for recipe in recipes]
     inner = folds.inner_labels(alphas) if nested and len(folds.numbers) > 2 else None
     trials = []
     for place, scores in enumerate(folds.held_out_scores(alphas)):
-        sharpness = calibrate(scores, folds.lessons.data.truth)
+        sharpness = calibrate(scores, folds.features.data.truth)
         chances = (sharpness * scores).softmax(1).numpy()
         trials.append(
             Trial(recipes[place], chances, sharpness, None if inner is None else inner[place])
@@ -71,13 +71,13 @@ def fit(
     recipes: Sequence[Recipe], data: Dataset, device: torch.device, nested: bool
 ) -> Iterator[Fitted]:
     """For one of `by_reservoir`'s groups."""
-    lessons = prepare(data, recipes[0].frontend, recipes[0].augment, device)
-    reservoir = networks.reservoir(lessons.frames.shape[2], recipes[0].reservoir, str(device))
+    features = prepare(data, recipes[0].frontend, recipes[0].augment, device)
+    reservoir = networks.reservoir(features.frames.shape[2], recipes[0].reservoir, str(device))
     groups = _alike(recipes, "pooling")
     poolings = [group[0].pooling for group in groups]
-    found: list[Tensor] = pooled(reservoir, lessons.frames, lessons.lengths, poolings)
+    found: list[Tensor] = pooled(reservoir, features.frames, features.lengths, poolings)
     for group, rows in zip(groups, found, strict=True):
-        folds = Folds(lessons, rows)
+        folds = FoldReadouts(features, rows)
         yield Fitted(reservoir, folds, trials_of(group, folds, nested))
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 import reservoir_torch as rt
 from tasks.common import trainers
-from tasks.drums.classifier.lessons import Lessons
+from tasks.drums.classifier.features import Features
 from tasks.drums.classifier.model import Kinds
 
 _HELPERS = -1  # the fold of examples that are always learned and never scored
@@ -40,18 +40,18 @@ def _statistics(
     return trainers.statistics(readout, batches)
 
 
-class Folds:
+class FoldReadouts:
     """The statistics of each fold's rows. Their sums give any fold's readout at any alpha."""
 
-    def __init__(self, lessons: Lessons, rows: Tensor) -> None:
-        self.lessons = lessons
-        self.rows = rows.unflatten(0, (lessons.copies, -1))
-        self.folds = lessons.data.folds
+    def __init__(self, features: Features, rows: Tensor) -> None:
+        self.features = features
+        self.rows = rows.unflatten(0, (features.copies, -1))
+        self.folds = features.data.folds
         self.numbers = np.unique(self.folds).tolist()
-        self.blank = self._ridge(len(lessons.data.labels), 0)
-        helpers = len(lessons.truth) - len(self.folds)
+        self.blank = self._ridge(len(features.data.labels), 0)
+        helpers = len(features.truth) - len(self.folds)
         padded = np.pad(self.folds, (0, helpers), constant_values=_HELPERS)
-        truth, weights = lessons.truth, balancing_weights(lessons.truth)
+        truth, weights = features.truth, balancing_weights(features.truth)
         self.parts = {
             fold: _statistics(self.blank, self.rows, places, truth[places], weights[places])
             for fold in (*self.numbers, _HELPERS)
@@ -99,10 +99,10 @@ class Folds:
     def kinds(self, alpha: float) -> dict[str, Kinds]:
         """A further readout for each label of which the data names two kinds or more."""
         found = {}
-        for label, names in _kinds_of(self.lessons).items():
+        for label, names in _kinds_of(self.features).items():
             own = [
                 (place, names.index(example.kind))
-                for place, example in enumerate(self.lessons.examples)
+                for place, example in enumerate(self.features.examples)
                 if example.label == label and example.kind in names
             ]
             places, truth = np.transpose(own)
@@ -112,13 +112,13 @@ class Folds:
         return found
 
 
-def _kinds_of(lessons: Lessons) -> dict[str, list[str]]:
+def _kinds_of(features: Features) -> dict[str, list[str]]:
     """A kind goes with its commonest label: whoever corrects a label may leave the old kind."""
-    pairs = Counter((one.kind, one.label) for one in lessons.data.examples if one.kind)
+    pairs = Counter((one.kind, one.label) for one in features.data.examples if one.kind)
     owners = dict(pair for pair, _ in reversed(pairs.most_common()))
     kinds = {
         label: sorted(kind for kind, owner in owners.items() if owner == label)
-        for label in lessons.data.labels
+        for label in features.data.labels
     }
     return {label: names for label, names in kinds.items() if len(names) > 1}
 

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 from tasks.drums import clips
 from tasks.drums.collection import names
-from tasks.drums.collection.sample import OTHER, Sample, each_second
+from tasks.drums.collection.sample import OTHER, Sample, each_second, installed
 
 _BAR = 192  # ticks; each patch has a bar of a second to itself
 _TEMPO = 240
@@ -42,7 +42,7 @@ def _play(patches: Sequence[Path]) -> list[clips.Sound | None]:
 
 def patches(share: Path) -> Iterator[Sample]:
     """Those whose name or folder tells what they are."""
-    paths = sorted((share / "lmms/samples/drumsynth").glob("*/*.ds"))
+    paths = installed(share, "lmms/samples/drumsynth/*/*.ds")
     for path, sound in zip(paths, _play(paths), strict=True):
         folder = path.parent.name
         name = f"drumsynth-{folder}-{path.stem}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from tasks.common import console
 from tasks.drums import clips
 from tasks.drums.collection import names
-from tasks.drums.collection.sample import OTHER, SECONDS, Sample
+from tasks.drums.collection.sample import OTHER, SECONDS, Sample, installed
 
 _SONIC_PI, _LMMS = "sonic-pi/samples", "lmms/samples"
 _HYDROGEN = "hydrogen/data/drumkits"
@@ -41,12 +41,6 @@ _PERCUSSION = (
 )
 
 
-def _found(share: Path, pattern: str) -> list[Path]:
-    if not (paths := sorted(share.glob(pattern))):
-        raise ValueError(f"there is no {share / pattern}; the model card lists the packages")
-    return paths
-
-
 def _samples(paths: Sequence[Path], family: str, kind: str) -> Iterator[Sample]:
     for path, sound in zip(paths, chain.from_iterable(clips.read(paths, SECONDS)), strict=True):
         if isinstance(sound, Exception):
@@ -57,9 +51,9 @@ def _samples(paths: Sequence[Path], family: str, kind: str) -> Iterator[Sample]:
 
 def others(share: Path) -> Iterator[Sample]:
     for pattern, family, kind, most in _FILES:
-        paths = _found(share, pattern)
+        paths = installed(share, pattern)
         yield from _samples(paths[:: -(-len(paths) // most)], family, kind)
-    for path in chain.from_iterable(_found(share, pattern) for pattern in _PERCUSSION):
+    for path in chain.from_iterable(installed(share, pattern) for pattern in _PERCUSSION):
         family = names.percussion_of(path.stem)
         # A kit's "Bell" is its ride's.
         if family and not (

@@ -22,6 +22,13 @@ class Sample(NamedTuple):
     sound: clips.Sound | None  # None if it is silent
 
 
+def installed(share: Path, pattern: str) -> list[Path]:
+    """The files of a package that match."""
+    if not (paths := sorted(share.glob(pattern))):
+        raise ValueError(f"there is no {share / pattern}; the model card lists the packages")
+    return paths
+
+
 def each_second(take: Path, count: int) -> list[clips.Sound | None]:
     """The sounds of a take that gives a second to each."""
     with soundfile.SoundFile(take) as file:

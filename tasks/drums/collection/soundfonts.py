@@ -13,7 +13,7 @@ from pretty_midi import program_to_instrument_class
 
 from tasks import midi
 from tasks.drums import clips, general_midi
-from tasks.drums.collection.sample import OTHER, Sample, each_second
+from tasks.drums.collection.sample import OTHER, Sample, each_second, installed
 
 RATE = 44100
 
@@ -68,8 +68,9 @@ class Note(NamedTuple):
     ticks: int = 850
 
 
-def play(font: Path, notes: Sequence[Note]) -> list[clips.Sound | None]:
+def play(share: Path, font: Font, notes: Sequence[Note]) -> list[clips.Sound | None]:
     """Each note alone and dry, through the program fluidsynth."""
+    (path,) = installed(share, font.path)  # or fluidsynth would play its default
     track = mido.MidiTrack()
     for note in notes:
         for kind, wait, values in (
@@ -84,7 +85,7 @@ def play(font: Path, notes: Sequence[Note]) -> list[clips.Sound | None]:
         song, take = Path(folder, "notes.mid"), Path(folder, "notes.wav")
         mido.MidiFile(ticks_per_beat=_TICKS // 2, tracks=[track]).save(song)
         command = ["fluidsynth", "-niq", "-f", os.devnull, "-R", "0", "-C", "0", "-O", "float"]
-        command += ["-r", str(RATE), "-F", str(take), str(font), str(song)]
+        command += ["-r", str(RATE), "-F", str(take), str(path), str(song)]
         subprocess.run(command, check=True, capture_output=True)
         return each_second(take, len(notes))
 
@@ -101,7 +102,7 @@ def kits(share: Path, font: Font) -> Iterator[Sample]:
         for key in (*general_midi.LABELS, *families)
         if (kit, key) != _REVERSE_CYMBAL and (kit in _GS_KITS or key in general_midi.LABELS)
     ]
-    for note, sound in zip(notes, play(share / font.path, notes), strict=True):
+    for note, sound in zip(notes, play(share, font, notes), strict=True):
         name = f"{Path(font.path).stem}-kit{note.program}-{note.key}"
         if family := families.get(note.key):
             yield Sample(
@@ -125,7 +126,7 @@ def instruments(share: Path, font: Font, rng: np.random.Generator) -> Iterator[S
         for program in (*range(128), *_BASSES, *_BASSES)
         if program not in _DRUM_PROGRAMS
     ]
-    sounds = play(share / font.path, notes)
+    sounds = play(share, font, notes)
     for number, (note, sound) in enumerate(zip(notes, sounds, strict=True)):
         family = program_to_instrument_class(note.program).lower()
         kind = {"percussive": "percussion", "sound effects": "effect"}.get(family, "instrument")

@@ -20,7 +20,7 @@ MARGIN = 1.15  # more is read than is heard, for copies that are played faster
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Features:
     data: Dataset
     examples: Sequence[corpus.Example]  # the data's, which are scored, and then any that only help
     truth: Array  # (examples,) places in the data's labels
@@ -36,7 +36,7 @@ class Lessons:
 @lru_cache(maxsize=4)
 def prepare(
     data: Dataset, frontend: Frontend, augment: Augmentation, device: torch.device
-) -> Lessons:
+) -> Features:
     if augment.synthetic_kits and not {*data.labels} & {*drum_machine.VOICES}:
         drums = ", ".join(drum_machine.VOICES)
         raise ValueError(f"augment.synthetic_kits needs a class among {drums}")
@@ -66,7 +66,7 @@ def prepare(
     # To a total variance of 1, so that one input scaling suits every front end.
     variance, centre = torch.var_mean(heard, 0)
     spread = max(float(variance.sum().sqrt()), 1e-6)
-    return Lessons(
+    return Features(
         data,
         examples,
         truth,
