@@ -11,12 +11,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _local = threading.local()
 
@@ -47,7 +44,7 @@ def _pool(size: int) -> ThreadPoolExecutor:
     return pool
 
 
-def imap(
+def imap[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], window: int
 ) -> Iterator[Result]:
     """`map` on the pool, without gradients. Item i starts only after item i - window has ended."""
@@ -75,6 +72,22 @@ def imap(
     finally:
         abandoned.set()
         wait([future for future in running if not future.cancel()])
+
+
+def each(function: Callable[[int], None], count: int) -> None:
+    """Calls compiled code with 0 to `count` - 1 at once. This thread takes the first itself."""
+    if count == 1:
+        return function(0)
+    others = [_pool(available()).submit(function, number) for number in range(1, count)]
+    try:
+        function(0)
+        for number, future in enumerate(others, 1):
+            if future.cancel():  # no worker has begun it
+                function(number)
+    finally:
+        for future in others:
+            if not future.cancel():
+                future.result()
 
 
 class _BlasLimit:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from device_calls import API, numbers
 from kernel_cases import compare
 from oracles import assert_near, randn
 
@@ -79,10 +80,10 @@ def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch, deep):
     if deep:
         layer = rt.Deep(rt.Reservoir(2, 70, seed=0), rt.Reservoir(70, 70, seed=1))
         model = rt.Network(layer.double(), 3, input_to_readout=True)
+    runner = Runner([model.replace(seed=seed).layer.to("meta") for seed in range(2)])
     monkeypatch.setattr(rt.kernels, "advance", lambda *a: launches.append(1) or (a[4], a[4][:, :0]))
     monkeypatch.setattr(rt.engine.runner, "chunk_shape", lambda *_: (64, 16))
     examples = Examples.pack((2, 3), randn(3, 99, 2), randn(3, 99, 3), washout=5, weights=[1, 2, 3])
-    runner = Runner([model.replace(seed=seed).layer.to("meta") for seed in range(2)])
     folder = model.readout.folder(afresh=True)
     heard = Intake(model.units, runner.like, folder)([examples])
     statistics = model.gather(heard, folder, runner)
@@ -95,6 +96,23 @@ def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch, deep):
 @needs_gpu
 def test_cuda_tensors_get_the_triton_kernels(cuda):
     assert op.back_end(torch.device("cuda", 0)) is cuda
+
+
+@needs_gpu
+@pytest.mark.parametrize("job", API)
+def test_a_call_gives_the_hosts_result(job):
+    assert_near(numbers(job, "cuda"), numbers(job, "cpu"), 1e-4)
+
+
+@needs_gpu
+@pytest.mark.parametrize("radius", [0.9, 3])
+def test_a_long_sequence_in_pieces_equals_one_lane(radius):
+    reservoir = rt.Reservoir(2, 300, spectral_radius=radius, seed=0, device="cuda")
+    u, state, parts = randn(30_000, 2, dtype=torch.float32).cuda(), None, []
+    for part in u.split(1000):  # too short to be cut
+        states, state = reservoir(part, state)
+        parts.append(states)
+    assert_near(reservoir(u)[0], torch.cat(parts), 1e-5)
 
 
 @needs_gpu
@@ -158,3 +176,21 @@ def test_a_composition_closes_its_loop_in_one_launch(on_triton, cuda, data, monk
         monkeypatch.setattr(cuda, "advance", lambda *a: launches.append(1) or advance(*a))
         assert_near(moved.generate(x, 4), expected, 1e-8)
     assert len(launches) == 2  # the prefix, and the loop
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 1e-13])
+def test_a_card_with_slow_float64_multiplies_digits_where_that_is_harmless(
+    on_triton, device, monkeypatch, alpha
+):
+    from reservoir_torch.kernels.cuda import gram
+
+    monkeypatch.setattr(rt.readouts.statistics, "_FEWEST_FEATURES", 1)
+    monkeypatch.setattr(rt.kernels.cpu.tiles, "IS_FAST", False)
+    x, y = randn(500, 9, dtype=torch.float32), randn(500, 2, seed=1)
+    x[:, 0] = x[:, 1]  # so that only alpha can cover the rounding
+    expected = rt.Ridge(9, 2, alpha=alpha).fit(x, y).seen.gram.tril()
+    monkeypatch.setattr(rt.kernels.devices, "has_slow_float64", lambda _: True)
+    monkeypatch.setattr(gram, "BLOCK", 256)
+    with on_triton(rt.Ridge(9, 2, alpha=alpha)) as ridge:
+        error = (ridge.fit(x, y).seen.gram.tril().cpu() - expected).abs().max()
+    assert 1e-9 < error < 1e-4 if alpha > 1e-9 else error < 1e-11

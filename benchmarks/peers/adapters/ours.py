@@ -7,7 +7,6 @@ from torch import Tensor
 import reservoir_torch as rt
 from benchmarks.peers import data
 from benchmarks.peers.adapter import (
-    ALPHA,
     BIAS,
     DEEP_SCALING,
     INPUT_SCALING,
@@ -23,10 +22,11 @@ from benchmarks.peers.adapter import (
 
 class Ours(Adapter):
     def array(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(super().array(values))
+        return torch.from_numpy(super().array(values)).to(self.device)
 
     def build(self, network: Network) -> None:
         shared = {"leak_rate": LEAK, "input_scaling": INPUT_SCALING, "bias_scaling": BIAS}
+        shared["device"] = self.device
         if network.matrix is None:
             self.reservoir = rt.Reservoir(
                 network.inputs, network.units, spectral_radius=RADIUS, seed=SEED, **shared
@@ -42,7 +42,7 @@ class Ours(Adapter):
         return self.reservoir(u)[0]
 
     def fit(self, u: Tensor, y: Tensor) -> None:
-        self.esn = rt.ESN(self.reservoir, y.shape[1], alpha=ALPHA).fit(u, y, washout=WASHOUT)
+        self.esn = rt.ESN(self.reservoir, y.shape[1], alpha=self.alpha).fit(u, y, washout=WASHOUT)
 
     def predict(self, u: Tensor) -> Tensor:
         return self.esn.predict(u)
@@ -54,7 +54,7 @@ class Ours(Adapter):
         self.build(network)
         changes = {"input_size": network.units, "input_scaling": DEEP_SCALING, "seed": SEED + 1}
         layers = rt.Deep(self.reservoir, self.reservoir.replace(**changes))
-        self.esn = rt.Network(layers, y.shape[1], alpha=ALPHA).fit(u, y, washout=WASHOUT)
+        self.esn = rt.Network(layers, y.shape[1], alpha=self.alpha).fit(u, y, washout=WASHOUT)
 
     def stepper(self) -> rt.Stream:
         return self.esn.stream()
