@@ -8,6 +8,7 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import avg_pool1d, interpolate
 
+from reservoir_torch.kernels import to_device
 from tasks.common.checks import within
 
 _RIPPLES = 6  # cosines over the ten octaves that make up an equaliser curve
@@ -38,7 +39,8 @@ class Augmenter:
         count, length = clips.shape
 
         def between(low: float, high: float) -> Tensor:
-            return (low + (high - low) * torch.rand(count, 1, generator=generator)).to(clips.device)
+            drawn = low + (high - low) * torch.rand(count, 1, generator=generator)
+            return to_device(drawn, clips.device)
 
         def sometimes(chance: float, value: Tensor, otherwise: float) -> Tensor:
             return value.where(between(0, 1) < chance, otherwise)
@@ -58,14 +60,14 @@ class Augmenter:
         gain = (decibels * math.log(10) / 20).exp() * (1 + (hertz / corner) ** 16).rsqrt()
         clips = normalised(torch.fft.irfft(torch.fft.rfft(clips, size) * gain, size)[:, :length])
         if self.reverb:
-            some = _some(count, self.reverb, generator).to(clips.device)
+            some = to_device(_some(count, self.reverb, generator), clips.device)
             clips[some] = _reverberated(clips[some], rate, generator)
         if self.compression:
             clips = _compressed(clips, rate, sometimes(self.compression, between(0.2, 0.6), 0))
 
         drive = sometimes(self.distortion, between(1, 4), 0.01)
         clips = (drive * clips).tanh() / drive.tanh()
-        hiss = torch.randn(length, generator=generator).to(clips.device)
+        hiss = to_device(torch.randn(length, generator=generator), clips.device)
         clips += hiss * sometimes(self.noise, 10 ** (between(-70, -45) / 20), 0)
         levels = sometimes(self.bit_depth, 2 ** between(6, 11), 2**23)
         return (clips * levels).round() / levels
@@ -79,11 +81,11 @@ def _some(count: int, chance: float, generator: torch.Generator) -> Tensor:
 def _reverberated(clips: Tensor, rate: int, generator: torch.Generator) -> Tensor:
     """In rooms and halls, bright or dull. A third are gated, as in the eighties."""
     count, length = clips.shape
-    decay, gate, wet, corner = torch.rand(4, count, 1, generator=generator).to(clips.device)
+    decay, gate, wet, corner = to_device(torch.rand(4, count, 1, generator=generator), clips.device)
     time = torch.arange(length, device=clips.device) / rate
     fading = (-time / (0.03 * 8**decay)).exp()
     envelope = torch.where(gate < 1 / 3, time < 0.08 + 0.6 * gate, fading) * (time > 0.005)
-    echoes = torch.randn(length, generator=generator).to(clips.device) * envelope
+    echoes = to_device(torch.randn(length, generator=generator), clips.device) * envelope
     size = next_fast_len(2 * length, real=True)
     hertz = torch.fft.rfftfreq(size, 1 / rate, device=clips.device)
     colour = (1 + (hertz / (2000 * 6**corner)) ** 2).rsqrt()

@@ -16,7 +16,7 @@ data:
 
 # What is null comes from the recipe. Any other setting of a Reservoir can be added: +model.bias_scaling=1
 model:
-  size: null
+  size: 800
   spectral_radius: null
   leak_rate: null
   input_scaling: null  # of frames whose variance, summed over channels, is 1
@@ -31,12 +31,12 @@ recipes:
   hits:
     frontend: {kind: transients, rate: 22050, seconds: 0.65, window: 2048, hop: 256, bands: 48}
     pooling: {summary: max, splits: [0.1]}
-    model: {size: 800, spectral_radius: 0.7, leak_rate: 1.0, leak_spread: 5.0, input_scaling: 2.0, alpha: [0.1, 0.02]}
+    model: {spectral_radius: 0.7, leak_rate: 1.0, leak_spread: 5.0, input_scaling: 2.0, alpha: [0.1, 0.02]}
   words:
     frontend: {kind: mfcc, rate: 16000, seconds: null, window: 512, hop: 160, bands: 32, coefficients: 13, trim: 30, centring: 0.5}
     pooling: {summary: mean, splits: [0.33, 0.67]}
-    model: {size: 500, spectral_radius: 0.5, leak_rate: 0.2, input_scaling: 1.0, alpha: [0.003]}
+    model: {spectral_radius: 0.5, leak_rate: 0.2, input_scaling: 1.0, alpha: [0.003]}
   textures:
     frontend: {kind: logmel, rate: 22050, seconds: null, window: 1024, hop: 256, bands: 48}
     pooling: {summary: mean, splits: []}
-    model: {size: 1000, spectral_radius: 0.9, leak_rate: 0.3, input_scaling: 2.0, alpha: [0.01, 0.001]}
+    model: {spectral_radius: 0.9, leak_rate: 0.3, input_scaling: 2.0, alpha: [0.01, 0.001]}

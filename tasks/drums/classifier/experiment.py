@@ -195,4 +195,13 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
     return metrics
 
 
-EXPERIMENT = Experiment("balanced_accuracy", True, run, search)
+def _steps(config: Config) -> int:
+    recipes = candidates(config, dataset.survey(_source(config)))
+    data, steps = _load(config, recipes), 0
+    for recipe, *_ in selection.by_reservoir(recipes):
+        sounds = len(data.examples) + recipe.augment.synthetic_kits * len(data.labels)
+        steps += sounds * recipe.augment.copies_of(sounds) * recipe.frontend.frames
+    return steps
+
+
+EXPERIMENT = Experiment("balanced_accuracy", True, run, search, _steps)

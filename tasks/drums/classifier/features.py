@@ -44,11 +44,12 @@ def prepare(
     examples = [*data.examples, *corpus.machine_kits(augment.synthetic_kits, seconds, data.labels)]
     truth = np.searchsorted(data.labels, [example.label for example in examples])
 
-    copies = 1 + min(augment.copies, augment.most_clips // len(examples))
+    copies = augment.copies_of(len(examples))
     shape = frontend(torch.zeros(1, round(seconds * rate))).shape[1:]
     frames = torch.empty(copies, len(examples), *shape, device=device)
     lengths = torch.empty(copies, len(examples), dtype=torch.long, device=device)
-    generator, batch = torch.Generator().manual_seed(0), clips.batch_size(device)
+    generator = torch.Generator().manual_seed(0)
+    batch = clips.BATCH  # on any device, so that all draw the same copies
     with console.progress("features", len(examples)) as advance:
         for start in range(0, len(examples), batch):
             some = slice(start, start + batch)

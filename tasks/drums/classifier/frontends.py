@@ -8,6 +8,7 @@ from torch import Tensor
 from torchaudio import functional
 
 import reservoir_torch as rt
+from reservoir_torch.kernels import to_device
 from tasks.common.checks import one_of, within
 from tasks.drums.filterbank import triangles
 
@@ -61,11 +62,15 @@ class Frontend:
         return (sounding * torch.arange(1, self.frames + 1, device=clips.device)).amax(1)
 
 
+def _beside(clips: Tensor, table: Tensor) -> Tensor:
+    return to_device(table, clips.device, clips.dtype)
+
+
 def _power(clips: Tensor, window: Tensor, hop: int, center: bool = True) -> Tensor:
     """(clips, frames, bins), with a frame for each whole hop."""
     size = len(window)
     spectra = functional.spectrogram(
-        clips, 0, window.to(clips), size, hop, size, None, False, center, "constant"
+        clips, 0, _beside(clips, window), size, hop, size, None, False, center, "constant"
     ).mT[:, : clips.shape[1] // hop]
     return spectra.real.square() + spectra.imag.square()
 
@@ -91,30 +96,32 @@ def _logmel(frontend: Frontend, clips: Tensor) -> Tensor:
     power = _power(clips, torch.hann_window(frontend.window), frontend.hop)
     rate = frontend.rate
     filters = functional.melscale_fbanks(power.shape[2], 20, rate / 2, frontend.bands, rate)
-    return _bels(power @ filters.to(power))
+    return _bels(power @ _beside(clips, filters))
 
 
 def _mfcc(frontend: Frontend, clips: Tensor) -> Tensor:
     cosines = functional.create_dct(frontend.coefficients, frontend.bands, "ortho")
-    return _logmel(frontend, clips) @ cosines.to(clips)
+    return _logmel(frontend, clips) @ _beside(clips, cosines)
 
 
 def _timbre(frontend: Frontend, clips: Tensor) -> Tensor:
     """What differs between kinds of drum more than between kits. The factors weigh the cues."""
     power = _power(clips, torch.hann_window(frontend.window), frontend.hop)
-    hertz = torch.fft.rfftfreq(frontend.window, 1 / frontend.rate, device=clips.device)
-    bands = power @ triangles(hertz, 20, frontend.rate / 2, frontend.bands, knee=150)
+    hertz = torch.fft.rfftfreq(frontend.window, 1 / frontend.rate)
+    bands = power @ _beside(
+        clips, triangles(hertz, 20, frontend.rate / 2, frontend.bands, knee=150)
+    )
     floor = _FLOOR * _top(bands)
     shape = (bands / (bands.amax(2, keepdim=True) + 100 * floor)).sqrt().sqrt()
 
     octaves = triangles(hertz, 150, frontend.rate / 2, 6)
-    octaves /= octaves.sum(0).clamp(min=1e-9)
+    octaves = _beside(clips, octaves / octaves.sum(0).clamp(min=1e-9))
     levels = power @ octaves
     decays = (levels / (levels.amax(1, keepdim=True) + 100 * floor) + 1e-4).log10()
     logs = power.add_(floor).log_()
     flatness = logs @ octaves - (levels + floor).log()
     # Ringing partials keep their shape from frame to frame, and rattling wires do not.
-    change = logs - logs[:, (torch.arange(logs.shape[1]) - 3).clamp(min=0)]
+    change = logs - logs[:, (torch.arange(logs.shape[1], device=logs.device) - 3).clamp(min=0)]
     unrest = (change.square() @ octaves - (change @ octaves).square()).clamp(min=0).sqrt()
 
     # Four looks within each frame, for the several bursts of a clap.
@@ -131,14 +138,15 @@ def _transients(frontend: Frontend, clips: Tensor) -> Tensor:
     """`_timbre`, whose long window blurs an attack, and what a window a quarter as long shows."""
     window = frontend.window // 4
     power = _power(clips, torch.hann_window(window), frontend.hop)
-    hertz = torch.fft.rfftfreq(window, 1 / frontend.rate, device=clips.device)
-    bands = power @ triangles(hertz, 20, frontend.rate / 2, 20, knee=300)
+    hertz = torch.fft.rfftfreq(window, 1 / frontend.rate)
+    bands = power @ _beside(clips, triangles(hertz, 20, frontend.rate / 2, 20, knee=300))
     level = bands.sum(2, keepdim=True)
     level = level / _top(level)
     # The pitch of the shell, in octaves from 180 Hz. A kick's falls fast, and a tom's slowly.
     low = 1 + 1000 * window // frontend.rate
     peaks = (power[..., :low] / _top(power)).square() + 1e-12
-    pitch = (peaks @ (hertz[:low, None] + 20).log2()) / peaks.sum(2, keepdim=True) - 7.5
+    octaves = _beside(clips, (hertz[:low, None] + 20).log2())
+    pitch = (peaks @ octaves) / peaks.sum(2, keepdim=True) - 7.5
     cues = [
         _timbre(frontend, clips),
         3 * (bands / _top(bands)).sqrt().sqrt(),

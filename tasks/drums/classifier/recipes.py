@@ -27,6 +27,10 @@ class Augmentation(NamedTuple):
     most_clips: int
     synthetic_kits: int
 
+    def copies_of(self, sounds: int) -> int:
+        """How often each of so many sounds is heard, the plain one included."""
+        return 1 + min(self.copies, self.most_clips // sounds)
+
 
 class Recipe(NamedTuple):
     """Every setting of one classifier."""

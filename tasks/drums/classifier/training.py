@@ -10,6 +10,7 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
+from reservoir_torch.kernels import to_device
 from tasks.common import trainers
 from tasks.drums.classifier.features import Features
 from tasks.drums.classifier.model import Kinds
@@ -31,7 +32,7 @@ def _statistics(
     copies, step = len(rows), max(_ROWS_AT_ONCE // len(rows), 1)
     batches = (
         {
-            "u": rows[:, places[some]].flatten(0, 1),
+            "u": rows[:, to_device(places[some], rows.device)].flatten(0, 1),
             "y": torch.eye(readout.output_size)[truth[some]].repeat(copies, 1),
             "weights": torch.from_numpy(weights[some] / copies).repeat(copies),
         }
