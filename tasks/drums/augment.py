@@ -28,6 +28,8 @@ class Augmenter:
     bit_depth: float = 0.2
     reverb: float = 0.0
     compression: float = 0.0
+    treble: float = 0.0
+    gate: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -58,10 +60,15 @@ class Augmenter:
         decibels = torch.cat([between(-1, 1) for _ in orders], 1) * self.equaliser @ ripples
         corner = sometimes(self.lowpass, 3500 * 2 ** between(0, 2), math.inf)
         gain = (decibels * math.log(10) / 20).exp() * (1 + (hertz / corner) ** 16).rsqrt()
+        if self.treble:
+            gain *= hertz.clamp(150, 8000) ** sometimes(self.treble, between(0.1, 0.6), 0)
         clips = normalised(torch.fft.irfft(torch.fft.rfft(clips, size) * gain, size)[:, :length])
         if self.reverb:
             some = to_device(_some(count, self.reverb, generator), clips.device)
             clips[some] = _reverberated(clips[some], rate, generator)
+        if self.gate:
+            closing = sometimes(self.gate, 10 ** (between(-32, -12) / 10), 0)
+            clips = _gated(clips, rate, closing, between(0.05, 0.6))
         if self.compression:
             clips = _compressed(clips, rate, sometimes(self.compression, between(0.2, 0.6), 0))
 
@@ -94,11 +101,32 @@ def _reverberated(clips: Tensor, rate: int, generator: torch.Generator) -> Tenso
     return normalised(torch.fft.irfft(spectra, size)[:, :length])
 
 
+def _envelope(clips: Tensor, rate: int) -> Tensor:
+    """(clips, frames): the power over 25 ms, as a share of the clip's highest."""
+    power = avg_pool1d(clips.square()[:, None], rate // 40, rate // 160, rate // 80)[:, 0]
+    return power / (power.amax(1, keepdim=True) + 1e-20)
+
+
+def _shaped(clips: Tensor, gain: Tensor) -> Tensor:
+    """`gain` has a value for each frame of `_envelope`."""
+    return normalised(clips * interpolate(gain[:, None], clips.shape[1], mode="linear")[:, 0])
+
+
+def _gated(clips: Tensor, rate: int, closing: Tensor, fade: Tensor) -> Tensor:
+    """Ended once it has died away to the power `closing`, as samples were to save memory.
+
+    It fades out over the share `fade` of what is left.
+    """
+    envelope = _envelope(clips, rate)
+    frames = torch.arange(envelope.shape[1], device=clips.device)
+    end = ((envelope >= closing) * (frames + 2)).amax(1, keepdim=True)
+    gain = ((end - frames) / (fade * end)).clamp(0, 1)
+    return _shaped(clips, gain.where(end <= len(frames), 1))
+
+
 def _compressed(clips: Tensor, rate: int, amount: Tensor) -> Tensor:
     """Levels within 30 dB of the loudest are brought nearer to it, by the share `amount`."""
-    power = avg_pool1d(clips.square()[:, None], rate // 40, rate // 160, rate // 80)
-    gain = (power / (power.amax(2, keepdim=True) + 1e-20) + 1e-3) ** (-amount[..., None] / 2)
-    return normalised(clips * interpolate(gain, clips.shape[1], mode="linear")[:, 0])
+    return _shaped(clips, (_envelope(clips, rate) + 1e-3) ** (-amount / 2))
 
 
 def _read_at(clips: Tensor, places: Tensor) -> Tensor:

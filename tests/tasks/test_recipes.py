@@ -70,7 +70,7 @@ def test_a_given_length_is_kept_and_the_cut_is_told(experiment, calls):
 def test_choosing_among_guesses_scores_as_a_guess(count):
     rng, truth = np.random.default_rng(0), np.arange(200) % 2
     folds = np.arange(200) // 2 % count
-    data = Dataset([Example("", "", "", None)] * 200, ["a", "b"], truth, folds, None)
+    data = Dataset([Example("", "", "", None)] * 200, ["a", "b"], truth, folds, None, None)
     trials = []
     for _ in range(300):
         inner = np.where(folds == np.arange(count)[:, None], -1, rng.integers(2, size=(count, 200)))

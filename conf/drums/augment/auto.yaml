@@ -12,3 +12,5 @@ noise: null
 bit_depth: null
 reverb: null
 compression: null
+treble: null
+gate: null

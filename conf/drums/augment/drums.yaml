@@ -13,3 +13,5 @@ noise: 0.2
 bit_depth: 0.2
 reverb: 0.35
 compression: 0.3
+treble: 0.4  # a tilt of up to 3.6 dB an octave: produced samples are brighter than raw ones
+gate: 0.35  # an end once the sound has fallen by 12 to 32 dB

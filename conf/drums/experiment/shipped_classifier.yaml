@@ -2,9 +2,11 @@
 # tasks/drums/models/classifier.safetensors, from what `python -m tasks.drums.collection` gathers
 device: cpu
 recipe: hits
+data:
+  weights: {other: 1.35}  # it is many kinds of sound in one
 model:
-  size: 1500
-  alpha: 0.01
+  size: 1200
+  alpha: 0.015
 augment:
   copies: 8
   most_clips: 50000

@@ -13,6 +13,7 @@ data:
   train: null  # a folder with a subfolder for each class, or a CSV of path, label and maybe group and kind
   test: null
   folds: 5
+  weights: {}  # each class weighs 1, whatever its size; with +data.weights.kick=2 more is called a kick
 
 # What is null comes from the recipe. Any other setting of a Reservoir can be added: +model.bias_scaling=1
 model:
@@ -31,7 +32,7 @@ recipes:
   hits:
     frontend: {kind: transients, rate: 22050, seconds: 0.65, window: 2048, hop: 256, bands: 48}
     pooling: {summary: max, splits: [0.1]}
-    model: {spectral_radius: 0.7, leak_rate: 1.0, leak_spread: 5.0, input_scaling: 2.0, alpha: [0.1, 0.02]}
+    model: {spectral_radius: 1.0, leak_rate: 1.0, leak_spread: 5.0, input_scaling: 1.5, alpha: [0.1, 0.02]}
   words:
     frontend: {kind: mfcc, rate: 16000, seconds: null, window: 512, hop: 160, bands: 32, coefficients: 13, trim: 30, centring: 0.5}
     pooling: {summary: mean, splits: [0.33, 0.67]}

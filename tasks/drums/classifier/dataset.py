@@ -13,7 +13,10 @@ from scipy.sparse import coo_array, csgraph
 from sklearn.model_selection import StratifiedGroupKFold
 
 from tasks.common import checks, console
+from tasks.common.tables import label_of
 from tasks.drums import clips, corpus
+
+type Weights = tuple[tuple[str, float], ...]  # of the classes that do not weigh 1
 
 LONGEST = 10.0  # seconds that are fitted to; more must be asked for
 
@@ -35,6 +38,7 @@ class Dataset:
     labels: list[str]
     truth: Array  # (examples,) places in `labels`
     folds: Array  # (examples,)
+    weights: Array  # (labels,) in training, with a mean of 1
     skipped: console.Skipped
 
 
@@ -59,7 +63,7 @@ def survey(source: str | None) -> Extent:
 
 
 @lru_cache(maxsize=2)
-def load(source: str | None, seconds: float, folds: int) -> Dataset:
+def load(source: str | None, seconds: float, folds: int, weights: Weights = ()) -> Dataset:
     """The first `seconds` of each sound."""
     checks.within("data.folds", folds, 2, 20)
     skipped = console.Skipped()
@@ -70,7 +74,25 @@ def load(source: str | None, seconds: float, folds: int) -> Dataset:
     if len(labels := sorted({example.label for example in examples})) < 2:
         raise ValueError(f"there must be two classes or more, but there is only {labels[0]}")
     truth = np.searchsorted(labels, [example.label for example in examples])
-    return Dataset(examples, labels, truth, _folds(examples, truth, folds), skipped)
+    places = _folds(examples, truth, folds)
+    return Dataset(examples, labels, truth, places, _class_weights(weights, labels), skipped)
+
+
+def weights_of(given: object) -> Weights:
+    """From `data.weights`."""
+    if not isinstance(given, dict):
+        raise ValueError("data.weights takes a number for a class, as +data.weights.kick=2")
+    return tuple(
+        (label_of(str(label)), checks.within(f"data.weights.{label}", weight, 0.001, 1000.0))
+        for label, weight in given.items()
+    )
+
+
+def _class_weights(given: Weights, labels: list[str]) -> Array:
+    weights = np.ones(len(labels))
+    for label, weight in given:
+        weights[labels.index(checks.one_of("a key of data.weights", label, labels))] = weight
+    return weights / weights.mean()
 
 
 def _folds(examples: Sequence[corpus.Example], truth: Array, count: int) -> Array:

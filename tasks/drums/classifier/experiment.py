@@ -34,7 +34,8 @@ def _source(config: Config) -> str | None:
 
 def _load(config: Config, recipes: Sequence[Recipe]) -> Dataset:
     seconds = MARGIN * max(recipe.frontend.seconds for recipe in recipes)
-    return dataset.load(_source(config), seconds, config["data"]["folds"])
+    weights = dataset.weights_of(config["data"]["weights"])
+    return dataset.load(_source(config), seconds, config["data"]["folds"], weights)
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:

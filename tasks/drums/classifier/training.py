@@ -52,7 +52,8 @@ class FoldReadouts:
         self.blank = self._ridge(len(features.data.labels), 0)
         helpers = len(features.truth) - len(self.folds)
         padded = np.pad(self.folds, (0, helpers), constant_values=_HELPERS)
-        truth, weights = features.truth, balancing_weights(features.truth)
+        truth = features.truth
+        weights = balancing_weights(truth) * features.data.weights[truth]
         self.parts = {
             fold: _statistics(self.blank, self.rows, places, truth[places], weights[places])
             for fold in (*self.numbers, _HELPERS)
@@ -107,7 +108,8 @@ class FoldReadouts:
                 if example.label == label and example.kind in names
             ]
             places, truth = np.transpose(own)
-            readout = self._ridge(len(names), alpha)
+            # The weights sum to 1 again, so fewer sounds need more alpha for the same penalty.
+            readout = self._ridge(len(names), alpha * len(self.features.examples) / len(own))
             readout.solve(_statistics(readout, self.rows, places, truth, balancing_weights(truth)))
             found[label] = Kinds(names, readout)
         return found

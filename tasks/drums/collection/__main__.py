@@ -14,7 +14,8 @@ from tasks.drums import corpus
 from tasks.drums.collection import drumsynth, loops, names, recordings, soundfonts
 from tasks.drums.collection.sample import SECONDS, Sample
 
-_LOOPS = 250
+_LOOPS = 400
+_WIRES_OFF = re.compile("SnareOff|Pacific--SN4")  # such a snare sounds as a tom does
 _SAME = 0.995  # the cosine between the spectra of two playings of one sample
 
 
@@ -23,7 +24,7 @@ def _oneshots(manifest: Path) -> Iterator[Sample]:
     for one in corpus.load(manifest, SECONDS, skipped):
         name = Path(one.name).stem
         kind = names.kind_of(one.label, name.rpartition("--")[2])
-        if "SnareOff" not in name:  # without its wires, a snare sounds as a tom does
+        if not _WIRES_OFF.search(name):
             yield Sample(name, one.label, one.group, kind, one.sound)
     skipped.check()
 
