@@ -3,7 +3,7 @@
 import argparse
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,16 +12,17 @@ import numpy as np
 import soundfile
 import torch
 from scipy.signal import resample_poly
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from benchmarks.drums import freepats
 from benchmarks.timing import best_of, seconds
 from tasks import audio
 from tasks.common import console
 from tasks.drums import Classifier, clips, corpus
 from tasks.drums.classifier.frontends import Frontend
-from tasks.drums.collection.sample import OTHER
+from tasks.drums.collection.sample import OTHER, SECONDS
 
 CHANGES: dict[str, Callable[[np.ndarray, int], tuple[np.ndarray, int]]] = {
     "40 dB quieter": lambda x, rate: (x / 100, rate),
@@ -44,25 +45,37 @@ def _moments(examples: Sequence[corpus.Example]) -> np.ndarray:
     return torch.cat([frames.mean(1), frames.std(1)], 1).numpy()
 
 
-def _svm(train: Path, examples: Sequence[corpus.Example]) -> list[str]:
+def _svm(train: Path) -> Pipeline:
     learned = corpus.load(train, _MFCC.seconds, console.Skipped())
     svm = make_pipeline(StandardScaler(), SVC(C=10, class_weight="balanced"))
-    svm.fit(_moments(learned), [example.label for example in learned])
-    return svm.predict(_moments(examples)).tolist()
+    return svm.fit(_moments(learned), [example.label for example in learned])
+
+
+def _excerpts(folder: Path) -> Iterator[corpus.Example]:
+    """Every two seconds of a folder's files, all of which are `other`."""
+    for path in audio.find_files(folder):
+        samples, rate = audio.read(path)
+        for start in range(0, max(len(samples) - 2 * rate, 0) + 1, 2 * rate):
+            if sound := clips.cut(samples[start : start + 2 * rate], rate, SECONDS):
+                yield corpus.Example(str(path), OTHER, "", sound)
 
 
 def _score(name: str, labels: Sequence[str], examples: Sequence[corpus.Example]) -> None:
     """A drum that is called `other` counts as wrong."""
     said = np.array(labels)
     truth = np.array([example.label for example in examples])
+    kinds = np.array([example.kind for example in examples])
     recalls = {label: np.mean(said[truth == label] == label) for label in np.unique(truth)}
-    print(f"{name}: " + ", ".join(f"{label} {recall:.3f}" for label, recall in recalls.items()))
+    print(f"  {name}: " + ", ".join(f"{label} {recall:.3f}" for label, recall in recalls.items()))
     if drums := [recall for label, recall in recalls.items() if label != OTHER]:
-        print(f"  balanced accuracy over the drums: {np.mean(drums):.3f}")
-        print(f"  drums called other: {np.mean(said[truth != OTHER] == OTHER):.1%}")
+        print(f"    balanced accuracy over the drums: {np.mean(drums):.3f}")
+        print(f"    drums called other: {np.mean(said[truth != OTHER] == OTHER):.1%}")
+    for kind in filter(None, np.unique(kinds[truth == OTHER])):
+        found = said[kinds == kind] == OTHER
+        print(f"    {kind} called other: {found.sum()} of {len(found)}")
 
 
-def _quality(model: Classifier, examples: Sequence[corpus.Example]) -> None:
+def _quality(model: Classifier, svm: Pipeline | None, examples: Sequence[corpus.Example]) -> None:
     verdicts = model.judge([example.sound for example in examples])
     _score("recall", [verdict.label for verdict in verdicts], examples)
     for label, kinds in model.kinds.items():
@@ -72,7 +85,9 @@ def _quality(model: Classifier, examples: Sequence[corpus.Example]) -> None:
             if verdict.label == example.label == label and example.kind in kinds.names
         ]
         if right:
-            print(f"  kinds of {label}, where the label is right: {sum(right)} of {len(right)}")
+            print(f"    kinds of {label}, where the label is right: {sum(right)} of {len(right)}")
+    if svm:
+        _score("MFCC + SVM", svm.predict(_moments(examples)), examples)
 
 
 def _steadiness(model: Classifier, paths: Sequence[Path]) -> None:
@@ -98,14 +113,22 @@ def _speed(model: Classifier, paths: Sequence[Path]) -> None:
             print(f"the command, on {name}: {time:.1f} s")
 
 
-def report(manifest: Path, train: Path | None = None) -> None:
+def report(
+    manifest: Path,
+    train: Path | None = None,
+    others: Sequence[Path] = (),
+    patches: Path | None = None,
+) -> None:
     """`train` is what the model learned from, for an SVM to learn from too."""
-    model = Classifier.load()
-    examples = corpus.load(manifest, model.frontend.seconds, console.Skipped())
-    _quality(model, examples)
-    if train:
-        _score("MFCC + SVM", _svm(train, examples), examples)
-    paths = [Path(example.name) for example in examples]
+    model, svm = Classifier.load(), _svm(train) if train else None
+    sets = {manifest: corpus.load(manifest, model.frontend.seconds, console.Skipped())}
+    sets |= {folder: [*_excerpts(folder)] for folder in others}
+    if patches:
+        sets[patches] = [*freepats.examples(patches)]
+    for source, examples in sets.items():
+        print(f"{source}: {len(examples)} sounds")
+        _quality(model, svm, examples)
+    paths = [Path(example.name) for example in sets[manifest]]
     _steadiness(model, paths)
     _speed(model, paths)
 
@@ -114,5 +137,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.drums.classifier", description=__doc__)
     parser.add_argument("manifest", type=Path, help="a CSV of path, label and maybe kind")
     parser.add_argument("--train", type=Path, help="a manifest for the SVM to learn from")
+    parser.add_argument(
+        "--others", type=Path, nargs="+", default=(), help="folders with no single drums"
+    )
+    parser.add_argument("--freepats", type=Path, help="such as /usr/share/midi/freepats")
     options = parser.parse_args()
-    report(options.manifest, options.train)
+    report(options.manifest, options.train, options.others, options.freepats)

@@ -7,6 +7,7 @@ from drum_audio import write
 
 import reservoir_torch as rt
 from tasks import audio
+from tasks.common import devices
 from tasks.drums import Classifier, clips, drum_machine
 from tasks.drums.augment import Augmenter
 from tasks.drums.classifier import selection
@@ -45,6 +46,7 @@ def test_the_length_and_rate_are_fitted_and_the_model_is_the_librarys(experiment
     assert run.metrics["seconds"] == pytest.approx(2, abs=0.06) and run.metrics["rate"] == RATE
     assert f"Chose recipe={run.metrics['recipe']}" in run.output
     assert float(run.table("recipes.csv")[0]["balanced_accuracy"]) < 0.9
+    assert [*run.table("kinds.csv")[0].values()][:3] == ["down", "fall", "5"]
 
     model, rng = Classifier.load(run.folder / "model.safetensors"), np.random.default_rng(1)
     new = [call(rng, hertz) for hertz in (250, 900, 2500)]
@@ -98,6 +100,38 @@ def test_rooms_and_compressors_raise_a_drums_tail(effect):
     wet = Augmenter(*[0] * 8, **{effect: 1})(dry.clone(), RATE, generator)
     dry, wet = (x[:, 500:].norm(dim=1) / x[:, :500].norm(dim=1) for x in (dry, wet))
     assert (wet > 1.1 * dry).all()
+
+
+def test_a_gate_ends_a_drum_and_leaves_a_held_sound():
+    generator = torch.Generator().manual_seed(0)
+    held = torch.randn(8, 4000, generator=generator)
+    sounds = torch.cat([held, held * (-torch.arange(4000) / 500).exp()])
+    gated = Augmenter(*[0] * 8, gate=1)(sounds, RATE, generator)
+    assert (gated[:8, 3000:].std(1) > 0.1).all()
+    assert (gated[8:, :400].std(1) > 0.1).all() and not gated[8:, 2500:].any()
+
+
+def test_treble_brightens():
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randn(8, 4000, generator=generator)
+    spectra = torch.fft.rfft(Augmenter(*[0] * 8, treble=1)(noise, RATE, generator)).abs()
+    assert (spectra[:, 1500:].mean(1) > 1.15 * spectra[:, :200].mean(1)).all()
+
+
+def test_a_heavier_class_takes_the_doubtful_sounds(experiment, calls):
+    deaf = f"data.train={calls}", *SMALL, "recipe=textures", "frontend.seconds=0.2", "model.alpha=9"
+    for label in ("up", "down"):
+        run = experiment("tasks.drums", *deaf, f"+data.weights.{label.title()}=3")
+        assert run.metrics[f"valid_recall_{label}"] == 1 and run.metrics["valid_accuracy"] < 0.7
+
+
+def test_a_large_job_may_take_a_gpu(calls, monkeypatch, experiment):
+    asked = []
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(devices, "is_worth_a_gpu", lambda *job: asked.append(job))
+    settings = "recipe=hits", "model.size=40", "augment.copies=2", "device=auto"
+    assert experiment("tasks.drums", f"data.train={calls}", *settings).error is None
+    assert asked == [(18 * 3 * 56, [40])]  # sounds, copies and frames
 
 
 def test_the_machines_toms_have_their_heights():

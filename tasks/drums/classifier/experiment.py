@@ -112,7 +112,7 @@ def _test_set(source: object, recipes: Sequence[Recipe], data: Dataset) -> list[
 def _tested(model: Classifier, examples: Sequence[corpus.Example]) -> Report:
     truth = np.searchsorted(model.labels, np.array([example.label for example in examples]))
     chances = model.chances([example.sound for example in examples])
-    return Report(model.labels, [example.name for example in examples], truth, chances.numpy())
+    return Report(model.labels, examples, truth, chances.numpy())
 
 
 def _describe(data: Dataset, kind: str) -> None:

@@ -1,5 +1,6 @@
 """How well a set of sounds was labelled."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +12,14 @@ import reservoir_torch as rt
 from tasks.common import console, files
 from tasks.common.networks import Row
 from tasks.drums.classifier.training import balancing_weights
+from tasks.drums.corpus import Example
 
 _BINS, _MOST_LABELLED = 10, 20
 
 
 class Report(NamedTuple):
     labels: Sequence[str]
-    names: Sequence[str]
+    examples: Sequence[Example]
     truth: Array
     chances: Array  # (sounds, labels)
 
@@ -45,13 +47,26 @@ class Report(NamedTuple):
         rows = zip(self.labels, *(column.tolist() for column in columns), strict=True)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
+    def kinds(self) -> list[Row]:
+        """How often the sounds of each finer kind get their label."""
+        found = defaultdict(list)
+        for example, right in zip(self.examples, self.chances.argmax(1) == self.truth, strict=True):
+            if example.kind:
+                found[example.label, example.kind].append(right)
+        return [
+            {"label": label, "kind": kind, "sounds": len(right), "recall": float(np.mean(right))}
+            for (label, kind), right in sorted(found.items())
+        ]
+
     def write(self, folder: Path, title: str) -> None:
         files.write_table(folder / "classes.csv", classes := self.classes())
         console.show_table([*classes[0]], [[*row.values()] for row in classes])
+        if kinds := self.kinds():
+            files.write_table(folder / "kinds.csv", kinds)
         said, confidence = self.chances.argmax(1), self.chances.max(1)
         wrong = [
             {
-                "path": self.names[n],
+                "path": self.examples[n].name,
                 "label": self.labels[self.truth[n]],
                 "predicted": self.labels[said[n]],
                 "confidence": round(float(confidence[n]), 4),

@@ -103,4 +103,4 @@ def report(trials: Sequence[Trial], data: Dataset) -> Report:
             for one in trials
         ]
         chances[held] = trials[_best(labels, data.truth)].chances[held]
-    return Report(data.labels, [example.name for example in data.examples], data.truth, chances)
+    return Report(data.labels, data.examples, data.truth, chances)

@@ -54,7 +54,7 @@ _PERCUSSION = {
     "effect": (27, 29, 30),
 }
 _REVERSE_CYMBAL = 24, 52  # a kit and a key
-_DRUM_PROGRAMS = 47, 116, 117, 118, 119, 127  # timpani, toms, a gunshot: neither in nor out
+DRUM_PROGRAMS = 47, 116, 117, 118, 119, 127  # timpani, toms, a gunshot: neither in nor out
 _BASSES = range(32, 40)
 _TICKS = 1000  # a second, which each note has to itself
 _ALL_SOUND_OFF = 120
@@ -124,7 +124,7 @@ def instruments(share: Path, font: Font, rng: np.random.Generator) -> Iterator[S
             ticks=int(rng.choice([150, 300, 850])),
         )
         for program in (*range(128), *_BASSES, *_BASSES)
-        if program not in _DRUM_PROGRAMS
+        if program not in DRUM_PROGRAMS
     ]
     sounds = play(share, font, notes)
     for number, (note, sound) in enumerate(zip(notes, sounds, strict=True)):
