@@ -5,7 +5,6 @@ recipe: hits
 data:
   weights: {other: 1.35}  # it is many kinds of sound in one
 model:
-  size: 1200
   alpha: 0.015
 augment:
   copies: 8

@@ -14,6 +14,7 @@ from tasks.drums.filterbank import triangles
 
 _FLOOR = 1e-7  # of the loudest power: 70 dB
 _MOST_VALUES = 2**22  # in the spectrogram of one clip
+_CACHED = 16  # clips whose spectrograms stay in a CPU's cache
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Frontend:
         return int(self.rate * self.seconds) // self.hop
 
     def __call__(self, clips: Tensor) -> Tensor:
-        frames = _KINDS[self.kind](self, clips[:, : self.frames * self.hop])
+        batches = clips[:, : self.frames * self.hop].split(_CACHED if clips.is_cpu else len(clips))
+        frames = torch.cat([_KINDS[self.kind](self, batch) for batch in batches])
         if not self.centring:
             return frames
         return frames - self.centring * rt.pool(frames, self.lengths(clips))[:, None]
