@@ -13,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 # Only these check the keys that are added to them. Elsewhere, a misspelt one would be ignored.
 _ADDED = re.compile(
-    r"^\++(?!\+|(?:model|harmony|frontend|augment|trainer|hydra)\.)(?=\w+\.|experiment=)"
+    r"^\++(?!\+|(?:model|harmony|frontend|augment|data\.weights|trainer|hydra)\.)(?=\w+\.|experiment=)"
 )
 _PATH = re.compile(r"(data\.(?:train|test|oneshots|patterns))=([^'\"$].*)")
 
