@@ -58,10 +58,15 @@ class NVAR(Layer, Configured):
 
     @takes_packed
     def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **_: Any) -> Any:
+        """From `u` (B, T, input_size): features (B, T, size), and the state.
+
+        That is the last inputs, (B, (delays - 1) * stride, input_size).
+        """
         u, batched = self.as_batch("the input", u, self.input_size)
         if not torch.compiler.is_compiling():
             checks.lengths_of("the input", u, lengths)
-        (batch, steps, width), kept = u.shape, (self.delays - 1) * self.stride
+        (batch, steps, width) = u.shape
+        kept = (self.delays - 1) * self.stride
         past = (
             u.new_zeros(batch, kept, width)
             if state is None
@@ -80,7 +85,8 @@ class NVAR(Layer, Configured):
             last = line[:, steps:]
         else:
             places = real.sum(1, keepdim=True) + torch.arange(kept, device=u.device)[:, None]
-            x, last = x * real, line.gather(1, places.expand(-1, -1, width))
+            x = x * real
+            last = line.gather(1, places.expand(-1, -1, width))
         return (x, last) if batched else (x[0], last[0])
 
     @property
@@ -104,6 +110,7 @@ class NVAR(Layer, Configured):
 
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
+        """The layer with these `settings()` and this `state_dict()`."""
         return cls(**settings, dtype=tensors["blank"].dtype)
 
     def extra_repr(self) -> str:

@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.table import Table
 
+FORCE_HELP = "take the place of other files too; they are kept as NAME.1.bak"
+
 # Without markup, a file name with brackets stays as it is.
 _PLAIN = {"markup": False, "highlight": False, "emoji": False}
 _WIDTH_OF_A_LOG = 200
@@ -50,12 +52,15 @@ def progress(label: str, total: int) -> Iterator[Callable[[float], None]]:
     console = _console(stderr=True)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        job, done, started = bar.add_task(label, total=total), 0.0, time.monotonic()
+        job = bar.add_task(label, total=total)
+        done = 0.0
+        started = time.monotonic()
 
         def advance(amount: float) -> None:
             nonlocal done
             bar.advance(job, amount)
-            before, done = done, done + amount
+            before = done
+            done = done + amount
             due = _whole(10 * done / total) > _whole(10 * before / total)
             if bar.disable and due and time.monotonic() - started > _QUIET_SECONDS:
                 warn(f"{label}: {_whole(done)}/{total} ({_whole(100 * done / total)}%)")
