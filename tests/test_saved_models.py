@@ -39,6 +39,11 @@ def test_a_drum_classifier():
     assert [*verdict] == pytest.approx(EXPECTED["classifier"], abs=1e-3)
 
 
+def test_a_classifier_with_kinds():
+    (verdict,) = drums.Classifier.load(SAVED / "kinds.safetensors").files([SAVED / "take.flac"])
+    assert [*verdict, verdict.kind] == pytest.approx(EXPECTED["kinds"], abs=1e-3)
+
+
 def test_a_drum_transcriber():
     model = drums.Transcriber.load(SAVED / "transcriber.safetensors")
     hits = [[*hit] for hit in drums.hits_in(SAVED / "take.flac", model)]

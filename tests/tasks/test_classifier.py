@@ -74,7 +74,13 @@ def test_other_sounds_are_no_drums(model):
 
 def test_the_kind_follows_a_toms_pitch_and_a_hihats_decay(model):
     time = np.arange(RATE) / RATE
-    toms = [chirp(time, 1.2 * hertz, 0.5, hertz) * np.exp(-7 * time) for hertz in (75, 190)]
+    modes = 1, 1.59, 2.14  # of a drum's head; a low sine alone is as much a kick
+    toms = [
+        sum(
+            chirp(n * time, 1.2 * hertz, n / 2, hertz) * np.exp(-7 * n * time) / n**2 for n in modes
+        )
+        for hertz in (90, 190)
+    ]
     hiss = np.diff(np.random.default_rng(0).normal(size=RATE + 3), 3)
     hats = [hiss * np.exp(-time / seconds) for seconds in (0.015, 0.15)]
     kinds = [model(sound, RATE).kind for sound in (*toms, *hats, hit("kick"))]
