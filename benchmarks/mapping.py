@@ -10,8 +10,8 @@ from time import perf_counter, sleep
 
 import numpy as np
 
+from tasks.live import osc
 from tasks.mapping import Take, train
-from tasks.mapping.server import osc
 
 PERIOD = 0.001
 PAPER = {"size": 400, "topology": "erdos_renyi", "recurrent_density": 0.3, "spectral_radius": 0.3}

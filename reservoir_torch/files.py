@@ -158,7 +158,7 @@ def _opened(path: PathLike) -> Iterator[tuple[dict[str, Any], Any]]:
         raise ValueError(f"cannot load {path}: truncated or not safetensors ({error})") from error
     except KeyError as error:
         raise ValueError(f"cannot load {path}: {error} is missing or unknown") from error
-    except (ValueError, TypeError, RuntimeError, OSError) as error:
+    except (ValueError, TypeError, AttributeError, RuntimeError, OSError) as error:
         raise ValueError(f"cannot load {path}: {error}") from error
 
 

@@ -7,19 +7,19 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 
-class Command(NamedTuple):
+class Entry(NamedTuple):
     module: str
     summary: str
 
 
 COMMANDS = {
-    "bass play": Command("tasks.bass.play", "write a bass line for MIDI songs or a chord chart"),
-    "bass": Command("tasks.bass", "train a bassist on your songs"),
-    "drums classify": Command("tasks.drums.classify", "label drum samples"),
-    "drums transcribe": Command("tasks.drums.transcribe", "turn drum takes into hits and MIDI"),
-    "drums": Command("tasks.drums", "train a classifier of any sounds, or a transcriber"),
-    "mapping serve": Command("tasks.mapping.serve", "play all the tasks live, over OSC"),
-    "mapping": Command("tasks.mapping", "train a mapping from gestures to sound parameters"),
+    "bass play": Entry("tasks.bass.play", "write a bass line for MIDI songs or a chord chart"),
+    "bass": Entry("tasks.bass", "train a bassist on your songs"),
+    "drums classify": Entry("tasks.drums.classify", "label drum samples"),
+    "drums transcribe": Entry("tasks.drums.transcribe", "turn drum takes into hits and MIDI"),
+    "drums": Entry("tasks.drums", "train a classifier of any sounds, or a transcriber"),
+    "mapping serve": Entry("tasks.mapping.serve", "play all the tasks live, over OSC"),
+    "mapping": Entry("tasks.mapping", "train a mapping from gestures to sound parameters"),
 }
 
 
@@ -40,7 +40,7 @@ def _is_stray_word(argument: str) -> bool:
     return argument.isalpha()  # a training command takes only key=value and options
 
 
-def _find(words: Sequence[str]) -> tuple[Command, Sequence[str]]:
+def _find(words: Sequence[str]) -> tuple[Entry, Sequence[str]]:
     """The command, and its arguments."""
     pair = " ".join(words[:2])
     if len(words) > 1 and pair in COMMANDS:

@@ -47,6 +47,16 @@ ODD_TENSORS = [
 ]
 
 
+def numbers(result):
+    if isinstance(result, torch.Tensor | np.ndarray | np.generic):
+        result = result.tolist()
+    if isinstance(result, list | tuple):
+        for part in result:
+            yield from numbers(part)
+    elif isinstance(result, int | float):
+        yield result
+
+
 def places(value):
     """Each (container, key) in some JSON; of a long list, only the first few."""
     keys = (
@@ -89,6 +99,15 @@ def test_a_damaged_file_is_refused_or_works(name, data, tmp_path):
         assert "damaged" in str(error)
         return
     try:
-        use(model)
+        result = use(model)
     except (ValueError, RuntimeError) as error:
         assert isinstance(error, ValueError) or "not been fitted" in str(error)
+    else:
+        assert np.isfinite([*numbers(result)]).all()
+
+
+@pytest.mark.parametrize("name", USES)
+def test_a_sound_file_gives_numbers_to_look_at(name):
+    load, use = USES[name]
+    found = [*numbers(use(load(SAVED / f"{name}.safetensors")))]
+    assert found and np.isfinite(found).all()

@@ -13,7 +13,7 @@ TRANSIENT = 20  # steps in which a reservoir leaves the zero state
 
 
 @final
-class Folder:
+class FoldDealer:
     """Deals the groups of batches of one pass out to folds.
 
     Args:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.units import Units
 
 LOOK_AHEAD = 2**26  # bytes of batches from which the units are measured and the folds are cut
@@ -24,7 +24,7 @@ class Intake:
 
     units: Units | None = None
     like: Tensor | None = None
-    folder: Folder | None = None
+    folder: FoldDealer | None = None
     sequences: int = 0
     _washed: int = 0  # sequences under one washout for all
     _dropped: int = 0

@@ -7,7 +7,7 @@ With r the units' leaks and h = f(z) their activations, going back from the last
 
 h follows from two states in a row, so the forward pass keeps nothing but its result. A back end's
 
-    retreat(transposed, lengths, rates, first, states, rotated, grads, last)
+    backward_loop(transposed, lengths, rates, first, states, rotated, grads, last)
         -> (deltas, dots, first_grad)
 
 runs that loop. `rates` is (B, T, 2): the radius and the leak. `dots` is their gradients, and like
@@ -70,7 +70,7 @@ def gradients(
     rates = controls[..., _RATES]
     turned = rotated(weights, first, states)
     arrays = (part.contiguous() for part in (rates, first, states, turned, *grads))
-    deltas, dots, first_grad = back_end.retreat(transposed(weights), lengths, *arrays)
+    deltas, dots, first_grad = back_end.backward_loop(transposed(weights), lengths, *arrays)
 
     drive = weights.drive[0, :-1] * weights.gains[0, :-1, None]
     channels = deltas @ drive.T

@@ -1,7 +1,8 @@
 """What every back end is given.
 
-A back end has the `retreat` that `gradients` describes; a `piece_length(program, steps, like)` that
-tells `pieces` how long a lane should be, of so many steps in all; and its main function,
+A back end has the `backward_loop` that `gradients` describes; a
+`piece_length(program, steps, like)` that tells `pieces` how long a lane should be, of so many steps
+in all; and its main function,
 
     advance(program, lanes, inputs, controls, state, out, loop) -> (state, fed)
 

@@ -240,7 +240,7 @@ def advance(
     return state, follow(step, lanes, inputs, out, loop)
 
 
-def retreat(
+def backward_loop(
     weights: Weights,
     lengths: np.ndarray,
     rates: Tensor,

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.sequences import Data, Sequences
 from reservoir_torch.data.units import Normalise, Units
 from reservoir_torch.engine.runner import Runner
@@ -187,7 +187,7 @@ class SequenceClassifier(Model):
         rows = pooled[known.order]
         targets = nn.functional.one_hot(known.labels, readout.output_size).to(rows)
         examples = Examples.pack((None, None), rows, targets, weights=known.weights)
-        folder = Folder(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
+        folder = FoldDealer(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
         (examples,) = folder([examples.beside(rows)])
         whole = readout.gather(readout.rows([examples]), rows.device, folder, 1, [self.alpha])
         readout.solve(whole)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.sequences import Data, Sequences
 from reservoir_torch.engine import starts
 from reservoir_torch.engine.predictor import Predictor, Readouts
@@ -75,7 +75,7 @@ class Ensemble(Configured):
         members = self.members
         first = members[0]
         ridge = members[0].readout
-        folder = ridge.folder(True) or Folder(np.zeros(FOLDS, np.int64), last_only=True)
+        folder = ridge.folder(True) or FoldDealer(np.zeros(FOLDS, np.int64), last_only=True)
         intake = first.intake(first.units.afresh(), folder)
         heard = list(intake(first.batches(u, y, **options)))
         each = bytes_to_fit(ridge.input_size, ridge.groups, folded=True)

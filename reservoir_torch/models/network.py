@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.folding import TRANSIENT, Folder
+from reservoir_torch.data.folding import TRANSIENT, FoldDealer
 from reservoir_torch.data.intake import Intake
 from reservoir_torch.data.sequences import Data, Sequences, floating
 from reservoir_torch.data.units import Normalise, Units
@@ -173,7 +173,7 @@ class Network(Model):
         """The arguments of `fit`, checked and packed."""
         return Examples.batches((self.input_size, self.readout.output_size), u, y, **options)
 
-    def intake(self, units: Units, folder: Folder | None, first_sequence: int = 0) -> Intake:
+    def intake(self, units: Units, folder: FoldDealer | None, first_sequence: int = 0) -> Intake:
         """What brings batches to the layer's units, and deals their rows into folds."""
         if folder:
             folder.transient = TRANSIENT
@@ -191,7 +191,9 @@ class Network(Model):
         self.sequences_seen = intake.sequences
         return self
 
-    def learn(self, heard: Iterable[Examples], folder: Folder | None, afresh: bool = True) -> None:
+    def learn(
+        self, heard: Iterable[Examples], folder: FoldDealer | None, afresh: bool = True
+    ) -> None:
         """Fit the readout to what an `intake` gives."""
         in_order = not isinstance(self.readout, Ridge)
         rows = Runner([self.layer]).rows(self.readout, heard, in_order)
@@ -200,7 +202,7 @@ class Network(Model):
     def gather(
         self,
         heard: Iterable[Examples],
-        folder: Folder | None,
+        folder: FoldDealer | None,
         runner: Runner | None = None,
         alphas: Sequence[Alpha | None] = (),
     ) -> Summary:

@@ -20,7 +20,7 @@ _ROWS_A_FEATURE = 2  # with fewer, the narrowest spread is next to nothing
 _RETRY_AFTER = 16  # times the rows at which a check failed
 
 
-class Products(Protocol):
+class RoundedProducts(Protocol):
     def noise(self) -> Tensor:
         """(S, F) what rounding adds to the summed squares."""
 
@@ -54,7 +54,7 @@ class Allowance(NamedTuple):
         return self._replace(rows=self.rows + rows.size)
 
     def add(
-        self, products: Products, rows: Rows, gram: Tensor, cross: Tensor
+        self, products: RoundedProducts, rows: Rows, gram: Tensor, cross: Tensor
     ) -> "Allowance | None":
         """Add the `products` of `rows` if their noise is covered, and return the new account."""
         noise = products.noise()

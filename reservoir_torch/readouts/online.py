@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.types import Device
 
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.kernels import for_float64
 from reservoir_torch.readouts.readout import Readout, starting_bias
 from reservoir_torch.readouts.summary import Rows
@@ -28,7 +28,7 @@ class _Online(Readout):
 
     @torch.no_grad()
     def learn(
-        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: FoldDealer | None
     ) -> Self:
         home = for_float64(device)
         bias = self.exact_bias.to(home, torch.float64)

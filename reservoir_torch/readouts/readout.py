@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.types import Device
 
 from reservoir_torch.data.examples import Chunk, Examples
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.intake import Intake
 from reservoir_torch.data.scale import Scale
 from reservoir_torch.data.sequences import Data
@@ -111,11 +111,11 @@ class Readout(Configured, ABC):
 
     @abstractmethod
     def learn(
-        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: FoldDealer | None
     ) -> Self:
         """Fit to rows that are checked already, and that its `folder` has dealt out."""
 
-    def folder(self, afresh: bool, folds: int | None = None) -> Folder | None:
+    def folder(self, afresh: bool, folds: int | None = None) -> FoldDealer | None:
         """What deals rows out to folds for `learn`, if it cross-validates."""
         return None
 
@@ -160,7 +160,7 @@ class Readout(Configured, ABC):
         x: Data,
         y: Data,
         washout: Any,
-        folder: Folder | None,
+        folder: FoldDealer | None,
         lengths: Any = None,
         weights: Data = None,
     ) -> tuple[Iterator[Rows], torch.device]:

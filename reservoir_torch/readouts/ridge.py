@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.types import Device
 
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.sequences import Data
 from reservoir_torch.kernels import to_device
 from reservoir_torch.readouts.accumulate import accumulate
@@ -115,19 +115,19 @@ class Ridge(Readout):
             chosen = checks.one_or_each("alpha", chosen, self.output_size, low=0)
         super().adopt({**settings, "chosen_alpha": chosen})
 
-    def folder(self, afresh: bool, folds: int | None = None) -> Folder | None:
+    def folder(self, afresh: bool, folds: int | None = None) -> FoldDealer | None:
         """With a number of `folds`, it cross-validates even if alpha is given."""
         if folds:
-            return Folder(np.zeros(checks.integer("folds", folds, 2, 100), np.int64), False)
+            return FoldDealer(np.zeros(checks.integer("folds", folds, 2, 100), np.int64), False)
         if not afresh and self.seen:
             earlier = self.seen.folds
-            return earlier and Folder(earlier.sizes, len(earlier.parts) == 1)
+            return earlier and FoldDealer(earlier.sizes, len(earlier.parts) == 1)
         if self.given_alpha is not None:
             return None
-        return Folder(np.zeros(FOLDS, np.int64), self.input_size // self.groups > MOST_TO_FOLD)
+        return FoldDealer(np.zeros(FOLDS, np.int64), self.input_size // self.groups > MOST_TO_FOLD)
 
     def empty(
-        self, device: torch.device, folder: Folder | None, models: int = 1, dual: bool = False
+        self, device: torch.device, folder: FoldDealer | None, models: int = 1, dual: bool = False
     ) -> Any:
         """What rows are added to: a `Summary`, or `Folds` if `folder` deals them out."""
         if folder is None:
@@ -142,7 +142,7 @@ class Ridge(Readout):
         self,
         chunks: Iterable[Rows],
         device: torch.device,
-        folder: Folder | None = None,
+        folder: FoldDealer | None = None,
         models: int = 1,
         alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
@@ -171,7 +171,7 @@ class Ridge(Readout):
         return whole.folds if folds else whole
 
     def learn(
-        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: Folder | None
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: FoldDealer | None
     ) -> Self:
         if not afresh and self.fitted and not self.seen:
             raise RuntimeError(

@@ -9,7 +9,7 @@ from torch import Tensor, distributed
 from reservoir_torch.kernels import devices
 from reservoir_torch.kernels.cpu import tiles
 from reservoir_torch.readouts.algebra import add_products
-from reservoir_torch.readouts.allowance import Allowance, Products
+from reservoir_torch.readouts.allowance import Allowance, RoundedProducts
 from reservoir_torch.readouts.dual import Dual
 from reservoir_torch.readouts.rounded import RoundedRows
 from reservoir_torch.readouts.solve import solve
@@ -54,7 +54,7 @@ class Statistics(Summary):
             self._allowance = self._allowance.passed_over(rows)
             super().add_rows(rows)
 
-    def _allows(self, products: Products | None, rows: Rows) -> bool:
+    def _allows(self, products: RoundedProducts | None, rows: Rows) -> bool:
         """If so, they have been added."""
         account = products and self._allowance.add(products, rows, self.gram, self.cross)
         self._allowance = account or self._allowance.refused(rows, self.features)

@@ -21,18 +21,18 @@ Items = tuple[tuple[str, Any], ...]
 Model = network.Network | classifier.SequenceClassifier
 
 
-class Plan(NamedTuple):
+class Candidate(NamedTuple):
     """A setting, split by what it changes."""
 
     model: Items  # the model's own settings, its readout's, and the washout
     layer: Items
     variant: Variant
 
-    def with_feedback(self, width: int) -> "Plan":
+    def with_feedback(self, width: int) -> "Candidate":
         """Layers hear the same data only if they have as many feedback channels."""
         return self._replace(model=(*self.model, ("feedback_size", width)))
 
-    def without_seeds(self) -> "Plan":
+    def without_seeds(self) -> "Candidate":
         return self._replace(layer=tuple(item for item in self.layer if _name(item) != "seed"))
 
 
@@ -65,7 +65,7 @@ def _frozen(name: str, value: Any) -> Hashable:
     return value
 
 
-def plan(model: Model, setting: Mapping[str, Any], sampler: Sampler | None) -> Plan:
+def plan(model: Model, setting: Mapping[str, Any], sampler: Sampler | None) -> Candidate:
     values = {name: _frozen(name, value) for name, value in setting.items()}
     if "input_size" in values:
         raise ValueError("input_size is fixed by the data, and cannot be swept")
@@ -78,7 +78,7 @@ def plan(model: Model, setting: Mapping[str, Any], sampler: Sampler | None) -> P
         own = *model.own_settings, "washout"
         sampler = values.pop("sampler", sampler)  # type: ignore[assignment]
     shared = tuple((name, values.pop(name)) for name in own if name in values)
-    return Plan(shared, tuple(sorted(values.items())), Variant(alpha, sampler))
+    return Candidate(shared, tuple(sorted(values.items())), Variant(alpha, sampler))
 
 
 def build(template: Layer, wanted: Iterable[Items]) -> dict[Items, Layer]:

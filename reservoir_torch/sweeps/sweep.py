@@ -14,7 +14,7 @@ import torch
 
 from reservoir_torch.analysis.metrics import nrmse
 from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.folding import Folder
+from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.intake import Intake
 from reservoir_torch.engine.executors import shape_of
 from reservoir_torch.engine.sampler import Sampler
@@ -27,7 +27,7 @@ from reservoir_torch.readouts.accumulate import memory_budget
 from reservoir_torch.readouts.ridge import FOLDS
 from reservoir_torch.support import checks, threads
 from reservoir_torch.sweeps.classification import Classification, accuracy
-from reservoir_torch.sweeps.grid import Grid, Items, Model, Plan, build, expand, plan
+from reservoir_torch.sweeps.grid import Candidate, Grid, Items, Model, build, expand, plan
 from reservoir_torch.sweeps.ranking import Row, rank
 from reservoir_torch.sweeps.regression import Regression
 from reservoir_torch.sweeps.trial import Measure, Score, Trial, Variant
@@ -64,10 +64,10 @@ class _Batch(NamedTuple):
     variants: tuple[Variant, ...]
     size: int  # bytes
 
-    def plans(self) -> list[Plan]:
+    def plans(self) -> list[Candidate]:
         """In the order of a trial's rows."""
         cells = product(self.variants, self.layers)
-        return [Plan(self.model, layer, variant) for variant, layer in cells]
+        return [Candidate(self.model, layer, variant) for variant, layer in cells]
 
     def halves(self) -> tuple["_Batch", "_Batch"]:
         middle = len(self.layers) // 2
@@ -143,7 +143,7 @@ def sweep(
     memory = memory_budget(like.device) if memory is None else checks.integer("memory", memory, 1)
     batches = _batches(trials, layers, plans, batch_size, memory)
 
-    def run(batch: _Batch) -> dict[Plan, Row]:
+    def run(batch: _Batch) -> dict[Candidate, Row]:
         try:
             rows = trials[batch.model].run([layers[own] for own in batch.layers], batch.variants)
         except torch.OutOfMemoryError:  # another program may have taken what was free
@@ -157,7 +157,7 @@ def sweep(
     # A batch to a thread beats threads within a batch, given enough batches and memory.
     workers = threads.available() if like.is_cpu else 1
     spread = workers > 1 and workers <= min(len(batches), memory // batches[0].size)
-    found: dict[Plan, Row] = {}
+    found: dict[Candidate, Row] = {}
     with threads.single_threaded_blas() if spread else nullcontext():
         for some in threads.imap(run, batches, 4 * workers if spread else 1):
             found |= some
@@ -192,7 +192,7 @@ def _with_washout(examples: Examples, washout: Any) -> Examples:
 
 def _regressions(
     model: Network,
-    plans: Sequence[Plan],
+    plans: Sequence[Candidate],
     layers: Mapping[Items, Layer],
     train: Any,
     valid: Any,
@@ -223,7 +223,7 @@ def _regressions(
                 raise ValueError(f"the washout and the weights leave nothing of the {name} data")
         del own["feedback_size"]  # the layer has it
         frame = model.around(typical[items], **own)
-        folder = Folder(np.zeros(FOLDS, np.int64), last_only=False) if folded else None
+        folder = FoldDealer(np.zeros(FOLDS, np.int64), last_only=False) if folded else None
         intake = frame.intake(units := frame.units.afresh(), folder)
         heard = list(intake([examples]))
         frame.units.scale = units.scale
@@ -239,7 +239,7 @@ def _regressions(
 def _batches(
     trials: Mapping[Items, Trial],
     layers: Mapping[Items, Layer],
-    plans: Iterable[Plan],
+    plans: Iterable[Candidate],
     batch_size: int | None,
     memory: int,
 ) -> list[_Batch]:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tasks.common import console
-from tasks.mapping.server import DEFAULT_RATE
+from tasks.live import DEFAULT_RATE
 
 PATCHES = Path(__file__).parent / "pd"
 
@@ -27,6 +27,6 @@ def _parser() -> argparse.ArgumentParser:
 if __name__ == "__main__":
     with console.plain_errors():
         options = _parser().parse_args()
-        from tasks.mapping.server.serving import serve  # only now, so that --help answers at once
+        from tasks.live.serving import serve  # only now, so that --help answers at once
 
         serve(options)

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 
 import torch
 import triton
-from kernel_cases import COMPOSITIONS, make_call, make_retreat
+from kernel_cases import COMPOSITIONS, make_backward_loop, make_call
 from triton.backends.compiler import GPUTarget
 
 import reservoir_torch as rt
@@ -138,10 +138,12 @@ def main(capability, share, shares):
         cuda.advance(*make_call(lengths=(1,), **variant))
         if "loop" not in variant or variant["loop"] == "softmax":
             size, dtype, topology = (variant.get(key) for key in ("size", "dtype", "topology"))
-            cuda.retreat(*make_retreat(size, dtype, (2,), topology=topology or "diagonals"))
+            cuda.backward_loop(
+                *make_backward_loop(size, dtype, (2,), topology=topology or "diagonals")
+            )
         if "shocked" in variant:
-            cuda.retreat(*make_retreat(20, lengths=(2,), rotation="orthogonal"))
-            cuda.retreat(*make_retreat(20, lengths=(2,), activation="relu"))
+            cuda.backward_loop(*make_backward_loop(20, lengths=(2,), rotation="orthogonal"))
+            cuda.backward_loop(*make_backward_loop(20, lengths=(2,), activation="relu"))
         show(variant)
 
 

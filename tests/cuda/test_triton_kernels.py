@@ -1,6 +1,6 @@
 import pytest
 import torch
-from kernel_cases import COMPOSITIONS, TOLERANCE, compare, compare_retreat
+from kernel_cases import COMPOSITIONS, TOLERANCE, compare, compare_backward_loop
 from oracles import randn
 
 
@@ -93,7 +93,7 @@ def test_a_reservoir_too_large_for_one_block(check):
     ],
 )
 def test_the_backward_loop(cuda, device, size, dtype, options):
-    compare_retreat(cuda, size, dtype, (5, 0, 3), device=device, **options)
+    compare_backward_loop(cuda, size, dtype, (5, 0, 3), device=device, **options)
 
 
 @pytest.mark.parametrize(

@@ -210,7 +210,7 @@ def _launching(kernel):
 
 _kernels = SimpleNamespace(
     advance=_launching(cpu.advance),
-    retreat=_launching(cpu.retreat),
+    backward_loop=_launching(cpu.backward_loop),
     piece_length=lambda program, steps, like: steps // (2 * PROCESSORS),
 )
 _back_end, _budget = op.back_end, accumulate.free_memory

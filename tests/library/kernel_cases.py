@@ -107,7 +107,7 @@ def compare(back_end, *case, device="cpu", **options):
     return results[0][0]
 
 
-def make_retreat(size, dtype=torch.float32, lengths=(63, 0, 17), **options):
+def make_backward_loop(size, dtype=torch.float32, lengths=(63, 0, 17), **options):
     rotation = options.pop("rotation", None)
     reservoir = rt.Reservoir(
         2, size, leak_spread=1 if rotation else 4, seed=0, dtype=dtype, **options
@@ -132,9 +132,9 @@ def make_retreat(size, dtype=torch.float32, lengths=(63, 0, 17), **options):
     )
 
 
-def compare_retreat(back_end, *case, device="cpu", **options):
-    call = make_retreat(*case, **options)
-    found = back_end.retreat(*tree_map_only(torch.Tensor, lambda t: t.to(device), call))
-    for actual, expected in zip(found, reference.retreat(*call), strict=True):
+def compare_backward_loop(back_end, *case, device="cpu", **options):
+    call = make_backward_loop(*case, **options)
+    found = back_end.backward_loop(*tree_map_only(torch.Tensor, lambda t: t.to(device), call))
+    for actual, expected in zip(found, reference.backward_loop(*call), strict=True):
         assert_near(actual, expected, 20 * TOLERANCE[expected.dtype])
         assert expected.std() > 0.01

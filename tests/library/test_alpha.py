@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 import reservoir_torch as rt
 from reservoir_torch.data import intake
 from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.folding import UNSCORED, Folder
+from reservoir_torch.data.folding import UNSCORED, FoldDealer
 
 DOUBLE = {"dtype": torch.float64}
 U = randn(400, 1)
@@ -103,7 +103,7 @@ def test_a_large_readout_holds_out_its_last_fifth(monkeypatch):
 
 def folds_of(lengths, transient=0, **options):
     u = [torch.zeros(n, 1) for n in lengths]
-    folder = Folder(np.zeros(5, np.int64), False, transient)
+    folder = FoldDealer(np.zeros(5, np.int64), False, transient)
     (examples,) = folder([Examples.pack((1, 1), u, u, **options)])
     return np.split(examples.folds, np.cumsum(lengths)[:-1])
 

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from kernel_cases import TOLERANCE, compare_retreat
+from kernel_cases import TOLERANCE, compare_backward_loop
 from oracles import assert_near, randn
 from torch.autograd import gradcheck
 from torch.func import functional_call
@@ -16,7 +16,7 @@ LEARNABLE = "spectral_radius", "leak_rate", "input_scaling"
 @pytest.mark.parametrize("topology", ["diagonals", "erdos_renyi"])
 @pytest.mark.parametrize("size", [1, 31, 64, 317])
 def test_the_backward_loop_equals_the_reference(size, topology, dtype):
-    compare_retreat(cpu, size, dtype, topology=topology)
+    compare_backward_loop(cpu, size, dtype, topology=topology)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_gradcheck_of_an_es2n(rotation, size):
 
     given = [randn(*shape).requires_grad_() for shape in ((2, 4, 2), (2, size), (4,))]
     assert gradcheck(run, given, fast_mode=True)
-    compare_retreat(cpu, size, torch.float64, rotation=rotation)
+    compare_backward_loop(cpu, size, torch.float64, rotation=rotation)
 
 
 def test_gradcheck_of_learned_settings():

@@ -14,11 +14,11 @@ from test_playback import SOUNDFONT, needs_fluidsynth
 
 from tasks import midi
 from tasks.bass import LiveBassist, accompany, synthesis
-from tasks.mapping.server import osc
-from tasks.mapping.server.bass import Bass
-from tasks.mapping.server.commands import Reply
-from tasks.mapping.server.folder import Folder
-from tasks.mapping.server.unit import House
+from tasks.live import osc
+from tasks.live.bass import Bass
+from tasks.live.commands import Reply
+from tasks.live.folder import Folder
+from tasks.live.unit import House
 
 ROOTS = (38, 35, 31, 33) * 2
 

@@ -12,9 +12,9 @@ from pythonosc.osc_bundle_builder import IMMEDIATELY, OscBundleBuilder
 from pythonosc.osc_message_builder import build_msg
 
 from tasks.drums import Listener
+from tasks.live import osc
+from tasks.live.journal import Journal
 from tasks.mapping import Mapper, Player, Take, train
-from tasks.mapping.server import osc
-from tasks.mapping.server.journal import Journal
 
 CURVE = [(x, x * x) for x in np.linspace(0, 1, 9).tolist()]
 

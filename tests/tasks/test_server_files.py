@@ -6,12 +6,12 @@ from queue import Queue
 
 import pytest
 
-from tasks.mapping.server import osc
-from tasks.mapping.server.commands import Reply, commands_of
-from tasks.mapping.server.folder import Folder
-from tasks.mapping.server.journal import Journal
-from tasks.mapping.server.rack import Rack
-from tasks.mapping.server.unit import House
+from tasks.live import osc
+from tasks.live.commands import Reply, commands_of
+from tasks.live.folder import Folder
+from tasks.live.journal import Journal
+from tasks.live.rack import Rack
+from tasks.live.unit import House
 
 
 class Live:

@@ -124,7 +124,7 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
         copy(carried, lane * size, carry, 0, size)
 
 
-def retreat(
+def backward_loop(
     weights: Weights,
     lengths: Array,
     rates: Tensor,

@@ -1,6 +1,6 @@
 """The recurrence in Triton. Import this only where Triton is installed."""
 
-from reservoir_torch.kernels.cuda.backward import retreat
+from reservoir_torch.kernels.cuda.backward import backward_loop
 from reservoir_torch.kernels.cuda.launch import advance, piece_length
 
-__all__ = ["advance", "piece_length", "retreat"]
+__all__ = ["advance", "backward_loop", "piece_length"]

@@ -21,7 +21,7 @@ LARGEST_BLOCK = 1024
 _TANH, _SIGMOID, _RELU = map(constexpr, (at.TANH, at.SIGMOID, at.RELU))
 
 
-class Run(NamedTuple):
+class BackwardArrays(NamedTuple):
     links: Tensor
     indices: Tensor
     row_starts: Tensor
@@ -41,7 +41,7 @@ class Run(NamedTuple):
     indices_each: int
 
 
-class Plan(NamedTuple):
+class BackwardPlan(NamedTuple):
     block: int
     diagonal: bool
     activation: int
@@ -122,7 +122,7 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
         t -= 1
 
 
-def retreat(
+def backward_loop(
     weights: Weights,
     lengths: np.ndarray,
     rates: Tensor,
@@ -136,7 +136,7 @@ def retreat(
     deltas = torch.zeros_like(states)
     dots = torch.zeros_like(rates)
     carry = last.clone()
-    run = Run(
+    run = BackwardArrays(
         links=weights.links.contiguous(),
         indices=weights.indices.contiguous(),
         row_starts=weights.row_starts.contiguous(),
@@ -157,7 +157,7 @@ def retreat(
     )
     # A thread for each unit at least: threads that shared one would race on its carry.
     block = min(max(triton.next_power_of_2(size), 32), LARGEST_BLOCK)
-    plan = Plan(
+    plan = BackwardPlan(
         block=block,
         diagonal=not weights.row_starts.shape[1],
         activation=weights.activation,

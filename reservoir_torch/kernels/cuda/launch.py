@@ -26,7 +26,7 @@ _BLOCKS_A_PROCESSOR = 2
 _PRODUCTS_SHARE = 16  # of the card's memory, one over this
 
 
-class Run(NamedTuple):
+class ForwardArrays(NamedTuple):
     links: Tensor
     indices: Tensor
     row_starts: Tensor
@@ -181,10 +181,10 @@ def _run(
     state: Tensor,
     fed: Tensor,
     out: Tensor,
-) -> Run:
+) -> ForwardArrays:
     tensors = {name: part.contiguous() for name, part in weights.tensors.items()}
     del tensors["rotation"]
-    return Run(
+    return ForwardArrays(
         **tensors,
         lanes=to_device(lanes, state.device),
         inputs=inputs,
@@ -266,7 +266,9 @@ def _lone(
     return run.state[:, 0].where(run.lanes[:, at.LENGTH, None] % 2 == 0, run.state[:, 1]), run.fed
 
 
-def _step_by_step(run: Run, closing: Closing | None, plan: Plan, blocks: int, steps: int) -> None:
+def _step_by_step(
+    run: ForwardArrays, closing: Closing | None, plan: Plan, blocks: int, steps: int
+) -> None:
     count, _, size = run.state.shape
     clock = run.lanes.new_zeros(1)
 

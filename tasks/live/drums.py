@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from tasks.drums import Listener, Transcriber
-from tasks.mapping.server.commands import Reply
-from tasks.mapping.server.unit import House, Unit
+from tasks.live.commands import Reply
+from tasks.live.unit import House, Unit
 
 
 class Drums(Unit):

@@ -10,11 +10,11 @@ from typing import Any
 
 import reservoir_torch as rt
 from tasks.common import checks, console
-from tasks.mapping.server.bass import Bass
-from tasks.mapping.server.commands import Reply, commands_of
-from tasks.mapping.server.drums import Drums
-from tasks.mapping.server.instrument import Instrument
-from tasks.mapping.server.unit import House, Unit
+from tasks.live.bass import Bass
+from tasks.live.commands import Reply, commands_of
+from tasks.live.drums import Drums
+from tasks.live.instrument import Instrument
+from tasks.live.unit import House, Unit
 
 MAX_UNITS = 64
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tasks.mapping.server import osc
+from tasks.live import osc
 
 Slow = Iterator[None]
 

@@ -11,12 +11,12 @@ import filelock
 import torch
 
 from tasks.common import checks, console
-from tasks.mapping.server import MAX_RATE
-from tasks.mapping.server.folder import Folder
-from tasks.mapping.server.loop import Loop
-from tasks.mapping.server.rack import Rack
-from tasks.mapping.server.trainer import Trainer, warm_up
-from tasks.mapping.server.unit import House
+from tasks.live import MAX_RATE
+from tasks.live.folder import Folder
+from tasks.live.loop import EventLoop
+from tasks.live.rack import Rack
+from tasks.live.trainer import Trainer, warm_up
+from tasks.live.unit import House
 
 
 def _listening(host: str, port: int) -> socket.socket:
@@ -51,7 +51,7 @@ def serve(options: argparse.Namespace) -> None:
         gc.freeze()  # or a full collection would stop the music for a tenth of a second
         sys.setswitchinterval(1e-4)  # so that background work gives way at once
 
-        loop = Loop(port, rack, options.reply_port, options.wek_port)
+        loop = EventLoop(port, rack, options.reply_port, options.wek_port)
         for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
             signal.signal(number, lambda *_: setattr(loop, "stopping", True))
         host, number = port.getsockname()[:2]

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from tasks.common import checks
+from tasks.live.commands import Reply, Slow
+from tasks.live.journal import MAX_VALUES, Journal
+from tasks.live.unit import House
 from tasks.mapping import recordings
-from tasks.mapping.server.commands import Reply, Slow
-from tasks.mapping.server.journal import MAX_VALUES, Journal
-from tasks.mapping.server.unit import House
 from tasks.mapping.settings import MAX_CHANNELS
 
 CHUNK = 1000  # values in one message

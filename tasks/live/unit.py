@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import reservoir_torch as rt
 from tasks.common import console, outputs
-from tasks.mapping.server.commands import Command, Reply, Slow, commands_of
-from tasks.mapping.server.folder import Folder
-from tasks.mapping.server.trainer import Trainer
+from tasks.live.commands import Command, Reply, Slow, commands_of
+from tasks.live.folder import Folder
+from tasks.live.trainer import Trainer
 
 MODEL = ".safetensors"
 

@@ -9,16 +9,16 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from tasks.common import checks, models
+from tasks.live import trainer
+from tasks.live.commands import Reply, Slow
+from tasks.live.recorder import CHUNK
+from tasks.live.unit import MODEL
 from tasks.mapping import settings as table
 from tasks.mapping.evolution import UNDOS, Evolution
 from tasks.mapping.mapper import LAYERS, TASK, Mapper
-from tasks.mapping.server import trainer
-from tasks.mapping.server.commands import Reply, Slow
-from tasks.mapping.server.recorder import CHUNK
-from tasks.mapping.server.unit import MODEL
 
 if TYPE_CHECKING:
-    from tasks.mapping.server.instrument import Instrument
+    from tasks.live.instrument import Instrument
 
 
 class Workshop:

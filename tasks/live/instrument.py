@@ -10,15 +10,15 @@ from typing import Any, TextIO
 import numpy as np
 
 from tasks.common import checks
+from tasks.live import DEFAULT_RATE, MAX_RATE
+from tasks.live.commands import Reply, Slow, commands_of
+from tasks.live.recorder import Recorder
+from tasks.live.unit import House, Unit
+from tasks.live.workshop import Workshop
 from tasks.mapping import recordings
 from tasks.mapping import settings as table
 from tasks.mapping.mapper import TASK, Mapper
 from tasks.mapping.player import BENDS, LARGEST, Player
-from tasks.mapping.server import DEFAULT_RATE, MAX_RATE
-from tasks.mapping.server.commands import Reply, Slow, commands_of
-from tasks.mapping.server.recorder import Recorder
-from tasks.mapping.server.unit import House, Unit
-from tasks.mapping.server.workshop import Workshop
 
 Log = tuple[TextIO, tuple[int, int], float]  # the file, its widths, and when it began
 

@@ -8,10 +8,10 @@ from functools import lru_cache, partial
 from typing import Any
 
 from tasks.common import console
-from tasks.mapping.server import osc
-from tasks.mapping.server.commands import Reply
-from tasks.mapping.server.rack import Rack
-from tasks.mapping.server.unit import report
+from tasks.live import osc
+from tasks.live.commands import Reply
+from tasks.live.rack import Rack
+from tasks.live.unit import report
 
 # Wekinator's messages, as ours.
 _WEKINATOR: dict[str, tuple[Any, ...]] = {
@@ -35,7 +35,7 @@ class _Wekinator(Reply):
         self.send(osc.encode("/wek/outputs", values))
 
 
-class Loop:
+class EventLoop:
     def __init__(self, port: socket.socket, rack: Rack, reply_port: int, wek_port: int) -> None:
         self._socket = port
         self._rack = rack

@@ -11,8 +11,8 @@ from tasks import midi
 from tasks.bass import LiveBassist
 from tasks.bass.chart import Chart
 from tasks.common import checks
-from tasks.mapping.server.commands import Reply
-from tasks.mapping.server.unit import House, Unit
+from tasks.live.commands import Reply
+from tasks.live.unit import House, Unit
 
 _PULSES = 6  # of MIDI clock in a sixteenth
 _PATIENCE = 0.5  # seconds without a pulse, after which no note is left hanging
