@@ -17,6 +17,7 @@ COMMANDS = {
     "bass": Entry("tasks.bass", "train a bassist on your songs"),
     "drums classify": Entry("tasks.drums.classify", "label drum samples"),
     "drums transcribe": Entry("tasks.drums.transcribe", "turn drum takes into hits and MIDI"),
+    "drums collect": Entry("tasks.drums.collection", "gather freely licensed training sounds"),
     "drums": Entry("tasks.drums", "train a classifier of any sounds, or a transcriber"),
     "mapping serve": Entry("tasks.mapping.serve", "play all the tasks live, over OSC"),
     "mapping": Entry("tasks.mapping", "train a mapping from gestures to sound parameters"),

@@ -75,6 +75,7 @@ def meanings(task: str, config: DictConfig) -> dict[str, str]:
 def _values(config: DictConfig) -> dict[str, Any]:
     plain: Any = OmegaConf.to_container(config)
     del plain["hydra"]
+    plain.pop("recipes", None)  # each repeats the other keys
     return dict(_leaves(plain))
 
 

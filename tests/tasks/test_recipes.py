@@ -143,6 +143,14 @@ def test_the_machines_toms_have_their_heights():
     assert 60 < pitches[0] < pitches[1] < pitches[2] < 350
 
 
+def test_collecting_names_a_missing_package_and_spares_a_folder(command, calls, tmp_path):
+    def collect(output):
+        return command("tasks.drums.collection", calls, "--share", tmp_path, "-o", output).error
+
+    assert "choose a new folder" in collect(tmp_path)
+    assert "sonic-pi/samples" in collect(tmp_path / "new") and not (tmp_path / "new").exists()
+
+
 @pytest.mark.parametrize(
     ("name", "label", "kind"),
     [

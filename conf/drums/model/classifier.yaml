@@ -3,16 +3,17 @@ defaults:
   - /frontend: auto
   - /pooling: auto
   - /augment: auto
-  - /augment/drums@recipes.hits.augment
-  - /augment/none@recipes.words.augment
-  - /augment/none@recipes.textures.augment
+  - /augment@recipes.hits.augment: drums
+  - /augment@recipes.words.augment: none
+  - /augment@recipes.phrases.augment: none
+  - /augment@recipes.textures.augment: none
 
 kind: classifier
 
 data:
   train: null  # a folder with a subfolder for each class, or a CSV of path, label and maybe group and kind
-  test: null
-  folds: 5
+  test: null  # more sounds, which are only scored
+  folds: 5  # of the validation; a group stays in one
   weights: {}  # each class weighs 1, whatever its size; with +data.weights.kick=2 more is called a kick
 
 # What is null comes from the recipe. Any other setting of a Reservoir can be added: +model.bias_scaling=1
@@ -24,8 +25,9 @@ model:
   alpha: null  # beside errors whose weights sum to 1; a list is chosen among
   seed: ${seed}
 
-recipe: null  # the name of one; by default validation chooses, and of equals takes the first
+recipe: null  # hits, words, phrases or textures, which fills in what is null; by default validation chooses
 
+# Of equals, validation takes the first.
 # A rate is the highest that is used, and window and hop are in its samples.
 # With no seconds, the sounds are heard to their end.
 recipes:
@@ -37,6 +39,10 @@ recipes:
     frontend: {kind: mfcc, rate: 16000, seconds: null, window: 512, hop: 160, bands: 32, coefficients: 13, trim: 30, centring: 0.5}
     pooling: {summary: mean, splits: [0.33, 0.67]}
     model: {spectral_radius: 0.5, leak_rate: 0.2, input_scaling: 1.0, alpha: [0.003]}
+  phrases:  # a mean would drown the one word that differs
+    frontend: ${recipes.words.frontend}
+    pooling: {summary: max, splits: [0.33, 0.67]}
+    model: ${recipes.words.model}
   textures:
     frontend: {kind: logmel, rate: 22050, seconds: null, window: 1024, hop: 256, bands: 48}
     pooling: {summary: mean, splits: []}

@@ -1,2 +1,5 @@
+defaults:
+  - auto
+
 summary: mean
 splits: []

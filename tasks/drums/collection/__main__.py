@@ -64,7 +64,7 @@ def _write(samples: Iterable[Sample], folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser("python -m tasks.drums.collection", description=__doc__)
+    parser = argparse.ArgumentParser("reservoir-torch drums collect", description=__doc__)
     parser.add_argument("oneshots", type=Path, help="a CSV of path, label and group")
     parser.add_argument("-o", "--output", type=Path, required=True, help="a new folder")
     parser.add_argument("--share", type=Path, default="/usr/share", help="where the packages are")
