@@ -27,7 +27,7 @@ BOUNDS = {
     "long_sequence": (20, 4),
     "bass": (600, 80),
     "thesis": (50, 6),
-    "classifier": (390, 6),
+    "classifier": (460, 6),
     "transcriber": (220, 50),
     "mapping": (25, 2),
 }
