@@ -1,67 +1,9 @@
 """Labels a sample, or all in a folder: kick, snare, hihat, tom, cymbal, clap or other."""
 
-import argparse
-import os
-from collections import Counter
 from pathlib import Path
 
-from tasks import audio
-from tasks.common import console, files
-from tasks.common.outputs import Outputs
+from tasks.common import console
 from tasks.drums import arguments
-from tasks.drums.classifier.model import Classifier, Verdict
-from tasks.drums.sorting import Sorter
-
-_COLUMNS = "path", "label", "confidence", "kind"
-
-
-def _is_result(content: bytes) -> bool:
-    """Version 0.1 wrote no kind."""
-    return files.has_header(content, _COLUMNS) or files.has_header(content, _COLUMNS[:-1])
-
-
-def _row(source: Path, verdict: Verdict) -> tuple[str, str, float, str]:
-    # So that a name such as -kick.wav needs no guard against spreadsheets.
-    name = os.path.join(".", source) if files.is_formula(str(source)) else str(source)
-    return name, verdict.label, round(verdict.confidence, 4), verdict.kind
-
-
-def _sort(verdicts: dict[Path, Verdict], sorter: Sorter, skipped: console.Skipped) -> None:
-    with console.progress("copies", len(verdicts)) as advance:
-        for source, verdict in verdicts.items():
-            try:
-                sorter.add(source, verdict.label or "silent")
-            except OSError as error:
-                skipped.add(source, f"it could not be copied: {error}")
-            advance(1)
-    present = f"; {sorter.present} were there already" if sorter.present else ""
-    console.say(f"Copied {sorter.copied} file(s) into {sorter.folder}{present}")
-
-
-def _classify(options: argparse.Namespace) -> None:
-    sources = audio.find_files(options.audio)
-    is_folder = os.path.isdir(options.output) or not os.path.basename(options.output)
-    target = Path(options.output, "labels.csv" * is_folder)
-    outputs = Outputs(sources, _is_result, options.force, options.model)
-    outputs.check(target)
-    sorter = options.copy_to and Sorter(options.copy_to, options.audio)
-    model, skipped = Classifier.load(options.model, options.device), console.Skipped()
-    verdicts = {}
-    with console.progress("files", len(sources)) as advance:
-        for source, verdict in zip(sources, model.files(sources), strict=True):
-            if isinstance(verdict, Exception):
-                skipped.add(source, verdict)
-            else:
-                verdicts[source] = verdict
-            advance(1)
-    if verdicts:
-        outputs.write(target, files.table(_COLUMNS, map(_row, verdicts, verdicts.values())))
-        counts = Counter(verdict.label or "silent" for verdict in verdicts.values()).most_common()
-        console.say(f"{', '.join(f'{count} {label}' for label, count in counts)}; see {target}")
-        if sorter:
-            _sort(verdicts, sorter, skipped)
-    skipped.check()
-
 
 if __name__ == "__main__":
     parser = arguments.parser("classify", __doc__, "the CSV file to write")
@@ -72,4 +14,7 @@ if __name__ == "__main__":
         help="also copy each sample into FOLDER/LABEL; nothing is moved or overwritten",
     )
     with console.plain_errors():
-        _classify(parser.parse_args())
+        options = parser.parse_args()
+        from tasks.drums.labelling import classify  # only now, so that --help is quick
+
+        classify(options)

@@ -86,6 +86,7 @@ def report(name, job, has_float64=True):
 
 
 if __name__ == "__main__":
+    torch.set_num_threads(2)  # by which a sweep sizes its first batch
     for job in API + LARGE:
         report(job.__name__, job)
     for job in API:
