@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import torch
 from scipy.fft import next_fast_len
 from torch import Tensor
+from torch.nn.functional import avg_pool1d, interpolate
 
+from reservoir_torch.kernels import to_device
 from tasks.common.checks import within
 
 _RIPPLES = 6  # cosines over the ten octaves that make up an equaliser curve
@@ -24,6 +26,10 @@ class Augmenter:
     distortion: float = 0.2
     noise: float = 0.2
     bit_depth: float = 0.2
+    reverb: float = 0.0
+    compression: float = 0.0
+    treble: float = 0.0
+    gate: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -35,7 +41,8 @@ class Augmenter:
         count, length = clips.shape
 
         def between(low: float, high: float) -> Tensor:
-            return (low + (high - low) * torch.rand(count, 1, generator=generator)).to(clips.device)
+            drawn = low + (high - low) * torch.rand(count, 1, generator=generator)
+            return to_device(drawn, clips.device)
 
         def sometimes(chance: float, value: Tensor, otherwise: float) -> Tensor:
             return value.where(between(0, 1) < chance, otherwise)
@@ -53,14 +60,73 @@ class Augmenter:
         decibels = torch.cat([between(-1, 1) for _ in orders], 1) * self.equaliser @ ripples
         corner = sometimes(self.lowpass, 3500 * 2 ** between(0, 2), math.inf)
         gain = (decibels * math.log(10) / 20).exp() * (1 + (hertz / corner) ** 16).rsqrt()
+        if self.treble:
+            gain *= hertz.clamp(150, 8000) ** sometimes(self.treble, between(0.1, 0.6), 0)
         clips = normalised(torch.fft.irfft(torch.fft.rfft(clips, size) * gain, size)[:, :length])
+        if self.reverb:
+            some = to_device(_some(count, self.reverb, generator), clips.device)
+            clips[some] = _reverberated(clips[some], rate, generator)
+        if self.gate:
+            closing = sometimes(self.gate, 10 ** (between(-32, -12) / 10), 0)
+            clips = _gated(clips, rate, closing, between(0.05, 0.6))
+        if self.compression:
+            clips = _compressed(clips, rate, sometimes(self.compression, between(0.2, 0.6), 0))
 
         drive = sometimes(self.distortion, between(1, 4), 0.01)
         clips = (drive * clips).tanh() / drive.tanh()
-        hiss = torch.randn(length, generator=generator).to(clips.device)
+        hiss = to_device(torch.randn(length, generator=generator), clips.device)
         clips += hiss * sometimes(self.noise, 10 ** (between(-70, -45) / 20), 0)
         levels = sometimes(self.bit_depth, 2 ** between(6, 11), 2**23)
         return (clips * levels).round() / levels
+
+
+def _some(count: int, chance: float, generator: torch.Generator) -> Tensor:
+    """The places of at least one clip."""
+    return torch.randperm(count, generator=generator)[: math.ceil(count * chance)]
+
+
+def _reverberated(clips: Tensor, rate: int, generator: torch.Generator) -> Tensor:
+    """In rooms and halls, bright or dull. A third are gated, as in the eighties."""
+    count, length = clips.shape
+    decay, gate, wet, corner = to_device(torch.rand(4, count, 1, generator=generator), clips.device)
+    time = torch.arange(length, device=clips.device) / rate
+    fading = (-time / (0.03 * 8**decay)).exp()
+    envelope = torch.where(gate < 1 / 3, time < 0.08 + 0.6 * gate, fading) * (time > 0.005)
+    echoes = to_device(torch.randn(length, generator=generator), clips.device) * envelope
+    size = next_fast_len(2 * length, real=True)
+    hertz = torch.fft.rfftfreq(size, 1 / rate, device=clips.device)
+    colour = (1 + (hertz / (2000 * 6**corner)) ** 2).rsqrt()
+    room = torch.fft.rfft(echoes / echoes.norm(dim=1, keepdim=True), size) * colour
+    spectra = torch.fft.rfft(clips, size) * (1 + 0.12 * 8**wet * room)
+    return normalised(torch.fft.irfft(spectra, size)[:, :length])
+
+
+def _envelope(clips: Tensor, rate: int) -> Tensor:
+    """(clips, frames): the power over 25 ms, as a share of the clip's highest."""
+    power = avg_pool1d(clips.square()[:, None], rate // 40, rate // 160, rate // 80)[:, 0]
+    return power / (power.amax(1, keepdim=True) + 1e-20)
+
+
+def _shaped(clips: Tensor, gain: Tensor) -> Tensor:
+    """`gain` has a value for each frame of `_envelope`."""
+    return normalised(clips * interpolate(gain[:, None], clips.shape[1], mode="linear")[:, 0])
+
+
+def _gated(clips: Tensor, rate: int, closing: Tensor, fade: Tensor) -> Tensor:
+    """Ended once it has died away to the power `closing`, as samples were to save memory.
+
+    It fades out over the share `fade` of what is left.
+    """
+    envelope = _envelope(clips, rate)
+    frames = torch.arange(envelope.shape[1], device=clips.device)
+    end = ((envelope >= closing) * (frames + 2)).amax(1, keepdim=True)
+    gain = ((end - frames) / (fade * end)).clamp(0, 1)
+    return _shaped(clips, gain.where(end <= len(frames), 1))
+
+
+def _compressed(clips: Tensor, rate: int, amount: Tensor) -> Tensor:
+    """Levels within 30 dB of the loudest are brought nearer to it, by the share `amount`."""
+    return _shaped(clips, (_envelope(clips, rate) + 1e-3) ** (-amount / 2))
 
 
 def _read_at(clips: Tensor, places: Tensor) -> Tensor:
