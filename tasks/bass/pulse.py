@@ -58,7 +58,8 @@ class Pulse(NamedTuple):
     @classmethod
     def of(cls, song: Song) -> Self | None:
         """None if the song keeps to its file's grid, or has no beat to find."""
-        file, origin = song.file, song.origin or 0
+        file = song.file
+        origin = song.origin or 0
         if _is_on_grid(song.onsets):
             return None
         notes = np.concatenate([song.band, song.drums])
@@ -84,7 +85,8 @@ class Pulse(NamedTuple):
 
     def straightened(self, song: Song) -> Song:
         """As if it had been played to a click."""
-        file, start = song.file, song.onsets[:1] + (song.origin or 0)
+        file = song.file
+        start = song.onsets[:1] + (song.origin or 0)
         _, bar, beat = file.bars_at(start)
         seconds = file.tempo_at(start)[0] * np.median(np.diff(self.written) / np.diff(self.felt))
         outline = Outline(

@@ -47,7 +47,8 @@ def cut(samples: Array, rate: int, seconds: float, hiss: float = _HISS) -> Sound
     peak = (heights := abs(samples)).max()
     if swing < 16 * hiss and _is_hiss(samples, rate, hiss):
         return None
-    onset, lead = int((heights > _ONSET * peak).argmax()), round(LEAD * rate)
+    onset = int((heights > _ONSET * peak).argmax())
+    lead = round(LEAD * rate)
     part = samples[max(onset - lead, 0) : onset - lead + round(seconds * rate)] / peak
     return Sound(np.concatenate([np.zeros(max(lead - onset, 0), part.dtype), part]), rate)
 

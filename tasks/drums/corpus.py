@@ -34,7 +34,8 @@ class Entry(NamedTuple):
 
 
 def synthesised(kits: int, seconds: float) -> list[Example]:
-    rng, examples = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    examples = []
     for kit in range(kits):
         for label in synthetic.DRUMS:
             sound = clips.cut(synthetic.hit(label, rng), synthetic.RATE, seconds)
@@ -45,7 +46,8 @@ def synthesised(kits: int, seconds: float) -> list[Example]:
 
 def machine_kits(kits: int, seconds: float, labels: Sequence[str]) -> list[Example]:
     """Of those `labels` that `drum_machine` has voices for. Their kinds take turns."""
-    rng, examples = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    examples = []
     for kit in range(kits):
         for label in (label for label in drum_machine.VOICES if label in labels):
             kinds = [*drum_machine.VOICES[label]]

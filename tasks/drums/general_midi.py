@@ -8,7 +8,10 @@ from numpy import ndarray as Array
 
 from tasks import midi
 
-OPEN_HIHAT, CLOSED_HIHAT, PEDAL_HIHAT, RIDE = 46, 42, 44, 51
+OPEN_HIHAT = 46
+CLOSED_HIHAT = 42
+PEDAL_HIHAT = 44
+RIDE = 51
 # The first of each is the one that is written.
 NOTES = {
     "kick": (36, 35),

@@ -44,7 +44,8 @@ def classify(options: argparse.Namespace) -> None:
     outputs = Outputs(sources, _is_result, options.force, options.model)
     outputs.check(target)
     sorter = options.copy_to and Sorter(options.copy_to, options.audio)
-    model, skipped = Classifier.load(options.model, options.device), console.Skipped()
+    model = Classifier.load(options.model, options.device)
+    skipped = console.Skipped()
     verdicts = {}
     with console.progress("files", len(sources)) as advance:
         for source, verdict in zip(sources, model.files(sources), strict=True):

@@ -17,7 +17,8 @@ from tasks.common.networks import Config, named
 from tasks.drums import synthetic
 from tasks.drums.classifier.frontends import magnitudes
 
-_RATE, _WINDOW = 44100, 64
+_RATE = 44100
+_WINDOW = 64
 _SLOT = 1250  # frames for each hit: eight fill his 10,000
 _LONGEST, _QUIET = 520, 400  # frames of a hit, and of the silence that is judged before it
 _TEACHER = 0.5
@@ -52,7 +53,8 @@ def _responses(smooth: Array, teacher: Array) -> tuple[Array, Array]:
     At a leak of 0.001 the outputs' level remembers several hits; only their rise is of this one.
     """
     rises = (smooth - np.roll(smooth, _RISE, 0)).reshape(-1, _SLOT, 2)
-    responses, truth = [], []
+    responses = []
+    truth = []
     for rise, taught in zip(rises, teacher.reshape(-1, _SLOT, 2), strict=True):
         start = (sounding := taught.any(1)).argmax()
         for part in (rise[sounding], rise[start - _QUIET : start]):
@@ -74,7 +76,8 @@ class _Recogniser:
         lesson = _perform([[sound] for sound in self.sounds], 4, self.noise, rng)
         self.esn = networks.build(_WINDOW // 2, 2, self.config["model"], self.config["device"])
         # The bias takes thousands of frames to soak in, so it hears the lesson twice beforehand.
-        frames, washout = lesson.frames.repeat(3, 1), 2 * len(lesson.frames)
+        frames = lesson.frames.repeat(3, 1)
+        washout = 2 * len(lesson.frames)
         trainers.fit(self.esn, u=frames, y=np.tile(lesson.teacher, (3, 1)), washout=washout)
         self.state = self.esn.reservoir(frames[:washout])[1]
         responses, truth = _responses(self.outputs(lesson)[1], lesson.teacher)
@@ -111,7 +114,8 @@ def _sounds(source: object) -> list[list[Array]]:
         rng = np.random.default_rng(0)
         return [[synthetic.hit(label, rng) for _ in range(3)] for label in ("kick", "snare")]
     folder = Path(str(source)).expanduser()
-    paths, found = audio.find_files(folder), []
+    paths = audio.find_files(folder)
+    found = []
     for word in ("kick", "snare"):
         own = [path for path in paths if word in str(path.relative_to(folder)).lower()]
         if len(own) < 2:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy import signal
 
-RATE, SECONDS = 44100, 0.75
+RATE = 44100
+SECONDS = 0.75
 
 
 class Circuit:
@@ -49,14 +50,16 @@ def _kick(c: Circuit) -> Array:
 
 
 def _tom(c: Circuit) -> Array:
-    pitch, bend = c.between(80, 280), c.between(0.03, 0.9) * c.decay(0.04, 0.25)
+    pitch = c.between(80, 280)
+    bend = c.between(0.03, 0.9) * c.decay(0.04, 0.25)
     overtone = c.between(0.01, 0.4) * c.tone(pitch * c.between(1.5, 2.3), bend) * c.decay(0.02, 0.1)
     stick = c.between(0.005, 0.2) * c.band(c.between(150, 1000), 6000) * c.decay(0.003, 0.06)
     return c.tone(pitch, bend) * c.decay(0.05, 0.25) + overtone + stick
 
 
 def _snare(c: Circuit) -> Array:
-    pitch, bend = c.between(150, 330), c.between(0.02, 1) * c.decay(0.004, 0.03)
+    pitch = c.between(150, 330)
+    bend = c.between(0.02, 1) * c.decay(0.004, 0.03)
     shell = c.tone(pitch, bend) + c.between(0.05, 0.8) * c.tone(pitch * c.between(1.5, 2), bend)
     wires = c.band(c.between(300, 3000), c.between(5000, 16000)) * c.decay(0.02, 0.12)
     return shell * c.decay(0.012, 0.06) + c.between(0.15, 1.2) * wires
@@ -75,7 +78,8 @@ def _cymbal(c: Circuit) -> Array:
 
 def _clap(c: Circuit) -> Array:
     gaps = c.between(0.007, 0.014) * c.rng.uniform(0.8, 1.2, c.rng.integers(2, 5))
-    burst, tail = c.decay(0.002, 0.006), c.between(0.15, 0.7) * c.decay(0.02, 0.12)
+    burst = c.decay(0.002, 0.006)
+    tail = c.between(0.15, 0.7) * c.decay(0.02, 0.12)
     envelope = burst.copy()
     for start in (gaps.cumsum() * RATE).astype(int):
         envelope[start:] = c.rng.uniform(0.7, 1.2) * burst[:-start]

@@ -19,7 +19,8 @@ def track(strengths: Array, period: int, tightness: float) -> Array:
         best = 0.0
         for gap in range(period // 2, min(2 * period, t + 1)):
             if totals[t - gap] - costs[gap - 1] > best:
-                best, before[t] = totals[t - gap] - costs[gap - 1], t - gap
+                best = totals[t - gap] - costs[gap - 1]
+                before[t] = t - gap
         totals[t] += best
     beats = [totals.argmax()]
     while before[beats[-1]] >= 0:

@@ -60,7 +60,8 @@ def with_part(
     kept = ~np.isin(file.owners, list(without))
     if within is not None:
         kept |= ~within.hold(_starts_of_events(file))
-    events, tracks = file.events.select(kept), file.tracks[kept]
+    events = file.events.select(kept)
+    tracks = file.tracks[kept]
     chunks = _kept(file, kept)
 
     # Even a channel without notes is taken if it has, say, the old part's pitch bends.
@@ -113,7 +114,8 @@ def tidied(file: MidiFile, port: int | None = None) -> bytes:
     Of the other events it keeps track names, and those on a channel (of `port`, if that is given).
     Drums, and only drums, are on channel 10.
     """
-    events, data = file.events, np.frombuffer(file.content, np.uint8).copy()
+    events = file.events
+    data = np.frombuffer(file.content, np.uint8).copy()
     voiced = events.status < kind.SYSEX
     for places in (events.start[voiced], events.end[voiced] - 1):
         data[places] = data[places].clip(0, 127)

@@ -23,7 +23,7 @@ def test_it_lists_every_command_of_the_package():
     assert all(name in run(PROGRAM).stdout for name in cli.COMMANDS)
 
 
-@pytest.mark.parametrize("name", [name for name in cli.COMMANDS if "drums " not in name])
+@pytest.mark.parametrize("name", cli.COMMANDS)
 def test_help_needs_no_torch_and_minds_no_local_tasks_file(name, tmp_path):
     (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks')")
     done = run(sys.executable, "-Ximporttime", PROGRAM, *name.split(), "--help", folder=tmp_path)
@@ -37,7 +37,7 @@ def test_an_unknown_command_is_named(words):
     assert done.returncode and f"no command {' '.join(words[:2])!r}" in done.stderr
 
 
-@pytest.mark.parametrize("task", ["bass", "mapping"])
+@pytest.mark.parametrize("task", ["bass", "drums", "mapping"])
 def test_every_key_of_every_config_has_a_meaning(task):
     for group, options in usage.groups(task).items():
         for option in options:

@@ -43,7 +43,8 @@ def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[R
     extent = dataset.survey(_source(configs[0]))
     wanted = [candidates(config, extent) for config in configs]
     recipes = [*{repr(recipe): recipe for some in wanted for recipe in some}.values()]
-    data, device = _load(configs[0], recipes), networks.find_device(configs[0]["device"])
+    data = _load(configs[0], recipes)
+    device = networks.find_device(configs[0]["device"])
     nested = any(len(some) > 1 for some in wanted)
     trials: dict[str, Trial] = {}
     for group in selection.by_reservoir(recipes):
@@ -62,7 +63,8 @@ def _choose(
     recipes: Sequence[Recipe], data: Dataset, device: torch.device
 ) -> tuple[Fitted, list[Trial]]:
     """The fit that has the best trial, and the trials of all the recipes that did not diverge."""
-    winner, trials = None, []
+    winner = None
+    trials = []
     for group in selection.by_reservoir(recipes):
         with suppress(rt.DivergenceError):
             for fitted in selection.fit(group, data, device, nested=len(recipes) > 1):
@@ -154,8 +156,11 @@ def _tell_choice(trials: Sequence[Trial], data: Dataset, extent: Extent, folder:
 
 
 def run(config: Config, folder: Path) -> dict[str, Any]:
-    started, source, test_source = time.perf_counter(), _source(config), config["data"]["test"]
-    device, extent = networks.find_device(config["device"]), dataset.survey(source)
+    started = time.perf_counter()
+    source = _source(config)
+    test_source = config["data"]["test"]
+    device = networks.find_device(config["device"])
+    extent = dataset.survey(source)
     recipes = candidates(config, extent)
     data = _load(config, recipes)
     test = [] if test_source is None else _test_set(test_source, recipes, data)
@@ -178,7 +183,8 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
         "train_seconds": time.perf_counter() - started,
     }
 
-    linear, valid = _baseline(recipe, fitted.folds), selection.report(trials, data)
+    linear = _baseline(recipe, fitted.folds)
+    valid = selection.report(trials, data)
     valid.write(folder, f"{kind}, held out by fold")
     reports = {"valid": (valid, selection.report(linear.trials, data))}
     if test:
@@ -186,7 +192,8 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
         reports["test"][0].write(folder / "test", "test sounds")
     summary = []
     for name, (ours, baseline) in reports.items():
-        scores, simple = ours.scores(), baseline.scores()
+        scores = ours.scores()
+        simple = baseline.scores()
         summary += [(name, "model", *scores.values()), (name, "no reservoir", *simple.values())]
         metrics |= named(name, scores | named("baseline", simple))
         metrics |= {f"{name}_recall_{row['label']}": row["recall"] for row in ours.classes()}
@@ -198,7 +205,8 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
 
 def _steps(config: Config) -> int:
     recipes = candidates(config, dataset.survey(_source(config)))
-    data, steps = _load(config, recipes), 0
+    data = _load(config, recipes)
+    steps = 0
     for recipe, *_ in selection.by_reservoir(recipes):
         sounds = len(data.examples) + recipe.augment.synthetic_kits * len(data.labels)
         steps += sounds * recipe.augment.copies_of(sounds) * recipe.frontend.frames

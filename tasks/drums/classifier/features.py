@@ -40,7 +40,8 @@ def prepare(
     if augment.synthetic_kits and not {*data.labels} & {*drum_machine.VOICES}:
         drums = ", ".join(drum_machine.VOICES)
         raise ValueError(f"augment.synthetic_kits needs a class among {drums}")
-    rate, seconds = frontend.rate, frontend.seconds * MARGIN
+    rate = frontend.rate
+    seconds = frontend.seconds * MARGIN
     examples = [*data.examples, *corpus.machine_kits(augment.synthetic_kits, seconds, data.labels)]
     truth = np.searchsorted(data.labels, [example.label for example in examples])
 

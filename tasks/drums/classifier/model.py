@@ -104,7 +104,9 @@ class Classifier:
     @torch.no_grad()
     def _outputs(self, sounds: Sequence[clips.Sound]) -> Sequence[Tensor]:
         """On the CPU: the labels' chances, and then the scores of each label's kinds."""
-        network, size, batches = self.network, clips.batch_size(self.device), []
+        network = self.network
+        size = clips.batch_size(self.device)
+        batches = []
         assert network.sharpness is not None
         for start in range(0, len(sounds), size):
             rows = network.pooled(*self.frames(sounds[start : start + size]))

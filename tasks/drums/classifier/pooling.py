@@ -36,7 +36,8 @@ def pooled(
 ) -> list[Tensor]:
     """The rows under each pooling, from one pass through the reservoir."""
     room = _STATES_AT_ONCE.get(frames.device.type, _STATES_AT_ONCE["cpu"])
-    batch, rows = max(room // (frames.shape[1] * reservoir.size), 2), []
+    batch = max(room // (frames.shape[1] * reservoir.size), 2)
+    rows = []
     for start in range(0, len(frames), batch):
         states, _ = reservoir(frames[start : start + batch])
         ends = None if lengths is None else lengths[start : start + batch]

@@ -43,7 +43,8 @@ class Recipe(NamedTuple):
     alpha: float
 
     def describe(self) -> str:
-        frontend, spans = self.frontend, len(self.pooling.splits) + 1
+        frontend = self.frontend
+        spans = len(self.pooling.splits) + 1
         return (
             f"{frontend.kind} of {frontend.seconds:g} s at {frontend.rate} Hz, "
             f"{self.pooling.summary} over {spans} span(s), alpha {self.alpha:g}"

@@ -14,7 +14,8 @@ from tasks.common.networks import Row
 from tasks.drums.classifier.training import balancing_weights
 from tasks.drums.corpus import Example
 
-_BINS, _MOST_LABELLED = 10, 20
+_BINS = 10
+_MOST_LABELLED = 20
 
 
 class Report(NamedTuple):
@@ -29,7 +30,8 @@ class Report(NamedTuple):
         return counts
 
     def scores(self) -> dict[str, float]:
-        weights, confidence = balancing_weights(self.truth), self.chances.max(1)
+        weights = balancing_weights(self.truth)
+        confidence = self.chances.max(1)
         right = self.chances.argmax(1) == self.truth
         gaps = np.bincount((confidence * _BINS).astype(int), weights * (confidence - right))
         return {
@@ -40,7 +42,9 @@ class Report(NamedTuple):
 
     def classes(self) -> list[Row]:
         counts = self.confusion()
-        right, true, said = counts.diagonal(), counts.sum(1), counts.sum(0)
+        right = counts.diagonal()
+        true = counts.sum(1)
+        said = counts.sum(0)
         with np.errstate(invalid="ignore"):
             columns = true, right / said, right / true, 2 * right / (true + said)
         names = "label", "sounds", "precision", "recall", "f1"
@@ -63,7 +67,8 @@ class Report(NamedTuple):
         console.show_table([*classes[0]], [[*row.values()] for row in classes])
         if kinds := self.kinds():
             files.write_table(folder / "kinds.csv", kinds)
-        said, confidence = self.chances.argmax(1), self.chances.max(1)
+        said = self.chances.argmax(1)
+        confidence = self.chances.max(1)
         wrong = [
             {
                 "path": self.examples[n].name,
@@ -82,7 +87,8 @@ class Report(NamedTuple):
         self._draw(folder / "confusion.png", title)
 
     def _draw(self, path: Path, title: str) -> None:
-        counts, side = self.confusion(), min(3.5 + 0.25 * len(self.labels), 20)
+        counts = self.confusion()
+        side = min(3.5 + 0.25 * len(self.labels), 20)
         shares = counts / counts.sum(1, keepdims=True).clip(1)
         with files.figure(path, side + 1, side) as drawing:
             axes = drawing.add_subplot(title=title, xlabel="predicted", ylabel="true")

@@ -29,7 +29,8 @@ def _statistics(
     readout: rt.Ridge, rows: Tensor, places: Array, truth: Array, weights: Array
 ) -> rt.Statistics:
     """Of the examples at `places`. `rows` is (copies, examples, features)."""
-    copies, step = len(rows), max(_ROWS_AT_ONCE // len(rows), 1)
+    copies = len(rows)
+    step = max(_ROWS_AT_ONCE // len(rows), 1)
     batches = (
         {
             "u": rows[:, to_device(places[some], rows.device)].flatten(0, 1),

@@ -32,7 +32,8 @@ def _play(patches: Sequence[Path]) -> list[clips.Sound | None]:
             track, "sampletco", pos=str(place * _BAR + 10), len="168", src=str(patch.absolute())
         )
     with TemporaryDirectory() as folder:
-        song, take = Path(folder, "patches.mmp"), Path(folder, "patches.wav")
+        song = Path(folder, "patches.mmp")
+        take = Path(folder, "patches.wav")
         ElementTree(project).write(song, xml_declaration=True)
         command = ["lmms", "--allowroot", "render", str(song), "-a", "-o", str(take)]
         settings = os.environ | {"HOME": folder, "QT_QPA_PLATFORM": "offscreen"}

@@ -9,7 +9,8 @@ from tasks.drums import clips
 from tasks.drums.collection import names
 from tasks.drums.collection.sample import OTHER, SECONDS, Sample, installed
 
-_SONIC_PI, _LMMS = "sonic-pi/samples", "lmms/samples"
+_SONIC_PI = "sonic-pi/samples"
+_LMMS = "lmms/samples"
 _HYDROGEN = "hydrogen/data/drumkits"
 # Each pattern under /usr/share, with its family and kind, and how many files to take at most.
 _FILES = (

@@ -82,7 +82,8 @@ def play(share: Path, font: Font, notes: Sequence[Note]) -> list[clips.Sound | N
         ):
             track.append(mido.Message(kind, channel=note.channel, time=wait, **values))
     with TemporaryDirectory() as folder:
-        song, take = Path(folder, "notes.mid"), Path(folder, "notes.wav")
+        song = Path(folder, "notes.mid")
+        take = Path(folder, "notes.wav")
         mido.MidiFile(ticks_per_beat=_TICKS // 2, tracks=[track]).save(song)
         command = ["fluidsynth", "-niq", "-f", os.devnull, "-R", "0", "-C", "0", "-O", "float"]
         command += ["-r", str(RATE), "-F", str(take), str(path), str(song)]
@@ -95,7 +96,8 @@ def _inverted(keys: dict[str, Sequence[int]]) -> dict[int, str]:
 
 
 def kits(share: Path, font: Font) -> Iterator[Sample]:
-    kinds, families = _inverted({**_KINDS}), _inverted(_PERCUSSION)
+    kinds = _inverted({**_KINDS})
+    families = _inverted(_PERCUSSION)
     notes = [
         Note(midi.DRUM_CHANNEL, kit, key)
         for kit in font.kits

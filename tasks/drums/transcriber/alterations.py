@@ -56,7 +56,8 @@ def _sampled(sound: Array, rng: np.random.Generator) -> Array:
 
 def altered(drum: Drum, rng: np.random.Generator) -> Array:
     """At a level of 0 dB. The same `rng` alters each layer of a drum alike."""
-    sound, is_cymbal = _retuned(drum, rng), drum.label == "cymbal"
+    sound = _retuned(drum, rng)
+    is_cymbal = drum.label == "cymbal"
     if drum.label == "tom" and rng.random() < 0.25:
         sound = _with_noise(sound, rng)
     if drum.label == "clap" and rng.random() < 0.25:

@@ -25,7 +25,8 @@ _TOP_HERTZ = 14000
 def _windowed(samples: Array, starts: Array, window: Array, length: int) -> Array:
     frames = np.empty((len(starts), length), np.float32)
     for frame, start in enumerate(starts):
-        row, part = frames[frame], samples[start : start + len(window)]
+        row = frames[frame]
+        part = samples[start : start + len(window)]
         offset = np.float32(0)  # a converter's, which would sound like a kick at the start
         for i in range(len(window)):
             offset += part[i] * window[i]
@@ -39,7 +40,9 @@ def _windowed(samples: Array, starts: Array, window: Array, length: int) -> Arra
 def _add_powers(powers: Array, spectra: Array, filters: Array, spans: Array) -> None:
     for frame in range(len(spectra)):
         for band, (first, end) in enumerate(spans):
-            weights, bins, total = filters[band, first:end], spectra[frame, first:end], 0.0
+            weights = filters[band, first:end]
+            bins = spectra[frame, first:end]
+            total = 0.0
             for i in range(len(bins)):
                 total += weights[i] * (bins[i].real ** 2 + bins[i].imag ** 2)
             powers[frame, band] += total
@@ -56,8 +59,10 @@ def _add_bins(bins: Array, spectra: Array) -> None:
 class Bands:
     def __init__(self, rate: int) -> None:
         self.rate = within("the sample rate", rate, audio.RATES[0], audio.RATES[-1])
-        size, fall = round(_WINDOW * rate), round(_FALL * rate)
-        rising, falling = np.hanning(2 * (size - fall))[: size - fall], np.hanning(2 * fall)[fall:]
+        size = round(_WINDOW * rate)
+        fall = round(_FALL * rate)
+        rising = np.hanning(2 * (size - fall))[: size - fall]
+        falling = np.hanning(2 * fall)[fall:]
         self._window = np.concatenate([rising, falling], dtype=np.float32)
         self._window /= self._window.sum()
         self._length = 32 * next_fast_len(-(-size // 32), real=True)
@@ -68,11 +73,13 @@ class Bands:
         self._spans = np.stack([firsts, firsts + used.sum(1)], 1)
         self.hertz = hertz[hertz < _TOP_HERTZ + 100].numpy()  # of the bins that it returns
         self.count = 0  # frames so far; frame n ends at n / FRAME_RATE seconds
-        self._samples, self._start = np.zeros((0, size), np.float32), -size
+        self._samples = np.zeros((0, size), np.float32)
+        self._start = -size
 
     def __call__(self, block: Array) -> tuple[Array, Array]:
         """(samples, channels), not empty, to the powers (frames, BANDS) and (frames, bins)."""
-        size, channels = len(self._window), len(self._samples) or block.shape[1]
+        size = len(self._window)
+        channels = len(self._samples) or block.shape[1]
         if block.shape[1] != channels:
             raise ValueError(f"this audio had {channels} channel(s), but now {block.shape[1]}")
         samples = np.empty((channels, self._samples.shape[1] + len(block)), np.float32)
@@ -81,7 +88,8 @@ class Bands:
         last = (self._start + samples.shape[1]) * FRAME_RATE // self.rate
         starts = np.arange(self.count, last + 2) * self.rate // FRAME_RATE - size - self._start
         self._samples, self._start = samples[:, starts[-1] :], self._start + int(starts[-1])
-        self.count, powers = last + 1, np.zeros((len(starts) - 1, BANDS))
+        self.count = last + 1
+        powers = np.zeros((len(starts) - 1, BANDS))
         bins = np.zeros((len(powers), len(self.hertz)), np.float32)
         # Powers are mixed, not samples: microphones out of phase do not cancel.
         for channel in samples if len(powers) else ():
@@ -96,6 +104,7 @@ class Bands:
         """Samples to end on: the last ones, mirrored and fading. A sudden stop would be a click."""
         if not len(self._samples):
             return np.zeros((length, 1), np.float32)
-        tail, rest = self._samples.T[::-1][:length], self._samples.mean(1)
+        tail = self._samples.T[::-1][:length]
+        rest = self._samples.mean(1)
         tail = (tail - rest) * np.linspace(1, 0, len(tail), dtype=np.float32)[:, None] ** 2
         return np.pad(tail, ((0, length - len(tail)), (0, 0))) + rest

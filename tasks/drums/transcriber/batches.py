@@ -13,7 +13,8 @@ from tasks.drums.transcriber.onsets import Onsets
 from tasks.drums.transcriber.takes import Take
 
 # A CPU's states stay in its cache; a GPU needs many lanes, and few launches.
-_CPU_LANES, _GPU_LANES = 16, 256
+_CPU_LANES = 16
+_GPU_LANES = 256
 _CPU_VALUES, _GPU_VALUES = 2**23, 2**28  # of states in one launch
 _MOST_TAPPED = 2**27  # values in a batch, unless one take has more
 

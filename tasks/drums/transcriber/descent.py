@@ -51,7 +51,8 @@ class _Onsets(NamedTuple):
 class _Layers(nn.Module):
     def __init__(self, features: int, size: int, outputs: int) -> None:
         super().__init__()
-        half, quarter = math.ceil(size / 2), math.ceil(size / 4)
+        half = math.ceil(size / 2)
+        quarter = math.ceil(size / 4)
         self.first = nn.Linear(features, size)
         self.second = nn.Linear(size, half)
         self.gates = nn.Linear(half, quarter)
@@ -101,7 +102,8 @@ def _gathered(
 
 def _epochs(counts: Sequence[int], steps: int, seed: int) -> Iterator[Tensor]:
     """Numbers of onsets, (steps, lanes, onsets). Neighbours stay together, for the memory."""
-    rng, ends = np.random.default_rng(seed), np.cumsum(counts)
+    rng = np.random.default_rng(seed)
+    ends = np.cumsum(counts)
     runs = [
         run
         for own in np.split(np.arange(ends[-1]), ends[:-1])
@@ -121,7 +123,9 @@ def _emphases(targets: Tensor, outputs: Outputs) -> Tensor:
 
 
 def _loss(said: Tensor, targets: Tensor, emphases: Tensor, outputs: Outputs) -> Tensor:
-    known, targets, split = targets.isfinite(), targets.nan_to_num(), outputs.first_level
+    known = targets.isfinite()
+    targets = targets.nan_to_num()
+    split = outputs.first_level
     surprise = functional.binary_cross_entropy_with_logits(
         said[..., :split], targets[..., :split], pos_weight=emphases, reduction="none"
     )

@@ -51,7 +51,8 @@ class Ears:
     def __init__(self, rate: int) -> None:
         self.bands = Bands(rate)
         self._texture = Texture(self.bands.hertz)
-        self._powers, self._peak = np.zeros((_PAST, BANDS)), 0.0
+        self._powers = np.zeros((_PAST, BANDS))
+        self._peak = 0.0
 
     def __call__(self, block: Array) -> Heard:
         """`block` is (samples, channels)."""

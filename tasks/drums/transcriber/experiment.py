@@ -55,7 +55,8 @@ class _Learner:
                 self.seen[mode] = self.seen[mode].merge(new) if mode in self.seen else new
 
     def model(self, settings: Mapping[str, Any]) -> Transcriber:
-        labels, threshold = self.outputs.labels, settings["threshold"]
+        labels = self.outputs.labels
+        threshold = settings["threshold"]
         if self.layers:
             return Transcriber(
                 reservoir=self.reservoir,
@@ -99,7 +100,8 @@ def _scored(
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
-    data, rows = sets.load(configs[0]), [dict(FAILED) for _ in configs]
+    data = sets.load(configs[0])
+    rows = [dict(FAILED) for _ in configs]
     if not data.valid:
         raise ValueError("a sweep needs two or more recordings, and data.valid_fraction above 0")
     plans = defaultdict(list)
@@ -118,15 +120,18 @@ def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[R
 
 
 def run(config: Config, folder: Path) -> dict[str, Any]:
-    started, data = time.perf_counter(), sets.load(config)
+    started = time.perf_counter()
+    data = sets.load(config)
     minutes = sum(take.seconds for take in data.train) / 60
     kind = "synthetic takes" if data.synthetic else "takes"
     console.say(f"Training on {len(data.train)} {kind} ({minutes:.1f} minutes)")
     metrics: dict[str, Any] = {"synthetic": data.synthetic, "skipped_files": data.skipped.count}
-    summary, recordings = [], []
+    summary = []
+    recordings = []
     held_out = {name: takes for name in ("valid", "test") if (takes := getattr(data, name))}
     for baseline in (False, True):
-        learner, models = _Learner(config, data, baseline), {}
+        learner = _Learner(config, data, baseline)
+        models = {}
         models["valid"] = learner.model(config["model"])
         learner.learn(data.valid)  # once they are scored, they join the training
         models["train"] = models["test"] = learner.model(config["model"])

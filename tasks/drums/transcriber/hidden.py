@@ -26,7 +26,8 @@ def _affine(rows: Array, weight: Array, bias: Array) -> Array:
     for feature in range(len(weight)):
         weights = weight[feature]
         for row in range(len(rows)):
-            value, sums = rows[row, feature], result[row]
+            value = rows[row, feature]
+            sums = result[row]
             for output in range(len(sums)):
                 sums[output] += value * weights[output]
     return result

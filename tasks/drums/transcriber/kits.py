@@ -60,7 +60,8 @@ class Kits:
 
     def _fit(self, note: int) -> dict[str, list[Drum]]:
         """By kit, the drums of the note's kind; failing any, those of its label."""
-        label, kind = gm.LABELS[note], gm.KINDS.get(note, "")
+        label = gm.LABELS[note]
+        kind = gm.KINDS.get(note, "")
         for kinds in ((kind, ""), (*gm.KIND_NOTES, "")):
             found = {
                 name: fitting

@@ -37,7 +37,8 @@ class Listener:
     """
 
     def __init__(self, rate: int, model: Transcriber | None = None, mode: str = "live") -> None:
-        self.model, self.mode = model or Transcriber.load(), one_of("mode", mode, MODES)
+        self.model = model or Transcriber.load()
+        self.mode = one_of("mode", mode, MODES)
         self.rate = int(rate)
         self.reset()
         self(np.ones(self.rate // 20))  # loads the kernels now, and not at the first hit

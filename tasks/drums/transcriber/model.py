@@ -113,7 +113,8 @@ class Transcriber:
 
     def hits(self, candidates: Candidates, stream: Stream) -> list[Hit]:
         """Among a take's next onsets. `stream` is kept up to date."""
-        rows, times = candidates.rows, candidates.onsets.times
+        rows = candidates.rows
+        times = candidates.onsets.times
         if stream.hidden:
             rows = stream.hidden(rows, times)
         # Not by BLAS, whose rounding depends on the number of rows.

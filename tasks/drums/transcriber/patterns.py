@@ -39,7 +39,8 @@ def in_songs(source: object, skipped: console.Skipped) -> list[Pattern]:
 
 def invented(count: int) -> Iterator[Pattern]:
     """Sixteen bars each of a backbeat, with chance variations."""
-    rng, steps = np.random.default_rng(0), np.arange(256)
+    rng = np.random.default_rng(0)
+    steps = np.arange(256)
     for _ in range(count):
         chances = {
             36: np.where(steps % 8 == 0, 0.9, 0.1),
@@ -82,7 +83,8 @@ def _is(notes: Array, label: str) -> Array:
 
 def _restyled(pattern: Pattern, seconds: float, rng: np.random.Generator) -> Pattern:
     """The same rhythm on other drums."""
-    times, notes = pattern.times, pattern.notes.copy()
+    times = pattern.times
+    notes = pattern.notes.copy()
     hats = _is(notes, "hihat")
     style = str(rng.choice([*_HIHAT_STYLES], p=[*_HIHAT_STYLES.values()]))
     kept = ~hats | (style != "no hats")
@@ -100,7 +102,8 @@ def _restyled(pattern: Pattern, seconds: float, rng: np.random.Generator) -> Pat
 
 
 def _embellished(pattern: Pattern, rng: np.random.Generator) -> Pattern:
-    parts, times = [pattern], pattern.times
+    parts = [pattern]
+    times = pattern.times
 
     def add(chance: float, among: Array, most: int, note: int, softest: int, loudest: int) -> None:
         if len(among) and rng.random() < chance:

@@ -64,7 +64,8 @@ class Studio:
 
     def _drums(self, notes: Array) -> list[Drum]:
         """The sound of each hit. A kit's drums tend to stay together, and its hi-hats do."""
-        rng, names = self.rng, self.kits.names
+        rng = self.rng
+        names = self.kits.names
         home = names[rng.integers(len(names))]
         kits = {label: home if rng.random() < 0.5 else "" for label in gm.NOTES}
         kits["hihat"] = kits["hihat"] or names[rng.integers(len(names))]
@@ -72,7 +73,8 @@ class Studio:
         return [layers[note][rng.integers(len(layers[note]))] for note in notes]
 
     def _played(self, pattern: Pattern) -> tuple[Array, Truth]:
-        rng, mix = self.rng, np.zeros(SECONDS * RATE, np.float32)
+        rng = self.rng
+        mix = np.zeros(SECONDS * RATE, np.float32)
         drums = self._drums(pattern.notes)
         labels = np.array([drum.label for drum in drums], str)
         starts = ((pattern.times - clips.LEAD).clip(0) * RATE).astype(int)

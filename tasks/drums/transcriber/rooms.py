@@ -72,7 +72,8 @@ def recorded(mix: Array, rng: np.random.Generator) -> tuple[Array, int]:
     """Whole seconds at RATE, to as many at a rate that is also returned."""
     if rng.random() < 0.65:
         mix = reverberated(mix, rng)[: len(mix)]
-    mix, rate = _normalised(mix), RATE
+    mix = _normalised(mix)
+    rate = RATE
     if rng.random() < 0.3:
         mix = _normalised(_compressed(mix, rng))
     if rng.random() < 0.25:

@@ -69,7 +69,8 @@ def as_file(
 def _from_the_start(grid: Grid) -> tuple[Grid, int]:
     """A grid that starts at 0 s and at place 0, and the sixteenths before its first downbeat."""
     start = float(grid.places_of(0.0))
-    pickup, sixteenth = -round(start) % BAR, 15 / grid.tempo
+    pickup = -round(start) % BAR
+    sixteenth = 15 / grid.tempo
     grid = grid.shifted(round(start))
     if len(grid.times) == 2 and abs(start - round(start)) * sixteenth < _UNNOTICED:
         return Grid.steady(grid.tempo, 0.0), pickup

@@ -32,7 +32,8 @@ def load(config: Config) -> Sets:
 
 @lru_cache(maxsize=1)
 def _load(text: str) -> Sets:
-    data, skipped = json.loads(text), console.Skipped()
+    data = json.loads(text)
+    skipped = console.Skipped()
     fraction = checks.within("data.valid_fraction", data["valid_fraction"], 0.0, 0.9)
     count = checks.within("data.performances", data["performances"], 1, 20_000)
     recorded, test = (
@@ -55,7 +56,9 @@ def _load(text: str) -> Sets:
         songs = _split([[one] for one in _songs(data["patterns"], skipped)], fraction)
         # Where there are real recordings to validate on, they alone say how good the model is.
         if sides[1] or not (kits[1] and songs[1]):
-            kits, songs, fraction = (kits[0] + kits[1], []), (songs[0] + songs[1], []), 0
+            kits = (kits[0] + kits[1], [])
+            songs = (songs[0] + songs[1], [])
+            fraction = 0
         held = round(count * fraction)
         with console.progress("rendering", count) as advance:
             for side, wanted in enumerate([count - held, held][: 1 + bool(held)]):

@@ -24,13 +24,16 @@ class Taps:
     """Is given one `Heard` after another. `delays` rise, and are in frames."""
 
     def __init__(self, reservoir: rt.Reservoir, delays: Sequence[int], with_frames: bool) -> None:
-        self.reservoir, self.delays, self.count = reservoir, np.array(delays), 0
+        self.reservoir = reservoir
+        self.delays = np.array(delays)
+        self.count = 0
         self._with_frames = with_frames
         width = reservoir.size + with_frames * reservoir.input_size
         self._recent = np.zeros((delays[-1], width), np.float32)
         self._state: Tensor | None = None
         self._detector = Detector(delays)
-        self._onsets, self._levels = np.zeros(0, int), np.zeros(0)
+        self._onsets = np.zeros(0, int)
+        self._levels = np.zeros(0)
 
     def __call__(self, heard: Heard) -> Iterator[Candidates]:
         if not len(heard.frames):  # as most live blocks are shorter than a frame

@@ -49,7 +49,8 @@ class Outputs:
         # Each hit belongs to the nearest onset, if that is near enough.
         nearest = np.searchsorted((times[1:] + times[:-1]) / 2, truth.times)
         near = abs(times[nearest] - truth.times) < _SAME_HIT
-        rows, hits = nearest[near], Truth(*(column[near] for column in truth))
+        rows = nearest[near]
+        hits = Truth(*(column[near] for column in truth))
         columns = np.searchsorted(self.labels, hits.labels)
         targets[rows, columns] = 1
         for column, kind in enumerate(self.kinds, len(self.labels)):

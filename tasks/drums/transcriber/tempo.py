@@ -85,7 +85,8 @@ def _smoothed(beats: Array, times: Array) -> Grid:
     near = abs(grid.times_of(steps) - times) < _LOOSENESS
     if len(np.unique(steps[near])) < 3:
         return grid
-    steps, times = steps[near], times[near]
+    steps = steps[near]
+    times = times[near]
     sixteenth = np.polyfit(steps, times, 1)[0]
     whole = 15 / round(15 / sixteenth)
     if abs(whole - sixteenth) * np.ptp(steps) < _STEADY:

@@ -17,20 +17,27 @@ _REACH = 2  # bins from a partial's peak to its foot
 
 @rt.compiled(nogil=True, fastmath={"reassoc"}, error_model="numpy")
 def _follow(spectra: Array, floors: Array, edges: Array, memory: Array, out: Array) -> None:
-    smooth, lasting = memory[0], memory[1]
-    quick, slow = np.float32(_QUICK), np.float32(_SLOW)
+    smooth = memory[0]
+    lasting = memory[1]
+    quick = np.float32(_QUICK)
+    slow = np.float32(_SLOW)
     for t in range(len(spectra)):
-        powers, floor = spectra[t], np.float32(floors[t])
+        powers = spectra[t]
+        floor = np.float32(floors[t])
         for k in range(len(smooth)):
             # The floor also keeps silence from decaying into subnormal numbers, which are slow.
             smooth[k] += quick * (np.sqrt(powers[k]) + floor - smooth[k])
         for region in range(REGIONS):
-            first, end = edges[region], edges[region + 1]
-            below, above = smooth[first - _REACH :], smooth[first + _REACH :]
-            middle, past = smooth[first:end], lasting[first:end]
+            first = edges[region]
+            end = edges[region + 1]
+            below = smooth[first - _REACH :]
+            above = smooth[first + _REACH :]
+            middle = smooth[first:end]
+            past = lasting[first:end]
             depth = likeness = np.float32(0)
             for k in range(len(middle)):
-                peak, feet = middle[k] + middle[k], below[k] + above[k]
+                peak = middle[k] + middle[k]
+                feet = below[k] + above[k]
                 ripple = (peak - feet) / (peak + feet)
                 depth += ripple * ripple
                 likeness += ripple * past[k]

@@ -29,7 +29,8 @@ def statistics(
                 yield batch.rows, torch.from_numpy(np.concatenate(targets)).to(device)
             advance(len(batch.takes))
 
-    device, outputs = reservoir.drive.device, Outputs(labels)
+    device = reservoir.drive.device
+    outputs = Outputs(labels)
     readout = rt.Ridge(len(delays) * reservoir.size, len(labels), alpha=0, device=device)
     with console.progress("learning", len(takes)) as advance:
         return trainers.statistics(readout, batches())
@@ -48,7 +49,8 @@ def counts(hits: Sequence[Hit], truth: Truth, labels: Sequence[str]) -> np.ndarr
     """For each label: hits matched, true hits, and hits found."""
     table = []
     for label in labels:
-        true, said = truth.times[truth.labels == label], [h.time for h in hits if h.label == label]
+        true = truth.times[truth.labels == label]
+        said = [h.time for h in hits if h.label == label]
         table.append((len(match_events(true, np.array(said), TOLERANCE)), len(true), len(said)))
     return np.array(table)
 
