@@ -25,7 +25,7 @@ BOUNDS = {
     "sweep_on_a_full_card": (40, 16),
     "sweep_within_its_memory": (40, 10),
     "long_sequence": (20, 4),
-    "bass": (600, 80),
+    "bass": (550, 90),
     "thesis": (50, 6),
     "classifier": (460, 6),
     "transcriber": (220, 50),

@@ -39,9 +39,10 @@ def test_an_interrupted_sweep_resumes_unless_its_data_changed(
     search = table.EXPERIMENT.search
 
     def interrupted(configs, progress):
-        batches.append(len(configs))
-        if len(batches) == 2:
-            raise KeyboardInterrupt
+        if is_swept(configs):
+            batches.append(len(configs))
+            if len(batches) == 2:
+                raise KeyboardInterrupt
         return search(configs, progress)
 
     monkeypatch.setattr(table, "EXPERIMENT", table.EXPERIMENT._replace(search=interrupted))
@@ -56,6 +57,11 @@ def test_an_interrupted_sweep_resumes_unless_its_data_changed(
     assert first.error == 130 and sum(batches[2:]) == 18 - batches[0] * (not changed)
     assert scores(second.table()) == scores(whole)
     assert not (first.folder / scoring.UNFINISHED).exists()
+
+
+def is_swept(configs):
+    """And not the best setting with other seeds, for the heat maps."""
+    return configs[0]["model"]["seed"] == 0
 
 
 def scores(rows):
@@ -74,13 +80,15 @@ def test_ray_gives_the_same_table_though_a_worker_is_killed(
     )
 
     def fragile(configs, progress):
-        (tmp_path / f"worker-{os.getpid()}").touch()
+        if configs[0]["model"]["seed"] == 0:  # the heat maps' other seeds run here
+            (tmp_path / f"worker-{os.getpid()}").touch()
         if configs[0]["model"]["leak_rate"] > 0.4 and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return search(configs, progress)
 
-    monkeypatch.setattr(table, "EXPERIMENT", table.EXPERIMENT._replace(search=fragile))
+    changed = table.EXPERIMENT._replace(search=fragile)
+    monkeypatch.setattr("tasks.common.app.by_kind", lambda _: lambda _: changed)
     run = experiment("tasks.mapping", f"data.train={data}", "sweep.cluster=local", *GRID)
     assert run.error is None and scores(run.table()) == scores(whole)
     assert (tmp_path / "killed").exists() and len([*tmp_path.glob("worker-*")]) >= 2
