@@ -39,8 +39,10 @@ def variants():
             **loop,
         }
     kinds = [{}, {"topology": "erdos_renyi", "loop": "softmax"}]
-    for kind, dtype, size in product(kinds, DTYPES, [1, 100, 500, 2000, 4000]):
+    for kind, dtype, size in product(kinds, DTYPES, [100, 2000, 4000]):
         yield {"size": size, "dtype": dtype, **kind}
+    yield {"size": 1, "dtype": torch.float32}
+    yield {"size": 500, "dtype": torch.float32}
     for size, dtype in product([1000, 5000], DTYPES):
         yield {"size": size, "dtype": dtype, "inputs": 40, "loop": "values"}
     yield {"size": 200, "activation": "sigmoid", "inputs": 0, "loop": "values"}

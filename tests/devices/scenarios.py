@@ -57,7 +57,7 @@ _FEW_SONGS = "data.max_steps=2000", "model.size=40"
 TASKS = {
     "bass": task("tasks.bass", "-m", "model.leak_rate=0.5,0.8,1", *_FEW_SONGS),
     "thesis": task("tasks.bass", "model=thesis", *_FEW_SONGS),
-    "classifier": task("tasks.drums", "model.size=40"),
+    "classifier": task("tasks.drums", "recipe=hits", "model.size=40"),
     "transcriber": task(
         "tasks.drums", "model=transcriber", "model.size=40", "data.performances=24"
     ),
