@@ -19,6 +19,11 @@ class _Prepared(NamedTuple):
     addresses: list[int]  # of the buffers, which can be swapped with no revision
     brief: Brief | None
 
+    def serves(self, addresses: list[int]) -> bool:
+        if self.revision is not Revision.current or self.addresses != addresses:
+            return False
+        return self.brief is None or self.brief.is_current()
+
 
 # Not in the module, which is copied and pickled.
 _prepared = WeakKeyDictionary["Reservoir", _Prepared]()
@@ -49,9 +54,7 @@ def run(reservoir: "Reservoir", u: Any, state: Any) -> tuple[Tensor, Tensor] | N
     buffers: list[Any] = [*reservoir._buffers.values()]
     addresses = [one.data_ptr() for one in buffers]
     known = _prepared.get(reservoir)
-    if known is None or known.revision is not Revision.current or known.addresses != addresses:
-        known = None
-    if known is None or (known.brief and not known.brief.is_current()):
+    if known is None or not known.serves(addresses):
         known = _Prepared(Revision.current, addresses, _brief(reservoir, buffers))
         _prepared[reservoir] = known
     return known.brief(u, state) if known.brief else None

@@ -196,13 +196,13 @@ class App:
 
     def _draw(self, path: Path, best: Setting, rows: Sequence[Row], best_row: Row) -> None:
         metric, maximize, *_ = self.experiment(best.config)
-        keys = [key for key in best.swept if key not in grid.SEEDS]
-        heatmaps.draw(path, rows, keys, self._seed_noise(best.config, best_row), metric, maximize)
+        noise = self._seed_noise(best.config, best_row)
+        heatmaps.draw(path, rows, best.tuned_keys, noise, metric, maximize)
 
     def _report(self, folder: Path, settings: Sequence[Setting], rows: list[Row]) -> int:
         """Ranks the rows, writes and shows them, and returns the place of the best."""
         metric, maximize, *_ = self.experiment(settings[0].config)
-        keys = [key for key in settings[0].swept if key not in grid.SEEDS]
+        keys = settings[0].tuned_keys
         order = rt.rank(rows, [repr([row[key] for key in keys]) for row in rows], maximize)
         files.write_table(folder / runs.RESULTS, [rows[place] for place in order])
 

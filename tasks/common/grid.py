@@ -31,6 +31,11 @@ class Setting(NamedTuple):
     swept: dict[str, Any]  # the value of each swept key
     config: Config
 
+    @property
+    def tuned_keys(self) -> list[str]:
+        """The swept keys but for the seeds."""
+        return [key for key in self.swept if key not in SEEDS]
+
 
 def resolved(config: DictConfig) -> Config:
     """The task's part of the config as plain data."""

@@ -33,14 +33,11 @@ FONTS = (
     Font("sounds/sf2/sf_GMbank.sf2", "GMbank", _GS_KITS),
     Font("sounds/sf2/OPL-3_FM_128M.sf2", "OPL3", (0,)),
 )
-_KINDS = {
-    "closed hihat": (42, 44),
-    "open hihat": (46,),
-    "low tom": (41, 43),
-    "mid tom": (45, 47),
-    "high tom": (48, 50),
-    "crash": (49, 52, 55, 57),
-    "ride": (51, 53, 59),
+_KINDS = general_midi.KINDS | {
+    general_midi.PEDAL_HIHAT: "closed hihat",
+    **dict.fromkeys((41, 43), "low tom"),
+    **dict.fromkeys((45, 47), "mid tom"),
+    **dict.fromkeys((48, 50), "high tom"),
 }
 _PERCUSSION = {
     "stick": (31, 37),
@@ -91,13 +88,8 @@ def play(share: Path, font: Font, notes: Sequence[Note]) -> list[clips.Sound | N
         return each_second(take, len(notes))
 
 
-def _inverted(keys: dict[str, Sequence[int]]) -> dict[int, str]:
-    return {key: name for name, some in keys.items() for key in some}
-
-
 def kits(share: Path, font: Font) -> Iterator[Sample]:
-    kinds = _inverted({**_KINDS})
-    families = _inverted(_PERCUSSION)
+    families = {key: name for name, keys in _PERCUSSION.items() for key in keys}
     notes = [
         Note(midi.DRUM_CHANNEL, kit, key)
         for kit in font.kits
@@ -112,7 +104,7 @@ def kits(share: Path, font: Font) -> Iterator[Sample]:
             )
         else:
             label = general_midi.LABELS[note.key]
-            yield Sample(name, label, font.group, kinds.get(note.key, ""), sound)
+            yield Sample(name, label, font.group, _KINDS.get(note.key, ""), sound)
 
 
 def instruments(share: Path, font: Font, rng: np.random.Generator) -> Iterator[Sample]:
