@@ -25,7 +25,7 @@ def _percentiles(times: list[float]) -> str:
     )
 
 
-def _play(model: bassists.Model, content: bytes, steering: Steering = UNSTEERED) -> bytes:
+def _play(model: bassists.SavedBassist, content: bytes, steering: Steering = UNSTEERED) -> bytes:
     arrangement = Arrangement.of(model, midi.read(content), False, steering)
     return arrangement.content(arrangement.take(Style()))
 
@@ -45,7 +45,7 @@ def main(folder: Path) -> None:
     model = bassists.load(bassists.DEFAULT)
     times = [seconds(partial(_play, model, song.file.content)) for song in songs]
     print(f"a song, from bytes to bytes: {_percentiles(times)}")
-    f1s = [f1 for some in model.bassist.hearing(songs) for f1 in model.bassist.continued_f1s(some)]
+    f1s = [f1 for some in model.bassist.analyses(songs) for f1 in model.bassist.continued_f1s(some)]
     print(f"after eight given bars: note F1 {np.mean(f1s):.3f}")
     times = []
     for song in songs:

@@ -3,7 +3,7 @@
 `reservoir_torch.lightning`, `.sklearn` and `.plots` are imported on their own.
 """
 
-from reservoir_torch import datasets
+from reservoir_torch import checks, datasets, devices
 from reservoir_torch.analysis.diagnostics import echo_state_gap, memory_capacity
 from reservoir_torch.analysis.metrics import nrmse, valid_time
 from reservoir_torch.data.scale import Scale
@@ -72,8 +72,10 @@ __all__ = [
     "Stream",
     "SweepResult",
     "bidirectional",
+    "checks",
     "compiled",
     "datasets",
+    "devices",
     "echo_state_gap",
     "force",
     "intrinsic_plasticity",

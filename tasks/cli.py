@@ -7,20 +7,20 @@ from importlib.metadata import version
 from typing import NamedTuple
 
 
-class Entry(NamedTuple):
+class Subcommand(NamedTuple):
     module: str
     summary: str
 
 
 COMMANDS = {
-    "bass play": Entry("tasks.bass.play", "write a bass line for MIDI songs or a chord chart"),
-    "bass": Entry("tasks.bass", "train a bassist on your songs"),
-    "drums classify": Entry("tasks.drums.classify", "label drum samples"),
-    "drums transcribe": Entry("tasks.drums.transcribe", "turn drum takes into hits and MIDI"),
-    "drums collect": Entry("tasks.drums.collection", "gather freely licensed training sounds"),
-    "drums": Entry("tasks.drums", "train a classifier of any sounds, or a transcriber"),
-    "mapping serve": Entry("tasks.mapping.serve", "play all the tasks live, over OSC"),
-    "mapping": Entry("tasks.mapping", "train a mapping from gestures to sound parameters"),
+    "bass play": Subcommand("tasks.bass.play", "write a bass line for MIDI songs or a chord chart"),
+    "bass": Subcommand("tasks.bass", "train a bassist on your songs"),
+    "drums classify": Subcommand("tasks.drums.classify", "label drum samples"),
+    "drums transcribe": Subcommand("tasks.drums.transcribe", "turn drum takes into hits and MIDI"),
+    "drums collect": Subcommand("tasks.drums.collection", "gather freely licensed training sounds"),
+    "drums": Subcommand("tasks.drums", "train a classifier of any sounds, or a transcriber"),
+    "mapping serve": Subcommand("tasks.mapping.serve", "play all the tasks live, over OSC"),
+    "mapping": Subcommand("tasks.mapping", "train a mapping from gestures to sound parameters"),
 }
 
 
@@ -41,7 +41,7 @@ def _is_stray_word(argument: str) -> bool:
     return argument.isalpha()  # a training command takes only key=value and options
 
 
-def _find(words: Sequence[str]) -> tuple[Entry, Sequence[str]]:
+def _find(words: Sequence[str]) -> tuple[Subcommand, Sequence[str]]:
     """The command, and its arguments."""
     pair = " ".join(words[:2])
     if len(words) > 1 and pair in COMMANDS:

@@ -16,7 +16,7 @@ from tasks.drums import Hit, Listener, Transcriber
 from tasks.drums import general_midi as gm
 from tasks.drums.transcriber import annotations, sequence, tempo, training
 from tasks.drums.transcriber.annotations import Truth
-from tasks.drums.transcriber.grid import BAR, Grid
+from tasks.drums.transcriber.grid import BAR, BarGrid
 
 _PHONE_RATE = 8000
 _PHONE_BAND = signal.butter(4, (300, 3400), "bandpass", fs=_PHONE_RATE, output="sos")
@@ -30,7 +30,7 @@ class _Song(NamedTuple):
 
     true: gm.Pattern
     found: gm.Pattern
-    bars: Grid
+    bars: BarGrid
 
 
 def _hits(model: Transcriber, path: Path, way: str) -> list[Hit]:
@@ -85,7 +85,7 @@ def _ghosts(songs: Sequence[_Song]) -> str:
     return f"{len(ratios) / total:.2f} of {total} found, at {np.median(ratios):.2f} of the loudest"
 
 
-def _agreement(found: Grid, true: Grid, middle: float) -> Array:
+def _agreement(found: BarGrid, true: BarGrid, middle: float) -> Array:
     """Whether these are right: the tempo; that, its half or its double; and the bars too."""
     misses = abs(found.tempo / true.tempo / np.array([1, 0.5, 2]) - 1) < _SAME_TEMPO
     shift = (found.places_of(middle) - true.places_of(middle) + 0.5) % BAR
@@ -98,7 +98,7 @@ def _bars(songs: Sequence[_Song], start: float, is_found: bool) -> str:
         pattern = song.found._replace(times=song.found.times - start)
         grid = tempo.find_grid(pattern.select(pattern.times >= 0)) if is_found else None
         true = song.bars._replace(times=song.bars.times - start)
-        results.append(_agreement(grid or Grid.steady(120, 0), true, song.true.times.mean()))
+        results.append(_agreement(grid or BarGrid.steady(120, 0), true, song.true.times.mean()))
     return "tempo {:.2f}, or half or twice it {:.2f}, and downbeat {:.2f}".format(
         *np.mean(results, 0)
     )
@@ -106,7 +106,7 @@ def _bars(songs: Sequence[_Song], start: float, is_found: bool) -> str:
 
 def _song(path: Path, found: gm.Pattern) -> _Song:
     file, places = midi.read(path), np.array([0.0, BAR])
-    return _Song(gm.pattern_of(file), found, Grid(file.seconds_at(places), places))
+    return _Song(gm.pattern_of(file), found, BarGrid(file.seconds_at(places), places))
 
 
 def report(model: Transcriber, folders: Sequence[Path]) -> None:

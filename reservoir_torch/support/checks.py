@@ -39,12 +39,25 @@ def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
 
 
 def number(name: str, value: Any, low: float = -math.inf) -> float:
+    """`value` as a float, which must be finite and at least `low`."""
     value = plain(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ValueError(f"{name} must be a finite number, got {value!r}")
     if value < low:
         raise ValueError(f"{name} must be at least {low:g}, got {value}")
     return float(value)
+
+
+def within[Number: (int, float)](name: str, value: object, low: Number, high: Number) -> Number:
+    """`value`, which must be from `low` to `high`, and whole if they are."""
+    value = plain(value)
+    whole = isinstance(low, int)
+    kind = "a whole number" if whole else "a number"
+    if isinstance(value, bool) or not isinstance(value, int if whole else int | float):
+        raise ValueError(f"{name} must be {kind}, got {value!r}")
+    if not low <= value <= high:
+        raise ValueError(f"{name} must be {kind} from {low:,g} to {high:,g}, got {value!r}")
+    return type(low)(value)
 
 
 def fraction(name: str, value: Any) -> float:
@@ -65,6 +78,7 @@ def one_or_each(
 
 
 def interval(name: str, value: Any) -> tuple[float, float]:
+    """`value` as (low, high): two finite numbers in order."""
     value = plain(value)
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"{name} must be a pair (low, high), got {value!r}")
@@ -75,6 +89,7 @@ def interval(name: str, value: Any) -> tuple[float, float]:
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:
+    """`value`, which must be one of `options`."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(options)}; got {value!r}")
     return value

@@ -30,7 +30,7 @@ def _open(raw: BinaryIO, format: str | None = None, **options: str) -> InputCont
 
 
 @contextmanager
-def open_decoder(raw: BinaryIO, pcm: headers.Pcm | None) -> Iterator["Decoder"]:
+def open_decoder(raw: BinaryIO, pcm: headers.Pcm | None) -> Iterator["FfmpegDecoder"]:
     """Reads `raw` as `pcm` describes it, or else as its content says."""
     with ExitStack() as stack:
         try:
@@ -41,7 +41,7 @@ def open_decoder(raw: BinaryIO, pcm: headers.Pcm | None) -> Iterator["Decoder"]:
                 container = stack.enter_context(_open(raw, "ogg"))
         except (av.FFmpegError, OSError) as error:  # a damaged header may ask for a bad seek
             raise errors.unreadable("it is damaged, unfinished or of an unknown format") from error
-        yield Decoder(container, raw)
+        yield FfmpegDecoder(container, raw)
 
 
 def _open_pcm(raw: BinaryIO, pcm: headers.Pcm) -> InputContainer:
@@ -54,7 +54,7 @@ def _open_pcm(raw: BinaryIO, pcm: headers.Pcm) -> InputContainer:
     )
 
 
-class Decoder:
+class FfmpegDecoder:
     def __init__(self, container: InputContainer, raw: BinaryIO) -> None:
         if not container.streams.audio:
             raise errors.NoSound("it has no audio track")

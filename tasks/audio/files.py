@@ -36,7 +36,7 @@ def _open_decoder(raw: BinaryIO) -> Iterator[Decoder]:
             if pcm is None:
                 headers.check_size(file)
                 if sndfile.reads_all(file):
-                    yield sndfile.Decoder(file)
+                    yield sndfile.SndfileDecoder(file)
                     return
     from tasks.audio import ffmpeg  # only now: it is slow to load, and plain files do without
 

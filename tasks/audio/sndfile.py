@@ -35,7 +35,7 @@ def reads_all(file: soundfile.SoundFile) -> bool:
     return not (stops_early or is_uncounted)
 
 
-class Decoder:
+class SndfileDecoder:
     def __init__(self, file: soundfile.SoundFile) -> None:
         self._file = file
         self.rate = int(file.samplerate)

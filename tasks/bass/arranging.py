@@ -19,7 +19,7 @@ from tasks.bass.chart import Chart
 from tasks.bass.song import TRACK_NAME, Song
 from tasks.bass.steering import BarNumbers, Steering, bar_ranges, example, sketch
 from tasks.bass.style import Style
-from tasks.bass.takes import Take, Takes, check
+from tasks.bass.takes import BassTake, Takes, check
 from tasks.common.models import PathLike
 from tasks.common.outputs import Outputs
 
@@ -34,7 +34,7 @@ Named = Iterable[str | int] | str | int | None
 
 @dataclass(frozen=True)
 class Arrangement:
-    model: bassists.Model
+    model: bassists.SavedBassist
     file: midi.MidiFile
     song: Song
     roles: parts.Roles
@@ -44,7 +44,7 @@ class Arrangement:
     @classmethod
     def of(
         cls,
-        model: bassists.Model,
+        model: bassists.SavedBassist,
         file: midi.MidiFile,
         keep_bass: bool,
         steering: Steering = UNSTEERED,
@@ -103,10 +103,10 @@ class Arrangement:
             f" {option.format(numbers)} replaces it"
         ]
 
-    def take(self, style: Style) -> Take:
+    def take(self, style: Style) -> BassTake:
         return self.takes.take(style)
 
-    def content(self, take: Take) -> bytes:
+    def content(self, take: BassTake) -> bytes:
         return self.song.with_bass(take.line, self.model.program, self.keep_bass, self.takes.spans)
 
 
@@ -160,7 +160,7 @@ def chart_song(
 
 
 @cache
-def _shipped() -> bassists.Model:
+def _shipped() -> bassists.SavedBassist:
     return bassists.load(bassists.DEFAULT)
 
 

@@ -22,7 +22,7 @@ DEFAULT, CAUSAL = (
 )
 
 
-class Model(NamedTuple):
+class SavedBassist(NamedTuple):
     bassist: Bassist
     target: Target  # the part that it learned
     program: int  # for a song that had no such part
@@ -35,7 +35,7 @@ def save(bassist: Trainable, target: Target, program: int, path: Path) -> None:
     models.save(modules, path, "bass", about | settings)
 
 
-def load(path: models.PathLike) -> Model:
+def load(path: models.PathLike) -> SavedBassist:
     with models.opened(path, "bass") as (modules, about):
         bassist = _KINDS[about["kind"]].restore(modules, about)
-        return Model(bassist, about["target"], range(128)[about["program"]])
+        return SavedBassist(bassist, about["target"], range(128)[about["program"]])

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks.bass import bassists, character, corpus, plots, scores
 from tasks.bass.accompanist.model import Accompanist
 from tasks.bass.accompanist.training import Training
 from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.thesis.model import ThesisBassist
-from tasks.common import checks, console, files
+from tasks.common import console, files, sections
 from tasks.common.app import Experiment
 from tasks.common.networks import Config, Row, named
 from tasks.midi import Notes
@@ -22,7 +23,7 @@ _KINDS: dict[str, type[bassists.Trainable]] = {"accompanist": Accompanist, "thes
 
 
 def _kind(config: Config) -> type[bassists.Trainable]:
-    return _KINDS[checks.one_of("bassist", config["bassist"], _KINDS)]
+    return _KINDS[checks.choice("bassist", config["bassist"], _KINDS)]
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
@@ -49,7 +50,7 @@ def _evaluate(name: str, bassist: bassists.Trainable, songs: Sequence[Song]) -> 
     memoryless = []
     continued = []
     with console.progress(name, len(songs)) as advance:
-        for some in bassist.hearing(songs):
+        for some in bassist.analyses(songs):
             lines += bassist.lines(some, Style())
             memoryless += bassist.without_recurrence().lines(some, Style())
             continued += bassist.continued_f1s(some)
@@ -128,7 +129,7 @@ def _steps(config: Config) -> int:
     steps = sum(song.steps for song in corpus.load(config["data"]).train)
     if _kind(config) is ThesisBassist:
         return steps
-    return min(steps, checks.settings(Training, "training", config["training"]).steps)
+    return min(steps, sections.settings(Training, "training", config["training"]).steps)
 
 
 EXPERIMENT = Experiment("note_f1", True, run, search, _steps)

@@ -55,7 +55,7 @@ def _with_notes(file: MidiFile) -> list[int]:
 
 
 def pitched_parts(file: MidiFile) -> list[int]:
-    return [n for n in _with_notes(file) if file.parts[n].sound == midi.Sound.PITCHED]
+    return [n for n in _with_notes(file) if file.parts[n].sound == midi.PartKind.PITCHED]
 
 
 def on_bass_programs(file: MidiFile) -> list[int]:

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from reservoir_torch import checks
 from tasks import midi
 from tasks.bass.chart import Chart
 from tasks.bass.song import Song
-from tasks.common import checks
 from tasks.midi import Spans
 
 BarNumbers = str | int | Iterable[int]

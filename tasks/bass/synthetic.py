@@ -10,7 +10,7 @@ from tasks.bass.song import FINGERED_BASS, Song
 _PARTS = [
     midi.Part(0, 0, 29, "Guitar"),
     midi.Part(1, 1, FINGERED_BASS, "Bass"),
-    midi.Part(2, midi.DRUM_CHANNEL, 0, "Drums", midi.Sound.DRUMS),
+    midi.Part(2, midi.DRUM_CHANNEL, 0, "Drums", midi.PartKind.DRUMS),
 ]
 _KICK = 36
 _SNARE = 38

@@ -8,7 +8,7 @@ import numpy as np
 
 from tasks import midi
 from tasks.bass.accompanist import grooves
-from tasks.bass.accompanist.listening import Heard
+from tasks.bass.accompanist.analysis import SongAnalysis
 from tasks.bass.accompanist.model import Accompanist, Guide
 from tasks.bass.accompanist.styles import style_of
 from tasks.bass.bassists import Bassist
@@ -18,7 +18,7 @@ from tasks.bass.style import NO_GROOVES, Style
 from tasks.midi import Notes, Spans
 
 
-class Take(NamedTuple):
+class BassTake(NamedTuple):
     line: Notes
     style: str | None
 
@@ -55,7 +55,7 @@ class Takes:
             self._kept = song.bass[~self.spans.hold(song.bass["start"])]
         if isinstance(bassist, Accompanist):
             # Whoever names bars wants a bass in them.
-            self._heard = replace(bassist.listen(song, steering.chart), may_rest=not steering.bars)
+            self._heard = replace(bassist.analyse(song, steering.chart), may_rest=not steering.bars)
 
     def remarks(self) -> list[str]:
         if not isinstance(self._bassist, Accompanist) or not self._heard.pulse:
@@ -65,13 +65,13 @@ class Takes:
             f"it does not keep to the file's bars; the bass follows it at about {tempo:.0f} BPM"
         ]
 
-    def take(self, style: Style) -> Take:
+    def take(self, style: Style) -> BassTake:
         if isinstance(self._bassist, Accompanist):
             guide = self._guide(self._bassist, style)
             (line,) = self._bassist.perform([self._heard], [guide], style)
-            take = Take(line, guide.style or self._style_of(line))
+            take = BassTake(line, guide.style or self._style_of(line))
         else:
-            take = Take(self._bassist.play([self._song], style)[0], None)
+            take = BassTake(self._bassist.play([self._song], style)[0], None)
         if self.spans is None:
             return take
         return take._replace(line=_fitted_in(take.line, self.spans, self._kept))
@@ -100,11 +100,11 @@ class Takes:
 
 
 @lru_cache(maxsize=1)
-def _heard_example(bassist: Accompanist, song: Song) -> Heard:
+def _heard_example(bassist: Accompanist, song: Song) -> SongAnalysis:
     """A bass on its own tells its chords by what it plays."""
     if song.steps < song.bass["start"][0] + 1 or not len(song.band):
-        return bassist.listen(replace(song, band=midi.moved(song.bass, higher=12)), hindsight=True)
-    return bassist.listen(song)
+        return bassist.analyse(replace(song, band=midi.moved(song.bass, higher=12)), hindsight=True)
+    return bassist.analyse(song)
 
 
 def _fitted_in(line: Notes, spans: Spans, kept: Notes) -> Notes:

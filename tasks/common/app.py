@@ -19,8 +19,8 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks.common import (
-    checks,
     console,
     devices,
     files,
@@ -62,7 +62,7 @@ def by_kind(modules: Mapping[str, str]) -> Callable[[Config], Experiment]:
     """Finds the `EXPERIMENT` in the module of a config's `kind`."""
 
     def find(config: Config) -> Experiment:
-        return import_module(modules[checks.one_of("kind", config["kind"], modules)]).EXPERIMENT
+        return import_module(modules[checks.choice("kind", config["kind"], modules)]).EXPERIMENT
 
     return find
 

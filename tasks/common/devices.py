@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import torch
 
-from reservoir_torch.kernels.devices import obstacle
+from reservoir_torch.devices import obstacle
 
 # Estimates. A GPU first needs its context, Triton's import and a few kernels loaded or compiled.
 _GPU_START_SECONDS = 5

@@ -17,7 +17,7 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 import reservoir_torch as rt
-from tasks.common import checks
+from reservoir_torch import checks
 from tasks.common.networks import Config
 
 SEEDS = "seed", "model.seed"

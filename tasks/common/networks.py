@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 import reservoir_torch as rt
-from reservoir_torch.kernels import for_float64
-from tasks.common import checks
+from reservoir_torch import checks
+from reservoir_torch.devices import for_float64
 from tasks.common.devices import find_device
 
 Config = dict[str, Any]

@@ -8,8 +8,8 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn.functional import avg_pool1d, interpolate
 
-from reservoir_torch.kernels import to_device
-from tasks.common.checks import within
+from reservoir_torch.checks import within
+from reservoir_torch.devices import to_device
 
 _RIPPLES = 6  # cosines over the ten octaves that make up an equaliser curve
 

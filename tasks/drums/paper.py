@@ -10,8 +10,9 @@ import torch
 from numpy import ndarray as Array
 from scipy.ndimage import uniform_filter1d
 
+from reservoir_torch import checks
 from tasks import audio
-from tasks.common import checks, console, files, models, networks, trainers
+from tasks.common import console, files, models, networks, trainers
 from tasks.common.app import Experiment, one_by_one
 from tasks.common.networks import Config, named
 from tasks.drums import synthetic

@@ -7,10 +7,10 @@ from collections import defaultdict, deque
 from itertools import pairwise
 from pathlib import Path
 
+from reservoir_torch import checks
 from tasks import midi
 from tasks.bass import LiveBassist
 from tasks.bass.chart import Chart
-from tasks.common import checks
 from tasks.live.commands import Reply
 from tasks.live.unit import House, Unit
 

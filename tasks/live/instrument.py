@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from tasks.common import checks
+from reservoir_torch import checks
 from tasks.live import DEFAULT_RATE, MAX_RATE
 from tasks.live.commands import Reply, Slow, commands_of
 from tasks.live.recorder import Recorder
@@ -30,7 +30,7 @@ def _checked(playing: dict[str, Any]) -> dict[str, Any]:
     limits = {"rate": (0.0, MAX_RATE), "smooth": (0.0, 1e6), "clamp": (-LARGEST, LARGEST)}
     limits |= dict.fromkeys(BENDS, (-1e6, 1e6))  # how far each follows the energy
     for name, values in playing.items():
-        low, high = limits[checks.one_of("an option", name, limits)]
+        low, high = limits[checks.choice("an option", name, limits)]
         if not isinstance(values, list) or len(values) != 1 + (name == "clamp"):
             raise ValueError(f"the option {name} is damaged")
         for value in values:
@@ -222,10 +222,10 @@ class Instrument(Unit):
         return self._option("clamp", low, high)
 
     def on_follow(self, reply: Reply, bend: str, amount: float) -> Slow:
-        return self._option(checks.one_of("the bend", bend, BENDS), amount)
+        return self._option(checks.choice("the bend", bend, BENDS), amount)
 
     def on_bend(self, reply: Reply, bend: str, value: float) -> None:
-        self._bends[checks.one_of("the bend", bend, BENDS)] = value
+        self._bends[checks.choice("the bend", bend, BENDS)] = value
         if value == BENDS[bend][1]:
             del self._bends[bend]
 

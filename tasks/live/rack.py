@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import reservoir_torch as rt
-from tasks.common import checks, console
+from reservoir_torch import checks
+from tasks.common import console
 from tasks.live.bass import Bass
 from tasks.live.commands import Reply, commands_of
 from tasks.live.drums import Drums
@@ -80,7 +81,7 @@ class Rack:
                 raise ValueError(f"a name is up to 32 letters, digits, - and _; got {name}")
             if len(self.units) == MAX_UNITS:
                 raise ValueError(f"there may be {MAX_UNITS} names at most; close one")
-            unit = _KINDS[checks.one_of("the kind", kind, _KINDS)](name, self.house)
+            unit = _KINDS[checks.choice("the kind", kind, _KINDS)](name, self.house)
             try:
                 unit.restore(options)
             except Exception:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tasks.common import checks
+from reservoir_torch import checks
 from tasks.live.commands import Reply, Slow
 from tasks.live.journal import MAX_VALUES, Journal
 from tasks.live.unit import House

@@ -10,7 +10,8 @@ from contextlib import ExitStack
 import filelock
 import torch
 
-from tasks.common import checks, console
+from reservoir_torch import checks
+from tasks.common import console
 from tasks.live import MAX_RATE
 from tasks.live.folder import Folder
 from tasks.live.loop import EventLoop

@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from tasks.common import checks, models
+from reservoir_torch import checks
+from tasks.common import models
 from tasks.live import trainer
 from tasks.live.commands import Reply, Slow
 from tasks.live.recorder import CHUNK
@@ -103,13 +104,13 @@ class Workshop:
 
     def on_get(self, reply: Reply, layer: str, start: int = 0) -> Slow:
         yield
-        values = self._heard.weights()[checks.one_of("the layer", layer, LAYERS)].ravel()
+        values = self._heard.weights()[checks.choice("the layer", layer, LAYERS)].ravel()
         part = values[checks.within("the start", start, 0, len(values)) :][:CHUNK]
         reply("weights", layer, start, len(values), *part.tolist())
 
     def on_put(self, reply: Reply, layer: str, start: int, *values: float) -> Slow:
         yield
-        matrix = self._heard.weights()[checks.one_of("the layer", layer, LAYERS)]
+        matrix = self._heard.weights()[checks.choice("the layer", layer, LAYERS)]
         if not 0 <= start <= matrix.size - len(values):
             raise ValueError(f"the {layer} layer has only {matrix.size} weights")
         matrix.flat[start : start + len(values)] = values

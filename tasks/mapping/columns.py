@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tasks.common import checks, console
+from reservoir_torch import checks
+from tasks.common import console
 from tasks.common.tables import Table, looks_numeric, name_of
 
 Columns = Sequence[str] | str | int | None

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from tasks.common import checks
+from reservoir_torch import checks
 from tasks.mapping.mapper import LAYERS, Mapper
 
 MAX_POPULATION = 16
@@ -22,7 +22,7 @@ class Evolution:
 
     def mutate(self, layer: str, amount: float = 0.1, count: int = 8) -> list[Mapper]:
         """Each connected weight moves at random, by about `amount` of the layer's typical one."""
-        weights = self.parent.weights()[checks.one_of("a layer", layer, LAYERS)]
+        weights = self.parent.weights()[checks.choice("a layer", layer, LAYERS)]
         checks.within("the amount", amount, 0.0, 100.0)
         checks.within("the population", count, 1, MAX_POPULATION)
         if not (connected := weights != 0).any():

@@ -8,7 +8,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
-from tasks.common import checks, models, networks
+from reservoir_torch import checks
+from tasks.common import models, networks
 from tasks.mapping import settings as table
 
 TASK = "mapping"
@@ -54,7 +55,7 @@ class Mapper:
     def with_weights(self, layer: str, values: Array) -> Self:
         matrices = self.weights()
         reservoir = self.esn.reservoir
-        if np.shape(values) != (shape := matrices[checks.one_of("a layer", layer, LAYERS)].shape):
+        if np.shape(values) != (shape := matrices[checks.choice("a layer", layer, LAYERS)].shape):
             raise ValueError(f"the {layer} weights must have shape {shape}, got {np.shape(values)}")
         matrices[layer] = np.asarray(values, float)
         if not layer.startswith("output"):

@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 from scipy.signal import lfilter
 
 import reservoir_torch as rt
-from tasks.common import checks
+from reservoir_torch import checks
 from tasks.mapping.mapper import Mapper
 
 # What each bend acts on, and its value at rest. Those that rest at 1 multiply; the others add.
@@ -108,7 +108,7 @@ class Player:
             self.energy = _lagged(speeds, self.energy[-1], _ENERGY_STEPS)
         controls = {}
         for name in {*bends, *self.follow}:
-            control, rest = BENDS[checks.one_of("a bend", name, BENDS)]
+            control, rest = BENDS[checks.choice("a bend", name, BENDS)]
             value = bends.get(name, rest)
             trained = getattr(self.mapper.esn.reservoir, control)
             if name in self.follow:

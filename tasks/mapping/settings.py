@@ -6,7 +6,8 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from tasks.common import checks, networks
+from reservoir_torch import checks
+from tasks.common import networks
 from tasks.common.configs import CONFIGS
 from tasks.common.networks import Config
 
@@ -29,12 +30,12 @@ def defaults() -> Mapping[str, Any]:
 def checked(given: Mapping[str, Any]) -> Config:
     """All the settings, from those that differ from the defaults."""
     for name in given:
-        checks.one_of("a setting", name, defaults())
+        checks.choice("a setting", name, defaults())
     settings = {**defaults(), **given}
     checks.within("size", settings["size"], 1, MAX_SIZE)
     checks.within("washout", settings["washout"], 0, 100_000)
     checks.within("output_density", settings["output_density"], 0.0, 1.0)
-    checks.one_of("algorithm", settings["algorithm"], ALGORITHMS)
+    checks.choice("algorithm", settings["algorithm"], ALGORITHMS)
     for name in ("feedback", "normalise"):
         if settings[name] not in (0, 1):
             raise ValueError(f"{name} must be 0 or 1, got {settings[name]!r}")

@@ -7,7 +7,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
-from tasks.common import checks, networks, trainers
+from reservoir_torch import checks
+from tasks.common import networks, trainers
 from tasks.mapping import settings as table
 from tasks.mapping.mapper import Mapper
 

@@ -3,7 +3,7 @@
 from tasks.midi.keyboard import Keyboard
 from tasks.midi.keyswitches import LOWEST_PITCH
 from tasks.midi.notes import Notes, Spans, make_notes, moved, steps_of
-from tasks.midi.parts import DRUM_CHANNEL, Part, Sound, folded
+from tasks.midi.parts import DRUM_CHANNEL, Part, PartKind, folded
 from tasks.midi.playback import NO_PART
 from tasks.midi.reading import SUFFIXES, MidiFile, Outline, find_files, read
 from tasks.midi.writing import compose, tidied, with_part
@@ -18,7 +18,7 @@ __all__ = [
     "Notes",
     "Outline",
     "Part",
-    "Sound",
+    "PartKind",
     "Spans",
     "compose",
     "find_files",

@@ -26,7 +26,7 @@ _NO_DRUMS = re.compile(
 )
 
 
-class Sound(IntEnum):
+class PartKind(IntEnum):
     PITCHED = 0
     DRUMS = 1
     EFFECTS = 2
@@ -39,11 +39,11 @@ class Part(NamedTuple):
     channel: int
     program: int
     name: str
-    sound: Sound = Sound.PITCHED
+    sound: PartKind = PartKind.PITCHED
 
     @property
     def is_drums(self) -> bool:
-        return self.sound == Sound.DRUMS
+        return self.sound == PartKind.DRUMS
 
     def in_general_midi(self) -> "Part":
         """On channel 10 if it is drums, and only then."""

@@ -12,7 +12,7 @@ from tasks.midi.controls import Control
 from tasks.midi.keys import Keys
 from tasks.midi.keyswitches import keyswitches
 from tasks.midi.notes import Notes, make_notes
-from tasks.midi.parts import DRUM_CHANNEL, Part, Sound, keys_of_drum, names_a_kit
+from tasks.midi.parts import DRUM_CHANNEL, Part, PartKind, keys_of_drum, names_a_kit
 from tasks.midi.pedals import sounding_ends
 from tasks.midi.routing import Routing
 from tasks.midi.settings import in_force, settings_of
@@ -47,20 +47,20 @@ def playback(
         # A track with several channels is named after the song, and not after an instrument.
         may_be_named = channel != DRUM_CHANNEL and channel_counts[track] == 1
         if may_be_named and _is_drums(name, played.key, received, track):
-            settings["sound"] = Sound.DRUMS
+            settings["sound"] = PartKind.DRUMS
             played = played._replace(key=_general_midi_keys(name, played.key))
         setting = in_force(settings, played.start)
         heard = _heard(played, setting, received, settings, resolution)
         pitch = (played.key[heard.note] + heard.semitones).clip(0, 127)
 
-        voices = setting["program"] * len(Sound) + setting["sound"]
+        voices = setting["program"] * len(PartKind) + setting["sound"]
         owner = owners[first:last]
         for voice in np.flatnonzero(np.bincount(voices)).tolist():
-            program, sound = divmod(voice, len(Sound))
+            program, sound = divmod(voice, len(PartKind))
             own = np.flatnonzero(voices == voice)
             owner[own] = len(parts)
-            parts.append(Part(track, channel, program, name, Sound(sound)))
-            if sound != Sound.DRUMS:
+            parts.append(Part(track, channel, program, name, PartKind(sound)))
+            if sound != PartKind.DRUMS:
                 highest = np.maximum(played.key[own], pitch[own])  # a dive is no keyswitch
                 length = (heard.end[own] - heard.start[own]) * 4 / resolution
                 owner[own[keyswitches(highest, length, program)]] = NO_PART
@@ -73,7 +73,7 @@ def playback(
 
 def _heard(keys: Keys, setting: Array, controls: Array, settings: Array, resolution: int) -> Bent:
     """`setting` has a row for each key. A drum stays the same drum under pedals and bends."""
-    is_drum = setting["sound"] == Sound.DRUMS
+    is_drum = setting["sound"] == PartKind.DRUMS
     if is_drum.all():
         return Bent(np.arange(len(is_drum)), keys.start, keys.end, np.zeros(len(is_drum), int))
     ends = np.where(

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from tasks.midi.controls import Control, Standard
-from tasks.midi.parts import DRUM_CHANNEL, Sound
+from tasks.midi.parts import DRUM_CHANNEL, PartKind
 
 _EFFECT_PROGRAMS = range(115, 128)  # woodblock, toms, reverse cymbal and sound effects
 _GM2_KITS = 120
@@ -46,7 +46,9 @@ class _Channel:
 
     def row(self, tick: int) -> tuple[int, int, int, float, float]:
         is_effect = self.is_effect or self.program in _EFFECT_PROGRAMS
-        sound = Sound.DRUMS if self.is_kit else Sound.EFFECTS if is_effect else Sound.PITCHED
+        sound = (
+            PartKind.DRUMS if self.is_kit else PartKind.EFFECTS if is_effect else PartKind.PITCHED
+        )
         return tick, self.program, sound, self.fine + self.coarse + self.key_shift, self.bend_range
 
     def receive(self, control: int, value: int) -> None:

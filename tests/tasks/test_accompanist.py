@@ -9,7 +9,7 @@ from mido import MetaMessage
 
 from tasks import midi
 from tasks.bass import LiveBassist, bassists, corpus, scores, synthetic
-from tasks.bass.accompanist import hearing, training
+from tasks.bass.accompanist import band_frames, training
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.song import Song
 from tasks.bass.style import Style
@@ -100,7 +100,7 @@ def test_the_causal_model_hears_only_the_past(shipped, song, cut):
 
 def test_live_playing_equals_the_whole_song(shipped, song):
     live, played = LiveBassist(seed=3), []
-    struck, sounding, drums = hearing.rolls_of(song, Grid.straight(song))
+    struck, sounding, drums = band_frames.rolls_of(song, Grid.straight(song))
     heard = ()
     for step in range(song.steps):
         if found := live.step(*heard):

@@ -9,7 +9,7 @@ import pytest
 from tasks.drums import Hit
 from tasks.drums.general_midi import Pattern
 from tasks.drums.transcriber import sequence
-from tasks.drums.transcriber.grid import Grid, quantised
+from tasks.drums.transcriber.grid import BarGrid, quantised
 from tasks.drums.transcriber.tempo import find_grid
 
 
@@ -62,7 +62,7 @@ def test_a_given_downbeat_holds():
 def test_a_few_hits_have_no_tempo_but_are_written(count):
     pattern = groove(100, 0.5).select(np.arange(count))
     assert find_grid(pattern) is None
-    song = read(pattern, Grid.steady(120, 0), True)
+    song = read(pattern, BarGrid.steady(120, 0), True)
     assert sum(len(part.notes) for part in song.instruments) == count
 
 

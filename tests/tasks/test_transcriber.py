@@ -14,7 +14,7 @@ from tasks import audio, midi
 from tasks.drums import Listener, Transcriber, hits_in
 from tasks.drums.transcriber import batches, descent, hidden, training
 from tasks.drums.transcriber.annotations import Truth, read_truth
-from tasks.drums.transcriber.takes import Take
+from tasks.drums.transcriber.takes import AnnotatedTake
 
 SMALL = "model=transcriber", "model.size=100"
 
@@ -65,7 +65,9 @@ def test_takes_side_by_side_have_the_hits_that_each_has_alone(model, monkeypatch
     monkeypatch.setattr(batches, "_CPU_VALUES", 400 * model.reservoir.size)
     monkeypatch.setattr(batches, "_CPU_LANES", 3)
     sounds = [take()[:RATE], np.zeros(9), take(seed=101)[: 2 * RATE], take()[RATE : 2 * RATE]]
-    takes = [Take.of("", [one[:, None]], RATE, Truth.of(np.zeros(0), [], [])) for one in sounds]
+    takes = [
+        AnnotatedTake.of("", [one[:, None]], RATE, Truth.of(np.zeros(0), [], [])) for one in sounds
+    ]
     for sound, hits in zip(sounds, training.hits_of(model, takes, "live"), strict=True):
         alone = Listener(RATE, model).stream([sound])
         assert [pytest.approx(hit, abs=1e-3) for hit in alone] == hits

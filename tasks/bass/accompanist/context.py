@@ -12,8 +12,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
+from tasks.bass.accompanist.band_frames import WIDTH, Cue, Map, frames_of
 from tasks.bass.accompanist.grid import Grid
-from tasks.bass.accompanist.hearing import WIDTH, Cue, Map, frames_of
 from tasks.bass.song import Song
 
 

@@ -9,10 +9,10 @@ import torch
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
+from tasks.bass.accompanist.band_frames import rolls_of
 from tasks.bass.accompanist.bars import Bars
 from tasks.bass.accompanist.context import run_means, traces
 from tasks.bass.accompanist.grid import Grid
-from tasks.bass.accompanist.hearing import rolls_of
 from tasks.bass.song import Song
 
 INPUTS = 93

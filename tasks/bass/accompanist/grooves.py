@@ -18,9 +18,9 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 import reservoir_torch as rt
+from tasks.bass.accompanist.analysis import PROFILE_WIDTH, SongAnalysis, lone_kicks
 from tasks.bass.accompanist.bars import SLOTS, slot_means
 from tasks.bass.accompanist.chords import Role
-from tasks.bass.accompanist.listening import PROFILE_WIDTH, Heard, lone_kicks
 from tasks.bass.accompanist.player import OF_A_NOTE, OUTPUTS, Output, Played
 from tasks.bass.accompanist.styles import style_of
 from tasks.bass.style import STYLES, Style
@@ -39,13 +39,13 @@ _GROOVES_A_SONG = 12  # that takes go through
 _VARIATION = 0.1  # of a chance, at temperature 1
 
 
-def measured(targets: Array, heard: Heard) -> Array:
+def measured(targets: Array, heard: SongAnalysis) -> Array:
     """The groove of a real line, over the bars in which it plays."""
     playing = targets[:, Output.PLAYING] > 0
     return slot_means(targets[playing], heard.bars.slots[playing])
 
 
-def of_line(line: Notes, heard: Heard) -> Array | None:
+def of_line(line: Notes, heard: SongAnalysis) -> Array | None:
     """None if it has no note while the band plays."""
     played = Played.of(line, heard.grid)
     return measured(played.targets(heard), heard) if len(played.steps) else None
@@ -66,7 +66,7 @@ def inputs(table: Array) -> Array:
     return np.concatenate(columns, 1, dtype=np.float32)
 
 
-class Sample(NamedTuple):
+class SongGroove(NamedTuple):
     """One training song."""
 
     table: Array
@@ -75,7 +75,7 @@ class Sample(NamedTuple):
     is_whole: bool  # or else it is the song before, with a thinner band
 
     @classmethod
-    def of(cls, table: Array, heard: Heard, is_whole: bool = True) -> Self:
+    def of(cls, table: Array, heard: SongAnalysis, is_whole: bool = True) -> Self:
         return cls(table, heard.profile, style_of(table, heard.song), is_whole)
 
 
@@ -129,7 +129,7 @@ class Grooves:
             raise ValueError("it has a style that is unknown")
 
     @classmethod
-    def fit(cls, samples: Sequence[Sample], songs: int, fewest: int) -> Self:
+    def fit(cls, samples: Sequence[SongGroove], songs: int, fewest: int) -> Self:
         """A groove for about every so many `songs` of a style, and from `fewest` at least."""
         members = defaultdict(list)
         for sample in samples:
@@ -214,7 +214,7 @@ def _on_the_kick(table: Array, kicks: Array) -> Array:
     return table
 
 
-def _guesser(samples: Sequence[Sample]) -> rt.Ridge:
+def _guesser(samples: Sequence[SongGroove]) -> rt.Ridge:
     profiles = torch.from_numpy(np.array([sample.profile for sample in samples]))
     tables = torch.from_numpy(np.array([sample.table[:SLOTS].ravel() for sample in samples]))
     weights = torch.tensor([1 if sample.is_whole else _THINNED for sample in samples])

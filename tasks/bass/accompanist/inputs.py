@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
+from tasks.bass.accompanist.band_frames import Cue, Map
 from tasks.bass.accompanist.context import Doubled, Lead, Span, Tap, intervals, tap_table
-from tasks.bass.accompanist.hearing import Cue, Map
 
 
 class Inputs(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 
 from tasks import midi
 from tasks.bass import bassists
-from tasks.bass.accompanist import context, hearing, listening
+from tasks.bass.accompanist import analysis, band_frames, context
 from tasks.bass.accompanist.chords import Chords
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.accompanist.inputs import LONGEST_MEMORY
 from tasks.bass.accompanist.model import Accompanist
 from tasks.bass.accompanist.root_player import RootPlayer
-from tasks.bass.accompanist.stepping import BassNote, GrooveStepper, Moment, RootStepper
+from tasks.bass.accompanist.stepping import BassNote, GrooveStepper, RootStepper, Sixteenth
 from tasks.bass.chart import Chart
 from tasks.bass.steering import metre_of
 from tasks.bass.style import NO_GROOVES, Style
@@ -28,7 +28,7 @@ class _Loop:
         self._steps = len(chart.bars) * bar
         grid = Grid(np.arange(2 * self._steps + 1.0))  # twice, to see past its end
         roots, self._tones, self._sounds = chart.at(grid.times[:-1] / bar)
-        self._chords = listening.known_chords(grid, roots, self._tones)
+        self._chords = analysis.known_chords(grid, roots, self._tones)
 
     def at(self, step: int) -> Chords | None:
         """None where it has no chord."""
@@ -86,7 +86,7 @@ class LiveBassist:
         )
         self.tempo = tempo
         self._chart: Chart | None = None
-        self._signals = np.zeros((0, hearing.WIDTH + context.PAST_WIDTH), np.float32)
+        self._signals = np.zeros((0, band_frames.WIDTH + context.PAST_WIDTH), np.float32)
         self.metre = metre
         self.reset()
         for _ in range(2 * self._bar):  # loads the kernels now, and not on the first beat
@@ -177,8 +177,8 @@ class LiveBassist:
         """
         if not self.tempo > 0:
             raise ValueError(f"tempo must be above 0, got {self.tempo}")
-        frames = np.zeros((2, hearing.WIDTH), np.float32)
-        frames[0] = self._signals[-1, : hearing.WIDTH]
+        frames = np.zeros((2, band_frames.WIDTH), np.float32)
+        frames[0] = self._signals[-1, : band_frames.WIDTH]
         new = _roll(struck)
         held = _roll(dict.fromkeys(sounding, 1))
         if pedal:
@@ -193,7 +193,7 @@ class LiveBassist:
             # Alone with a chart, it imagines the chords; or it would wait for the band to come in.
             held[0, loop.sounding(in_chart - 1)] = 1
             new[:] = 72 * held * (position == 1)
-        hearing.hear(frames, new, held, _roll(drums))
+        band_frames.hear(frames, new, held, _roll(drums))
         averages = context.traces(frames[1:, context.AVERAGED].copy(), self._levels)
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = np.concatenate([frames[1], averages[0]])
@@ -204,11 +204,11 @@ class LiveBassist:
         now = context.Context(self._signals, *places, clock, anchors)
         chord = loop.at(in_chart) if loop else None
         # Without a chart, it waits to hear a key.
-        may_play = chord is not None if loop else bool(frames[1, hearing.Cue.FLOOR])
+        may_play = chord is not None if loop else bool(frames[1, band_frames.Cue.FLOOR])
         self._position = (position + 1) % self._bar
         self.bar += not self._position
-        sounds = bool(frames[1, hearing.Cue.SOUNDING])
-        moment = Moment(now, position, self._bar, self._beat, may_play, sounds, chord)
+        sounds = bool(frames[1, band_frames.Cue.SOUNDING])
+        moment = Sixteenth(now, position, self._bar, self._beat, may_play, sounds, chord)
         return self._stepper.step(moment)
 
 

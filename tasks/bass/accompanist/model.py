@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -10,22 +10,23 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks.bass import scores
 from tasks.bass.accompanist import grooves, phrasing, player, training
+from tasks.bass.accompanist.analysis import SongAnalysis, analyse
 from tasks.bass.accompanist.grooves import Grooves
 from tasks.bass.accompanist.harmony import Harmony
 from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG_DOUBLED
-from tasks.bass.accompanist.listening import Heard, listen
-from tasks.bass.accompanist.phrasing import Sound
+from tasks.bass.accompanist.phrasing import Touch
 from tasks.bass.accompanist.player import Output, Played
 from tasks.bass.accompanist.riffs import Riff
-from tasks.bass.accompanist.training import Syllabus
+from tasks.bass.accompanist.training import TrainingSet
 from tasks.bass.accompanist.voice_leading import Phrasing, Register
 from tasks.bass.chart import Chart
 from tasks.bass.corpus import Corpus, load
 from tasks.bass.song import Song
 from tasks.bass.style import Style
-from tasks.common import checks, networks, trainers
+from tasks.common import networks, trainers
 from tasks.common.networks import Config
 from tasks.midi import Notes
 
@@ -37,7 +38,7 @@ class Guide(NamedTuple):
     """What a take goes by, beside the band."""
 
     pattern: Array | Riff  # a groove's table, or a riff
-    sound: Sound
+    sound: Touch
     style: str | None = None  # the name of the groove's
     given: Notes | None = None  # the riff's own notes
 
@@ -48,7 +49,7 @@ class _Experience:
 
     rate: float | None = None
     statistics: training.Learned = field(default_factory=dict)
-    samples: list[grooves.Sample] = field(default_factory=list)
+    samples: list[grooves.SongGroove] = field(default_factory=list)
 
 
 def _network(harmony: Harmony, config: Config) -> tuple[int, int, Config]:
@@ -58,13 +59,14 @@ def _network(harmony: Harmony, config: Config) -> tuple[int, int, Config]:
 
 def _phrasing(values: Config) -> Phrasing:
     for name, value in values.items():
-        checks.one_of("a key of phrasing", name, Phrasing._fields)
         checks.within(f"phrasing.{name}", value, 0.0, 100.0)
     return Phrasing(**values)
 
 
-def _grooves(syllabus: Syllabus, samples: Sequence[grooves.Sample]) -> Grooves:
-    return Grooves.fit(samples, syllabus.training.groove_songs, syllabus.training.fewest_songs)
+def _grooves(training_set: TrainingSet, samples: Sequence[grooves.SongGroove]) -> Grooves:
+    return Grooves.fit(
+        samples, training_set.training.groove_songs, training_set.training.fewest_songs
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,16 +93,16 @@ class Accompanist:
         player.note_sampler(power)  # if it is refused, then before the work
         _prepared.cache_clear()  # the sweep is over
         before = earlier.experience if earlier else _Experience()
-        syllabus = Syllabus.of(config, songs, before.rate)
-        known = _Experience(syllabus.rate, {**before.statistics}, [*before.samples])
-        harmony = training.fit_harmony(config, syllabus, known.statistics)
+        training_set = TrainingSet.of(config, songs, before.rate)
+        known = _Experience(training_set.rate, {**before.statistics}, [*before.samples])
+        harmony = training.fit_harmony(config, training_set, known.statistics)
         inputs, outputs, settings = _network(harmony, config)
         esn = networks.build(inputs, outputs, settings, config["device"])
         memoryless = esn.replace(**_NO_RECURRENCE)
 
         def batches() -> Iterator[Config]:
             """One pass over the songs serves both networks."""
-            for batch in training.player_batches(harmony, syllabus, known.samples):
+            for batch in training.player_batches(harmony, training_set, known.samples):
                 new = memoryless.statistics([batch])
                 so_far = known.statistics.get("memoryless")
                 known.statistics["memoryless"] = new.merge(so_far) if so_far else new
@@ -112,7 +114,7 @@ class Accompanist:
         )
         memoryless.readout.solve(known.statistics["memoryless"])
         register = earlier.register if earlier else training.register_of(songs)
-        found = _grooves(syllabus, known.samples)
+        found = _grooves(training_set, known.samples)
         return cls(harmony, esn, found, register, habits, power, memoryless, known)
 
     @staticmethod
@@ -149,30 +151,34 @@ class Accompanist:
         )
         return [row | {"score": row["note_f1"]} if "note_f1" in row else row for row in rows]
 
-    def listen(self, song: Song, chart: Chart | None = None, hindsight: bool = False) -> Heard:
-        return listen(self.harmony, song, chart, hindsight)
+    def analyse(
+        self, song: Song, chart: Chart | None = None, hindsight: bool = False
+    ) -> SongAnalysis:
+        return analyse(self.harmony, song, chart, hindsight)
 
-    def groove_for(self, heard: Heard, style: Style) -> Guide:
+    def groove_for(self, heard: SongAnalysis, style: Style) -> Guide:
         name, table = self.grooves.choose(style, heard.profile, self.phrasing.lean)
-        return Guide(table, Sound(self.register), name)
+        return Guide(table, Touch(self.register), name)
 
-    def groove_like(self, other: Heard, style: Style) -> Guide:
+    def groove_like(self, other: SongAnalysis, style: Style) -> Guide:
         """That of the song's own bass."""
         if (table := grooves.of_line(other.song.bass, other)) is None:
             raise ValueError("the song to play like has no bass under its band")
-        sound = Sound(self.register).like(other.song.bass)
+        sound = Touch(self.register).like(other.song.bass)
         return Guide(grooves.varied(table, style, style.seed or 0), sound)
 
-    def riff_from(self, heard: Heard, given: Notes) -> Guide:
+    def riff_from(self, heard: SongAnalysis, given: Notes) -> Guide:
         if self.harmony.causal:
             raise ValueError("a causal model cannot continue a bass")
         given = heard.pulse.to_felt(given) if heard.pulse else given
         played = Played.of(given, heard.grid)
         if not len(played.steps):
             raise ValueError("it has no bass to continue")
-        return Guide(Riff.of(heard, played), Sound(self.register).like(given), given=given)
+        return Guide(Riff.of(heard, played), Touch(self.register).like(given), given=given)
 
-    def perform(self, heard: Sequence[Heard], guides: Sequence[Guide], style: Style) -> list[Notes]:
+    def perform(
+        self, heard: Sequence[SongAnalysis], guides: Sequence[Guide], style: Style
+    ) -> list[Notes]:
         """A free run, and then what the network expected at each step of it."""
         pairs = list(zip(heard, guides, strict=True))
         rows = [training.input_rows(one, guide.pattern) for one, guide in pairs]
@@ -196,12 +202,12 @@ class Accompanist:
         tokens = self.esn.predict(rows, sampler=sampler, seed=style.seed)
         return [player.fed_back(some.numpy(force=True)) for some in tokens]
 
-    def lines(self, heard: Sequence[Heard], style: Style) -> list[Notes]:
+    def lines(self, heard: Sequence[SongAnalysis], style: Style) -> list[Notes]:
         """Each in the groove that suits it."""
         return self._in_groups(heard, [self.groove_for(one, style) for one in heard], style)
 
     def _in_groups(
-        self, heard: Sequence[Heard], guides: Sequence[Guide], style: Style
+        self, heard: Sequence[SongAnalysis], guides: Sequence[Guide], style: Style
     ) -> list[Notes]:
         lines = []
         for start in range(0, len(heard), _SONGS_AT_ONCE):
@@ -209,15 +215,15 @@ class Accompanist:
             lines += self.perform(heard[some], guides[some], style)
         return lines
 
-    def hearing(self, songs: Sequence[Song]) -> Iterator[list[Heard]]:
+    def analyses(self, songs: Sequence[Song]) -> Iterator[list[SongAnalysis]]:
         """A few at a time."""
         for start in range(0, len(songs), _SONGS_AT_ONCE):
-            yield [self.listen(song) for song in songs[start : start + _SONGS_AT_ONCE]]
+            yield [self.analyse(song) for song in songs[start : start + _SONGS_AT_ONCE]]
 
     def play(self, songs: Sequence[Song], style: Style) -> list[Notes]:
-        return [line for some in self.hearing(songs) for line in self.lines(some, style)]
+        return [line for some in self.analyses(songs) for line in self.lines(some, style)]
 
-    def continued_f1s(self, heard: Sequence[Heard]) -> list[float]:
+    def continued_f1s(self, heard: Sequence[SongAnalysis]) -> list[float]:
         """The note F1 after the first bars of each real bass, when those are given."""
         songs = []
         guides = []
@@ -238,10 +244,10 @@ class Accompanist:
     def without_recurrence(self) -> Self:
         """Nor does the last note count for anything in the choice of the next."""
         assert self.memoryless is not None
-        return replace(self, esn=self.memoryless, phrasing=self.phrasing._replace(move=0, step=0))
+        return replace(self, esn=self.memoryless, phrasing=replace(self.phrasing, move=0, step=0))
 
     def activations(self, song: Song) -> Array:
-        heard = self.listen(song)
+        heard = self.analyse(song)
         rows = training.input_rows(heard, self.groove_for(heard, Style()).pattern)
         (choices,) = self._free_run([rows], Style())
         fed = np.pad(choices[:-1], ((1, 0), (0, 0)))
@@ -259,7 +265,7 @@ class Accompanist:
             "causal": self.harmony.causal,
             "register": self.register,
             "power": self.power,
-            "phrasing": self.phrasing._asdict(),
+            "phrasing": asdict(self.phrasing),
             "styles": self.grooves.styles,
             "grooves": self.grooves.tables.tolist(),
         }
@@ -289,21 +295,21 @@ class _Prepared(NamedTuple):
     grooves: Grooves
     register: Register
     examples: Config
-    valid: list[Heard]
+    valid: list[SongAnalysis]
 
 
 @lru_cache(maxsize=1)
 def _prepared(text: str) -> _Prepared:
     config = json.loads(text)
     songs = load(config["data"])
-    syllabus = Syllabus.of(config, songs.train)
-    harmony = training.fit_harmony(config, syllabus, {})
-    samples: list[grooves.Sample] = []
-    examples = training.joined([*training.player_examples(harmony, syllabus, samples)])
+    training_set = TrainingSet.of(config, songs.train)
+    harmony = training.fit_harmony(config, training_set, {})
+    samples: list[grooves.SongGroove] = []
+    examples = training.joined([*training.player_examples(harmony, training_set, samples)])
     return _Prepared(
         harmony,
-        _grooves(syllabus, samples),
+        _grooves(training_set, samples),
         training.register_of(songs.train),
         examples,
-        [listen(harmony, song) for song in songs.valid],
+        [analyse(harmony, song) for song in songs.valid],
     )

@@ -6,8 +6,8 @@ import numpy as np
 from numpy import ndarray as Array
 
 from tasks import midi
+from tasks.bass.accompanist.analysis import SongAnalysis
 from tasks.bass.accompanist.bars import Bars
-from tasks.bass.accompanist.listening import Heard
 from tasks.bass.accompanist.player import LENGTHS, VELOCITY_UNIT, Output
 from tasks.bass.accompanist.riffs import Riff
 from tasks.bass.accompanist.voice_leading import FREE, Hand, Phrasing, Register
@@ -23,18 +23,18 @@ ON_THE_CHANGE = 0.2  # the chance from which a chart's chord gets a note as it s
 _LONGEST_RELEASE = 1  # sixteenths of silence before the next note, unless it is a rest
 
 
-class Sound(NamedTuple):
+class Touch(NamedTuple):
     """Where and how hard the bass plays."""
 
     register: Register
     velocity: float = VELOCITY
 
-    def like(self, notes: Notes) -> "Sound":
+    def like(self, notes: Notes) -> "Touch":
         low, middle, high = np.percentile(notes["pitch"], [0, 50, 100]).astype(int).tolist()
         # With room to move a riff onto any root.
         low = min(low, max(low - 6, self.register.low), 103)
         register = Register(low, middle, min(max(high + 5, low + 24), 127))
-        return Sound(register, float(notes["velocity"].mean()))
+        return Touch(register, float(notes["velocity"].mean()))
 
 
 def means_of(scores: Array, output: Output) -> Array:
@@ -65,7 +65,9 @@ def _strongest(bars: Bars, strengths: Array, counts: Array) -> Array:
     return (ranks < counts[bars.of_step]) & (strengths > 0)
 
 
-def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: bool) -> Array:
+def _onsets(
+    heard: SongAnalysis, drawn: Array, scores: Array, density: float, causal: bool
+) -> Array:
     bars = heard.bars
     chances = scores[:, Output.NOTE]
     played = drawn & heard.may_play
@@ -90,7 +92,7 @@ def _onsets(heard: Heard, drawn: Array, scores: Array, density: float, causal: b
     return played
 
 
-def _copies(heard: Heard, steps: Array) -> Array:
+def _copies(heard: SongAnalysis, steps: Array) -> Array:
     """For each note, the same one in the first twin; but a last beat leads to what follows."""
     bars = heard.bars
     goals = heard.chords.next_roots
@@ -102,7 +104,7 @@ def _copies(heard: Heard, steps: Array) -> Array:
     return np.where((sources < steps) & (steps[earlier] == sources) & ~differs, earlier, FREE)
 
 
-def end_of(heard: Heard) -> float:
+def end_of(heard: SongAnalysis) -> float:
     """The bar line after the band's last onset, unless the band holds on well beyond it."""
     song = heard.song
     bars = heard.bars
@@ -111,7 +113,7 @@ def end_of(heard: Heard) -> float:
     return song.steps if song.steps >= bar_line + 4 else min(round(bar_line, 2), song.steps)
 
 
-def _resolved(heard: Heard, steps: Array, pitches: Array, low: int) -> tuple[Array, Array]:
+def _resolved(heard: SongAnalysis, steps: Array, pitches: Array, low: int) -> tuple[Array, Array]:
     """With a last note on the root of the band's last chord."""
     song = heard.song
     chords = heard.chords
@@ -128,11 +130,11 @@ def _resolved(heard: Heard, steps: Array, pitches: Array, low: int) -> tuple[Arr
 
 
 def line(
-    heard: Heard,
+    heard: SongAnalysis,
     drawn: Array,
     scores: Array,
     phrasing: Phrasing,
-    sound: Sound,
+    sound: Touch,
     density: float = 1,
     riff: Riff | None = None,
 ) -> Notes:
@@ -206,7 +208,7 @@ def _in_its_manner(notes: Notes, recalled: Notes, register: Register, end: float
     )
 
 
-def with_copies(notes: Notes, heard: Heard, riff: Riff, given: Notes) -> Notes:
+def with_copies(notes: Notes, heard: SongAnalysis, riff: Riff, given: Notes) -> Notes:
     """The given bass itself, wherever the band repeats a bar that it was given for."""
     bars = heard.bars
     lines = heard.grid.times[heard.bars.firsts]

@@ -11,9 +11,9 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
+from tasks.bass.accompanist.analysis import SongAnalysis
 from tasks.bass.accompanist.chords import ROLES, Role
 from tasks.bass.accompanist.grid import Grid
-from tasks.bass.accompanist.listening import Heard
 from tasks.midi import Notes
 
 LENGTHS = np.array([0.5, 1, 2, 4, 8, 16])  # the last is "until the next note"
@@ -61,7 +61,7 @@ class Played(NamedTuple):
         steps, first = np.unique(steps[order], return_index=True)
         return cls(steps[steps < len(grid)], notes[order[first]][steps < len(grid)])
 
-    def targets(self, heard: Heard) -> Array:
+    def targets(self, heard: SongAnalysis) -> Array:
         """(steps, OUTPUTS), with REST and ECHO at zero. There must be a note."""
         steps = self.steps
         pitches = self.notes["pitch"]
@@ -85,7 +85,7 @@ class Played(NamedTuple):
         rows[:, Output.PLAYING] = (heard.bars.sums(rows[:, Output.NOTE]) > 0)[heard.bars.of_step]
         return rows
 
-    def _octaves(self, heard: Heard) -> Array:
+    def _octaves(self, heard: SongAnalysis) -> Array:
         """-1, 0 or 1, from the lowest root that the bass plays in the same chord and bar."""
         pitches = self.notes["pitch"]
         roots = heard.keys[self.steps, Role.ROOT]

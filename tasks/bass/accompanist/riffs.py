@@ -7,9 +7,9 @@ from numpy import ndarray as Array
 
 from tasks import midi
 from tasks.bass.accompanist import grooves
+from tasks.bass.accompanist.analysis import SongAnalysis
 from tasks.bass.accompanist.bars import SLOTS
 from tasks.bass.accompanist.chords import ROLES
-from tasks.bass.accompanist.listening import Heard
 from tasks.bass.accompanist.player import OF_A_NOTE, Output, Played
 from tasks.midi import Notes
 
@@ -30,7 +30,7 @@ def _cosines(vectors: Array, given: Array) -> Array:
     return np.einsum("bgk,ngk->bgn", padded, padded[given])
 
 
-def _likenesses(heard: Heard, given: Array) -> Array:
+def _likenesses(heard: SongAnalysis, given: Array) -> Array:
     """(bars, 4, given, len(_WORTH)): how each beat resembles that of each given bar."""
     assert heard.texture is not None
     bars = heard.bars
@@ -57,11 +57,11 @@ def _likenesses(heard: Heard, given: Array) -> Array:
     return np.stack(np.broadcast_arrays(*of_bars, *of_beats, *phases, twins), 3, dtype=np.float32)
 
 
-def _sixteenths(heard: Heard) -> Array:
+def _sixteenths(heard: SongAnalysis) -> Array:
     return np.floor(heard.bars.positions + 0.4).astype(int) % SLOTS
 
 
-def _same_places(heard: Heard, bars: Array) -> Array:
+def _same_places(heard: SongAnalysis, bars: Array) -> Array:
     """For each step, the step at its place in each of `bars` (steps, K), or -1."""
     own = heard.bars
     times = heard.grid.times[own.firsts[bars]] + own.positions[:, None]
@@ -85,7 +85,7 @@ class Riff(NamedTuple):
     copies: Array
 
     @classmethod
-    def of(cls, heard: Heard, played: Played) -> Self:
+    def of(cls, heard: SongAnalysis, played: Played) -> Self:
         bars = heard.bars
         roots = heard.chords.roots
         targets = played.targets(heard)
@@ -150,7 +150,7 @@ class Riff(NamedTuple):
         return cls(rows, notes, _copies(heard, targets, given, worth.sum(1)))
 
 
-def _given_bars(heard: Heard, played: Played) -> Array:
+def _given_bars(heard: SongAnalysis, played: Played) -> Array:
     """Those with a note, and short rests between them."""
     sounding = np.unique(heard.bars.of_step[played.steps])
     given = np.union1d(sounding, sounding[:-1][np.diff(sounding) == 2] + 1)
@@ -163,7 +163,7 @@ def _tally(pitches: Array, votes: Array) -> Array:
     return np.bincount(cells.ravel(), votes.ravel(), 12 * len(votes)).reshape(-1, 12)
 
 
-def _copies(heard: Heard, targets: Array, given: Array, worth: Array) -> Array:
+def _copies(heard: SongAnalysis, targets: Array, given: Array, worth: Array) -> Array:
     """A bar with a mere pickup in it is none to copy."""
     bars = heard.bars
     early = targets[:, Output.NOTE] * (bars.positions < bars.lengths / 2)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 from torch import Tensor
 
-from tasks.bass.accompanist import grooves, listening, phrasing, player
+from tasks.bass.accompanist import analysis, grooves, phrasing, player
 from tasks.bass.accompanist.bars import slots_at
 from tasks.bass.accompanist.chords import Chords
 from tasks.bass.accompanist.context import Context
@@ -28,7 +28,7 @@ class BassNote(NamedTuple):
     length: float  # in sixteenths, unless the next note comes first
 
 
-class Moment(NamedTuple):
+class Sixteenth(NamedTuple):
     """The sixteenth that is to be played."""
 
     context: Context
@@ -55,7 +55,7 @@ class RootStepper:
         self._pitch = self._bassist.register.middle
         self._stream.reset()
 
-    def step(self, moment: Moment) -> BassNote | None:
+    def step(self, moment: Sixteenth) -> BassNote | None:
         keys, rows = self._bassist.rows(moment.context, self._best)
         _, candidate, length = self._stream(rows[0]).tolist()
         self._best = keys[0, 0]
@@ -96,9 +96,9 @@ class GrooveStepper:
         self._silence = 0  # steps in which the band has played alone
         self._recent = deque[_Step](maxlen=_RECENT)
 
-    def step(self, moment: Moment) -> BassNote | None:
+    def step(self, moment: Sixteenth) -> BassNote | None:
         chord = moment.chord or self._chord_by_ear(moment.context)
-        keys, rows = listening.rows_of(self._bassist.harmony.inputs, moment.context, chord)
+        keys, rows = analysis.rows_of(self._bassist.harmony.inputs, moment.context, chord)
         slot = _slot(moment.position, moment.bar, moment.beat)
         row = np.concatenate([rows[0], self._groove[slot]])
         tokens = self._loop(row).numpy(force=True)
@@ -131,7 +131,7 @@ class GrooveStepper:
         return (np.einsum("of,f->o", self._weight, features) + self._bias)[None]
 
     def _chord_by_ear(self, context: Context) -> Chords:
-        scores, tones, roots = listening.chords_so_far(self._bassist.harmony, context)
+        scores, tones, roots = analysis.chords_so_far(self._bassist.harmony, context)
         self._since = self._since + 1 if roots[0] == self._root else 0
         self._root = roots[0]
         return Chords(scores, tones, roots, roots, np.array([float(self._since)]), _NEVER)

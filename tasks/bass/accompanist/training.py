@@ -15,18 +15,19 @@ import torch
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks.bass.accompanist import doubling, grooves, player, riffs
+from tasks.bass.accompanist.analysis import SongAnalysis, analyse, width
 from tasks.bass.accompanist.bars import Bars
 from tasks.bass.accompanist.context import CLOCK_WIDTH
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.accompanist.harmony import CANDIDATES, Harmony, candidates
 from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG_DOUBLED, Inputs
-from tasks.bass.accompanist.listening import Heard, listen, width
 from tasks.bass.accompanist.player import Output, Played
 from tasks.bass.accompanist.riffs import Riff
 from tasks.bass.accompanist.voice_leading import Register
 from tasks.bass.song import Song
-from tasks.common import checks, console, networks, trainers
+from tasks.common import console, networks, sections, trainers
 from tasks.common.networks import Config
 
 GIVEN_BARS = 8
@@ -57,7 +58,7 @@ class Training:
     learn_validation: bool
 
     def __post_init__(self) -> None:
-        checks.one_of("training.balance", self.balance, ("none", "song", "artist"))
+        checks.choice("training.balance", self.balance, ("none", "song", "artist"))
         for name in ("threshold", "corruption", "without_drums"):
             checks.within(f"training.{name}", getattr(self, name), 0.0, 1.0)
         for name in ("steps", "groove_songs", "fewest_songs"):
@@ -104,14 +105,14 @@ class Version(NamedTuple):
         return np.sort(self.rng.choice(count, taken, replace=False)), wanted / max(taken, 1)
 
 
-class Syllabus(NamedTuple):
+class TrainingSet(NamedTuple):
     songs: Sequence[Song]
     training: Training
     rate: float  # the share of all steps that is learned
 
     @classmethod
     def of(cls, config: Config, songs: Sequence[Song], rate: float | None = None) -> Self:
-        training = checks.settings(Training, "training", config["training"])
+        training = sections.settings(Training, "training", config["training"])
         return cls(songs, training, rate or min(training.steps / sum(s.steps for s in songs), 1))
 
     def examples[Result](
@@ -197,11 +198,11 @@ def _harmony_example(harmony: Harmony, version: Version) -> list[Config]:
 Learned = dict[str, rt.Statistics]
 
 
-def fit_harmony(config: Config, syllabus: Syllabus, learned: Learned) -> Harmony:
+def fit_harmony(config: Config, training_set: TrainingSet, learned: Learned) -> Harmony:
     """On top of what has been `learned`, which it adds to."""
     if not isinstance(config["causal"], bool):
         raise ValueError(f"causal must be true or false, got {config['causal']!r}")
-    if not any(song.bass["start"][0] < song.steps - 0.5 for song in syllabus.songs):
+    if not any(song.bass["start"][0] < song.steps - 0.5 for song in training_set.songs):
         raise ValueError("the bass never plays while the band does")
 
     def build(name: str, inputs: int, outputs: int) -> rt.ESN:
@@ -217,9 +218,11 @@ def fit_harmony(config: Config, syllabus: Syllabus, learned: Learned) -> Harmony
     if not inputs.causal:
         network = build("doubling", doubling.INPUTS, doubling.OUTPUTS)
         harmony = harmony._replace(
-            doubling=fit("doubling", network, syllabus.examples("parts", _doubling_example))
+            doubling=fit("doubling", network, training_set.examples("parts", _doubling_example))
         )
-    fit("harmony", harmony.esn, syllabus.examples("harmony", partial(_harmony_example, harmony)))
+    fit(
+        "harmony", harmony.esn, training_set.examples("harmony", partial(_harmony_example, harmony))
+    )
     return harmony
 
 
@@ -227,7 +230,9 @@ def input_size(inputs: Inputs) -> int:
     return width(inputs) + grooves.WIDTH + (0 if inputs.causal else riffs.WIDTH)
 
 
-def input_rows(heard: Heard, guide: Array | Riff, steps: Array | slice = slice(None)) -> Array:
+def input_rows(
+    heard: SongAnalysis, guide: Array | Riff, steps: Array | slice = slice(None)
+) -> Array:
     """With a groove's table or a riff; the channels of the other are zero."""
     band = heard.rows[steps]
     start = band.shape[1]
@@ -241,7 +246,9 @@ def input_rows(heard: Heard, guide: Array | Riff, steps: Array | slice = slice(N
     return rows
 
 
-def _some_bars(heard: Heard, played: Played, rng: np.random.Generator) -> tuple[Played, Array]:
+def _some_bars(
+    heard: SongAnalysis, played: Played, rng: np.random.Generator
+) -> tuple[Played, Array]:
     """A few bars of a line, as a user might give them, and (steps,) whether each is in those."""
     bars = heard.bars.of_step
     first = bars[played.steps[0] if rng.random() < 0.5 else rng.choice(played.steps)]
@@ -252,15 +259,15 @@ def _some_bars(heard: Heard, played: Played, rng: np.random.Generator) -> tuple[
 
 def _player_examples(
     harmony: Harmony, training: Training, version: Version
-) -> list[Config | grooves.Sample]:
+) -> list[Config | grooves.SongGroove]:
     rng = version.rng
-    heard = listen(harmony, version.song, hindsight=harmony.causal and rng.random() < _CHARTED)
+    heard = analyse(harmony, version.song, hindsight=harmony.causal and rng.random() < _CHARTED)
     played = Played.of(heard.song.bass, heard.grid)
     if not len(played.steps):
         return []
     targets = played.targets(heard)
     table = grooves.measured(targets, heard)
-    sample = grooves.Sample.of(table, heard, version.is_whole)
+    sample = grooves.SongGroove.of(table, heard, version.is_whole)
     targets[:, Output.REST] = training.threshold
 
     def excerpts(guide: Array | Riff, steps: Array, share: float) -> Config:
@@ -273,7 +280,7 @@ def _player_examples(
 
     if harmony.causal and rng.random() < _WITHOUT_GROOVE:
         table = np.zeros_like(table)  # as a live player has, unless it is told a style
-    found: list[Config | grooves.Sample] = [sample, excerpts(table, np.arange(len(targets)), 1)]
+    found: list[Config | grooves.SongGroove] = [sample, excerpts(table, np.arange(len(targets)), 1)]
     given, is_given = _some_bars(heard, played, rng)
     if harmony.causal or is_given.all():
         return found
@@ -285,17 +292,19 @@ def _player_examples(
 
 
 def player_examples(
-    harmony: Harmony, syllabus: Syllabus, samples: list[grooves.Sample]
+    harmony: Harmony, training_set: TrainingSet, samples: list[grooves.SongGroove]
 ) -> Iterator[Config]:
     """Single sequences, teacher-forced. Each song's groove is added to `samples` on the way."""
-    for found in syllabus.examples("player", partial(_player_examples, harmony, syllabus.training)):
-        if isinstance(found, grooves.Sample):
+    for found in training_set.examples(
+        "player", partial(_player_examples, harmony, training_set.training)
+    ):
+        if isinstance(found, grooves.SongGroove):
             samples.append(found)
         else:
             yield found
 
 
 def player_batches(
-    harmony: Harmony, syllabus: Syllabus, samples: list[grooves.Sample]
+    harmony: Harmony, training_set: TrainingSet, samples: list[grooves.SongGroove]
 ) -> Iterator[Config]:
-    return _batched(player_examples(harmony, syllabus, samples))
+    return _batched(player_examples(harmony, training_set, samples))

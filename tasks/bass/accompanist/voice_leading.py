@@ -1,5 +1,6 @@
 """From the chances of a note's roles to its pitch, given the note that was played before it."""
 
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ class Register(NamedTuple):
         return self
 
 
-class Phrasing(NamedTuple):
+@dataclass(frozen=True)
+class Phrasing:
     """The `phrasing` part of a config; conf/bass/model/accompanist.yaml explains it."""
 
     lean: float
@@ -36,8 +38,8 @@ class Phrasing(NamedTuple):
     def at(self, temperature: float, style: str | None = None) -> "Phrasing":
         """At 0, every note is the likeliest. Asked to walk, it steps at any cost."""
         heat = min(temperature, 4) ** 0.5
-        return self._replace(
-            move=heat * self.move, step=heat * self.step * (4 if style == "walking" else 1)
+        return replace(
+            self, move=heat * self.move, step=heat * self.step * (4 if style == "walking" else 1)
         )
 
 

@@ -13,10 +13,10 @@ import torch
 from numpy import ndarray as Array
 from torch import Tensor
 
+from reservoir_torch import checks
 from tasks import midi
 from tasks.bass.song import Song
 from tasks.bass.thesis.download import is_from_thesis
-from tasks.common import checks
 from tasks.midi import Notes
 
 DURATIONS = 16

@@ -8,8 +8,8 @@ from typing import Any
 from torch import Tensor
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks.bass.thesis.encoding import DURATIONS, Encoding
-from tasks.common import checks
 
 # Clipped scores call some real notes impossible, so the likelihood mixes in this much of chance.
 _FLOOR = 1e-3

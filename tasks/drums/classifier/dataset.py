@@ -12,7 +12,8 @@ from numpy import ndarray as Array
 from scipy.sparse import coo_array, csgraph
 from sklearn.model_selection import StratifiedGroupKFold
 
-from tasks.common import checks, console
+from reservoir_torch import checks
+from tasks.common import console
 from tasks.common.tables import label_of
 from tasks.drums import clips, corpus
 
@@ -91,7 +92,7 @@ def weights_of(given: object) -> Weights:
 def _class_weights(given: Weights, labels: list[str]) -> Array:
     weights = np.ones(len(labels))
     for label, weight in given:
-        weights[labels.index(checks.one_of("a key of data.weights", label, labels))] = weight
+        weights[labels.index(checks.choice("a key of data.weights", label, labels))] = weight
     return weights / weights.mean()
 
 

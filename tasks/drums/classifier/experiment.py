@@ -21,7 +21,7 @@ from tasks.drums.classifier.model import Classifier, Kinds
 from tasks.drums.classifier.pooling import pooled
 from tasks.drums.classifier.recipes import Recipe, candidates
 from tasks.drums.classifier.report import Report
-from tasks.drums.classifier.selection import Fitted, Trial
+from tasks.drums.classifier.selection import Fitted, Validated
 from tasks.drums.classifier.training import FoldReadouts
 
 _BASELINE_ALPHAS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2)
@@ -46,7 +46,7 @@ def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[R
     data = _load(configs[0], recipes)
     device = networks.find_device(configs[0]["device"])
     nested = any(len(some) > 1 for some in wanted)
-    trials: dict[str, Trial] = {}
+    trials: dict[str, Validated] = {}
     for group in selection.by_reservoir(recipes):
         with suppress(rt.DivergenceError):
             for fitted in selection.fit(group, data, device, nested):
@@ -61,7 +61,7 @@ def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[R
 
 def _choose(
     recipes: Sequence[Recipe], data: Dataset, device: torch.device
-) -> tuple[Fitted, list[Trial]]:
+) -> tuple[Fitted, list[Validated]]:
     """The fit that has the best trial, and the trials of all the recipes that did not diverge."""
     winner = None
     trials = []
@@ -129,7 +129,7 @@ def _describe(data: Dataset, kind: str) -> None:
             console.say(f"All of {label} is in one fold, so validation cannot get it right.")
 
 
-def _tell_choice(trials: Sequence[Trial], data: Dataset, extent: Extent, folder: Path) -> None:
+def _tell_choice(trials: Sequence[Validated], data: Dataset, extent: Extent, folder: Path) -> None:
     rows = [
         {
             "recipe": trial.recipe.name,

@@ -8,8 +8,8 @@ from torch import Tensor
 from torchaudio import functional
 
 import reservoir_torch as rt
-from reservoir_torch.kernels import to_device
-from tasks.common.checks import one_of, within
+from reservoir_torch.checks import choice, within
+from reservoir_torch.devices import to_device
 from tasks.drums.filterbank import triangles
 
 _FLOOR = 1e-7  # of the loudest power: 70 dB
@@ -32,7 +32,7 @@ class Frontend:
     centring: float = 0.0  # the share of a sound's mean frame that is taken from each of its frames
 
     def __post_init__(self) -> None:
-        one_of("frontend.kind", self.kind, _KINDS)
+        choice("frontend.kind", self.kind, _KINDS)
         samples = within("frontend.rate", self.rate, 4000, 192_000)
         samples = int(samples * within("frontend.seconds", self.seconds, 0.05, 60.0))
         within("frontend.window", self.window, 16, min(samples, 16384))

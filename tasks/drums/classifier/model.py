@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks import audio
-from tasks.common import checks, models, networks
+from tasks.common import models, networks
 from tasks.drums import clips
 from tasks.drums.classifier.frontends import Frontend
 from tasks.drums.classifier.pooling import Pooling

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 import reservoir_torch as rt
-from tasks.common.checks import one_of, within
+from reservoir_torch.checks import choice, within
 
 _SUMMARIES = "mean", "max", "last"
 _STATES_AT_ONCE = {"cpu": 2**22, "cuda": 2**28}
@@ -20,7 +20,7 @@ class Pooling:
     splits: Sequence[float]  # where one span ends and the next begins, as shares of the clip
 
     def __post_init__(self) -> None:
-        one_of("pooling.summary", self.summary, _SUMMARIES)
+        choice("pooling.summary", self.summary, _SUMMARIES)
         if not isinstance(self.splits, list | tuple) or len(self.splits) > 100:
             raise ValueError(f"pooling.splits must be a list such as [0.1,0.5], got {self.splits}")
         for earlier, split in pairwise([0.0, *self.splits]):

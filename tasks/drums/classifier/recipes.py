@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.fft import next_fast_len
 
-from tasks.common import checks
+from reservoir_torch import checks
+from tasks.common import sections
 from tasks.common.networks import Config
 from tasks.drums.augment import Augmenter
 from tasks.drums.classifier.dataset import LONGEST, Extent
@@ -56,7 +57,7 @@ def candidates(config: Config, extent: Extent) -> list[Recipe]:
     given = {part: {k: v for k, v in config[part].items() if v is not None} for part in _PARTS}
     name = config["recipe"]
     names = (
-        config["recipes"] if name is None else [checks.one_of("recipe", name, config["recipes"])]
+        config["recipes"] if name is None else [checks.choice("recipe", name, config["recipes"])]
     )
     found: list[Recipe] = []
     for name in names:
@@ -67,7 +68,7 @@ def candidates(config: Config, extent: Extent) -> list[Recipe]:
             recipe = Recipe(
                 name,
                 _fitted(own["frontend"], given["frontend"], extent),
-                checks.settings(Pooling, "pooling", settings["pooling"]),
+                sections.settings(Pooling, "pooling", settings["pooling"]),
                 _augmentation(**settings["augment"]),
                 settings["model"],
                 checks.within("model.alpha", alpha, 0.0, 1e30),
@@ -81,7 +82,7 @@ def candidates(config: Config, extent: Extent) -> list[Recipe]:
 
 def _augmentation(copies: Any, most_clips: Any, synthetic_kits: Any, **rest: Any) -> Augmentation:
     return Augmentation(
-        checks.settings(Augmenter, "augment", rest),
+        sections.settings(Augmenter, "augment", rest),
         checks.within("augment.copies", copies, 0, 1000),
         checks.within("augment.most_clips", most_clips, 0, 10**7),
         checks.within("augment.synthetic_kits", synthetic_kits, 0, 1000),
@@ -100,4 +101,4 @@ def _fitted(own: Mapping[str, Any], given: Mapping[str, Any], extent: Extent) ->
     hop = max(own["hop"] * rate // own["rate"], samples // _MOST_FRAMES)
     window = next_fast_len(max(own["window"] * rate // own["rate"], 2 * hop), real=True)
     fitted = {"rate": rate, "seconds": seconds, "hop": hop, "window": min(window, samples, _WIDEST)}
-    return checks.settings(Frontend, "frontend", {**own, **fitted, **given})
+    return sections.settings(Frontend, "frontend", {**own, **fitted, **given})

@@ -18,7 +18,7 @@ from tasks.drums.classifier.report import Report
 from tasks.drums.classifier.training import FoldReadouts, balancing_weights, calibrate
 
 
-class Trial(NamedTuple):
+class Validated(NamedTuple):
     """How one recipe did on held-out sounds."""
 
     recipe: Recipe
@@ -32,7 +32,7 @@ class Fitted(NamedTuple):
 
     reservoir: rt.Reservoir
     folds: FoldReadouts
-    trials: list[Trial]
+    trials: list[Validated]
 
 
 def accuracy(said: Array, truth: Array) -> float:
@@ -41,7 +41,7 @@ def accuracy(said: Array, truth: Array) -> float:
     return float(balancing_weights(truth[scored]) @ (said == truth)[scored])
 
 
-def trials_of(recipes: Sequence[Recipe], folds: FoldReadouts, nested: bool) -> list[Trial]:
+def trials_of(recipes: Sequence[Recipe], folds: FoldReadouts, nested: bool) -> list[Validated]:
     """The `recipes` differ only in their alpha."""
     alphas = [recipe.alpha for recipe in recipes]
     inner = folds.inner_labels(alphas) if nested and len(folds.numbers) > 2 else None
@@ -50,7 +50,7 @@ def trials_of(recipes: Sequence[Recipe], folds: FoldReadouts, nested: bool) -> l
         sharpness = calibrate(scores, folds.features.data.truth)
         chances = (sharpness * scores).softmax(1).numpy()
         trials.append(
-            Trial(recipes[place], chances, sharpness, None if inner is None else inner[place])
+            Validated(recipes[place], chances, sharpness, None if inner is None else inner[place])
         )
     return trials
 
@@ -85,12 +85,12 @@ def _best(labels: Sequence[Array], truth: Array) -> int:
     return int(np.argmax([round(accuracy(said, truth), 9) for said in labels]))
 
 
-def best(trials: Sequence[Trial], data: Dataset) -> Trial:
+def best(trials: Sequence[Validated], data: Dataset) -> Validated:
     """Of equals, the first."""
     return trials[_best([trial.chances.argmax(1) for trial in trials], data.truth)]
 
 
-def report(trials: Sequence[Trial], data: Dataset) -> Report:
+def report(trials: Sequence[Validated], data: Dataset) -> Report:
     """Each fold as labelled by the recipe that the other folds choose.
 
     Two folds leave none to validate on within the other, so there its held-out labels choose.

@@ -10,7 +10,7 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
-from reservoir_torch.kernels import to_device
+from reservoir_torch.devices import to_device
 from tasks.common import trainers
 from tasks.drums.classifier.features import Features
 from tasks.drums.classifier.model import Kinds

@@ -10,8 +10,8 @@ from numpy import ndarray as Array
 from scipy.fft import next_fast_len, rfft
 
 import reservoir_torch as rt
+from reservoir_torch.checks import within
 from tasks import audio
-from tasks.common.checks import within
 from tasks.drums.filterbank import triangles
 
 FRAME_RATE = 250

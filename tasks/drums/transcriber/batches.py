@@ -10,7 +10,7 @@ from torch import Tensor
 
 import reservoir_torch as rt
 from tasks.drums.transcriber.onsets import Onsets
-from tasks.drums.transcriber.takes import Take
+from tasks.drums.transcriber.takes import AnnotatedTake
 
 # A CPU's states stay in its cache; a GPU needs many lanes, and few launches.
 _CPU_LANES = 16
@@ -20,13 +20,16 @@ _MOST_TAPPED = 2**27  # values in a batch, unless one take has more
 
 
 class Batch(NamedTuple):
-    takes: Sequence[Take]
+    takes: Sequence[AnnotatedTake]
     onsets: Sequence[Onsets]  # of each take
     rows: Tensor  # of all the onsets, as `Taps` makes them, on the reservoir's device
 
 
 def tapped(
-    reservoir: rt.Reservoir, delays: Sequence[int], takes: Sequence[Take], with_frames: bool
+    reservoir: rt.Reservoir,
+    delays: Sequence[int],
+    takes: Sequence[AnnotatedTake],
+    with_frames: bool,
 ) -> Iterator[Batch]:
     """The states so many frames after each onset."""
     lanes = _CPU_LANES if reservoir.drive.is_cpu else _GPU_LANES
@@ -47,7 +50,9 @@ def tapped(
         first = end
 
 
-def _states(reservoir: rt.Reservoir, takes: Sequence[Take], wanted: Sequence[Array]) -> Tensor:
+def _states(
+    reservoir: rt.Reservoir, takes: Sequence[AnnotatedTake], wanted: Sequence[Array]
+) -> Tensor:
     """`wanted` has the steps (onsets, delays) of each take."""
     device = reservoir.drive.device
     budget = _CPU_VALUES if device.type == "cpu" else _GPU_VALUES

@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import reservoir_torch as rt
-from tasks.common import checks, console
+from reservoir_torch import checks
+from tasks.common import console
 from tasks.drums.transcriber.batches import tapped
 from tasks.drums.transcriber.hidden import MEMORY_SECONDS, WIDEST_GATE
-from tasks.drums.transcriber.takes import Take
-from tasks.drums.transcriber.targets import Outputs
+from tasks.drums.transcriber.takes import AnnotatedTake
+from tasks.drums.transcriber.targets import OutputLayout
 
 _LANES, _ONSETS = 2, 384  # of a batch; the memory costs the square of the onsets in a lane
 _LEAST_DEVIATION = 0.05  # so that a feature that hardly varies is not turned up without limit
@@ -77,7 +78,10 @@ class _Layers(nn.Module):
 
 
 def _gathered(
-    reservoir: rt.Reservoir, delays: Sequence[int], outputs: Outputs, takes: Sequence[Take]
+    reservoir: rt.Reservoir,
+    delays: Sequence[int],
+    outputs: OutputLayout,
+    takes: Sequence[AnnotatedTake],
 ) -> _Onsets:
     device = reservoir.drive.device
     times = [take.onsets(delays).times for take in takes]
@@ -115,14 +119,14 @@ def _epochs(counts: Sequence[int], steps: int, seed: int) -> Iterator[Tensor]:
         yield torch.from_numpy(np.resize(order, shape))
 
 
-def _emphases(targets: Tensor, outputs: Outputs) -> Tensor:
+def _emphases(targets: Tensor, outputs: OutputLayout) -> Tensor:
     """The weight of a yes, for each label and kind. Or a rare kind would seldom be chosen."""
     kinds = targets[:, len(outputs.labels) : outputs.first_level]
     odds = ((kinds == 0).sum(0) + 1) / ((kinds == 1).sum(0) + 1)
     return functional.pad(odds.sqrt(), (len(outputs.labels), 0), value=1)
 
 
-def _loss(said: Tensor, targets: Tensor, emphases: Tensor, outputs: Outputs) -> Tensor:
+def _loss(said: Tensor, targets: Tensor, emphases: Tensor, outputs: OutputLayout) -> Tensor:
     known = targets.isfinite()
     targets = targets.nan_to_num()
     split = outputs.first_level
@@ -137,8 +141,8 @@ def _loss(said: Tensor, targets: Tensor, emphases: Tensor, outputs: Outputs) -> 
 def fit(
     reservoir: rt.Reservoir,
     delays: Sequence[int],
-    outputs: Outputs,
-    takes: Sequence[Take],
+    outputs: OutputLayout,
+    takes: Sequence[AnnotatedTake],
     settings: Settings,
 ) -> dict[str, rt.Ridge]:
     """Each of `hidden.LAYERS`, and the "readout", in modules that a model file can hold."""

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 import reservoir_torch as rt
-from tasks.common import checks, console, files, networks
+from reservoir_torch import checks
+from tasks.common import console, files, networks, sections
 from tasks.common.app import Experiment
 from tasks.common.networks import FAILED, Config, Row, named
-from tasks.drums.transcriber import descent, ears, sets, training
+from tasks.drums.transcriber import dataset, descent, frontend, training
 from tasks.drums.transcriber.hidden import LAYERS
 from tasks.drums.transcriber.model import MODES, Transcriber, checked_delays
-from tasks.drums.transcriber.takes import Take
-from tasks.drums.transcriber.targets import Outputs
+from tasks.drums.transcriber.takes import AnnotatedTake
+from tasks.drums.transcriber.targets import OutputLayout
 
 _SECONDS_DRAWN = 8
 _MOST_SCORED = 500  # training takes, where none is held out
@@ -26,23 +27,23 @@ _MOST_SCORED = 500  # training takes, where none is held out
 class _Learner:
     """Gathers what one reservoir makes of the takes; a model follows at any alpha and threshold."""
 
-    def __init__(self, config: Config, data: sets.Sets, baseline: bool = False) -> None:
+    def __init__(self, config: Config, data: dataset.Sets, baseline: bool = False) -> None:
         self.delays = checked_delays(config["delays"])
         checks.within("model.threshold", config["model"]["threshold"], 0.01, 0.99)
-        self.hidden = checks.settings(descent.Settings, "hidden", config.get("hidden", {}))
-        self.outputs = Outputs.taught_by([take.truth for take in data.train + data.valid])
+        self.hidden = sections.settings(descent.Settings, "hidden", config.get("hidden", {}))
+        self.outputs = OutputLayout.taught_by([take.truth for take in data.train + data.valid])
         if not self.outputs.labels:
             raise ValueError("the training recordings have no hits")
-        self.reservoir = networks.reservoir(ears.WIDTH, _shared(config), config["device"])
+        self.reservoir = networks.reservoir(frontend.WIDTH, _shared(config), config["device"])
         if baseline:
-            self.reservoir = networks.no_reservoir(ears.WIDTH, self.reservoir.drive.device)
+            self.reservoir = networks.no_reservoir(frontend.WIDTH, self.reservoir.drive.device)
             self.hidden = descent.Settings()
-        self.takes: list[Take] = []
+        self.takes: list[AnnotatedTake] = []
         self.seen: dict[str, rt.Statistics] = {}
         self.layers: dict[str, dict[str, rt.Ridge]] = {}
         self.learn(data.train)
 
-    def learn(self, takes: Sequence[Take]) -> None:
+    def learn(self, takes: Sequence[AnnotatedTake]) -> None:
         """Statistics add up, but hidden layers start again."""
         self.takes += takes
         for mode, delays in self.delays.items() if takes else ():
@@ -83,7 +84,7 @@ def _shared(config: Config) -> dict[str, Any]:
 
 
 def _scored(
-    model: Transcriber, takes: Sequence[Take], mode: str
+    model: Transcriber, takes: Sequence[AnnotatedTake], mode: str
 ) -> tuple[dict[str, float], list[Row]]:
     """The scores of all the hits together, and of each take."""
     labels = sorted({*model.labels, *(str(label) for take in takes for label in take.truth.labels)})
@@ -100,7 +101,7 @@ def _scored(
 
 
 def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[Row]:
-    data = sets.load(configs[0])
+    data = dataset.load(configs[0])
     rows = [dict(FAILED) for _ in configs]
     if not data.valid:
         raise ValueError("a sweep needs two or more recordings, and data.valid_fraction above 0")
@@ -121,7 +122,7 @@ def search(configs: Sequence[Config], progress: Callable[[int], None]) -> list[R
 
 def run(config: Config, folder: Path) -> dict[str, Any]:
     started = time.perf_counter()
-    data = sets.load(config)
+    data = dataset.load(config)
     minutes = sum(take.seconds for take in data.train) / 60
     kind = "synthetic takes" if data.synthetic else "takes"
     console.say(f"Training on {len(data.train)} {kind} ({minutes:.1f} minutes)")
@@ -160,13 +161,13 @@ def run(config: Config, folder: Path) -> dict[str, Any]:
     return metrics
 
 
-def _draw(path: Path, model: Transcriber, take: Take) -> None:
-    frames = take.frames[: _SECONDS_DRAWN * ears.FRAME_RATE, : ears.BANDS].astype(float)
-    end = len(frames) / ears.FRAME_RATE
+def _draw(path: Path, model: Transcriber, take: AnnotatedTake) -> None:
+    frames = take.frames[: _SECONDS_DRAWN * frontend.FRAME_RATE, : frontend.BANDS].astype(float)
+    end = len(frames) / frontend.FRAME_RATE
     (hits,) = training.hits_of(model, [take], "file")
     with files.figure(path, 11, 5) as drawing:
         above, below = drawing.subplots(2, sharex=True)
-        above.imshow(frames.T, origin="lower", aspect="auto", extent=(0, end, 0, ears.BANDS))
+        above.imshow(frames.T, origin="lower", aspect="auto", extent=(0, end, 0, frontend.BANDS))
         above.set(ylabel="band", title=Path(take.name).name or "a rendered take")
         below.plot(
             take.truth.times, take.truth.labels, "o", color="0.7", markersize=9, label="true"
@@ -178,7 +179,7 @@ def _draw(path: Path, model: Transcriber, take: Take) -> None:
 
 
 def _steps(config: Config) -> int:
-    return len(MODES) * sum(len(take.frames) for take in sets.load(config).train)
+    return len(MODES) * sum(len(take.frames) for take in dataset.load(config).train)
 
 
 EXPERIMENT = Experiment("mean_f", True, run, search, _steps)

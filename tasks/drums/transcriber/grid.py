@@ -13,7 +13,7 @@ NOTE_VALUES = 4, 8, 12, 16, 24, 32  # steps in a bar; 12 and 24 are triplets
 _DIVISIONS = {4: 0.0, 3: 0.03, 6: 0.15, 8: 0.2}
 
 
-class Grid(NamedTuple):
+class BarGrid(NamedTuple):
     """Two or more moments. The tempo is even between them, and holds beyond them."""
 
     times: Array  # seconds

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
+from reservoir_torch.checks import choice
 from tasks import audio
-from tasks.common.checks import one_of
 from tasks.common.models import PathLike
-from tasks.drums.transcriber.ears import FRAME_RATE, Ears, Heard
+from tasks.drums.transcriber.frontend import FRAME_RATE, Framer, Frames
 from tasks.drums.transcriber.model import MODES, Hit, Transcriber
 from tasks.drums.transcriber.taps import Taps
 
@@ -38,7 +38,7 @@ class Listener:
 
     def __init__(self, rate: int, model: Transcriber | None = None, mode: str = "live") -> None:
         self.model = model or Transcriber.load()
-        self.mode = one_of("mode", mode, MODES)
+        self.mode = choice("mode", mode, MODES)
         self.rate = int(rate)
         self.reset()
         self(np.ones(self.rate // 20))  # loads the kernels now, and not at the first hit
@@ -46,7 +46,7 @@ class Listener:
 
     def reset(self) -> None:
         """Forget what was heard; times start again at 0."""
-        self._ears = Ears(self.rate)
+        self.framer = Framer(self.rate)
         self._taps = Taps(
             self.model.reservoir, self.model.delays[self.mode], bool(self.model.hidden)
         )
@@ -54,12 +54,12 @@ class Listener:
 
     def __call__(self, block: Any) -> list[Hit]:
         """`block` is (samples,) or (samples, channels)."""
-        heard = map(self._ears, pieces(audio.as_frames(block)))
+        heard = map(self.framer, pieces(audio.as_frames(block)))
         return [hit for part in heard for hit in self._hits(part)]
 
     def stream(self, blocks: Iterable[Any]) -> Iterator[Hit]:
         """The hits of all the blocks, to the end. A second thread reads and transforms ahead."""
-        heard = (self._ears(piece) for block in blocks for piece in pieces(audio.as_frames(block)))
+        heard = (self.framer(piece) for block in blocks for piece in pieces(audio.as_frames(block)))
         with ThreadPoolExecutor(1) as pool:
             ahead = deque(pool.submit(next, heard, None) for _ in range(_PIECES_AHEAD))
             while part := ahead.popleft().result():
@@ -67,15 +67,15 @@ class Listener:
                 yield from self._hits(part)
         yield from self.finish()
 
-    def _hits(self, heard: Heard) -> Iterator[Hit]:
+    def _hits(self, heard: Frames) -> Iterator[Hit]:
         for candidates in self._taps(heard):
             yield from self.model.hits(candidates, self._stream)
 
     def finish(self) -> list[Hit]:
         """The hits at the very end of the audio. It then starts afresh."""
-        end = (self._ears.bands.count - 1) / FRAME_RATE
+        end = (self.framer.bands.count - 1) / FRAME_RATE
         rest = (self.model.delays[self.mode][-1] + 3) * self.rate // FRAME_RATE
-        hits = self(self._ears.bands.fade(rest))
+        hits = self(self.framer.bands.fade(rest))
         self.reset()
         return [hit for hit in hits if hit.time < end]
 

@@ -12,12 +12,13 @@ from numpy import ndarray as Array
 from scipy.special import expit
 
 import reservoir_torch as rt
-from tasks.common import checks, models, networks
+from reservoir_torch import checks
+from tasks.common import models, networks
 from tasks.drums import general_midi as gm
-from tasks.drums.transcriber import ears
+from tasks.drums.transcriber import frontend
 from tasks.drums.transcriber.hidden import LAYERS, Affine, Hidden, width_of
 from tasks.drums.transcriber.taps import Candidates
-from tasks.drums.transcriber.targets import LEVEL_UNIT, MIDDLE_TOM, PITCH_UNIT, Outputs
+from tasks.drums.transcriber.targets import LEVEL_UNIT, MIDDLE_TOM, PITCH_UNIT, OutputLayout
 
 SHIPPED = Path(__file__).parents[1] / "models" / "transcriber.safetensors"
 MODES = "file", "live"  # a file's readout may wait longer before it decides
@@ -40,7 +41,7 @@ class Hit(_Fields):
     pitch: float | None = None  # a tom's, in hertz
 
 
-class Stream(NamedTuple):
+class TakeState(NamedTuple):
     """What a model keeps of one take."""
 
     hidden: Hidden | None
@@ -54,8 +55,8 @@ def checked_delays(given: Mapping[str, Any]) -> dict[str, list[int]]:
         if not isinstance(given[mode], list) or not given[mode]:
             raise ValueError(f"delays.{mode} must be a list of frames, got {given[mode]!r}")
         for earlier, delay in pairwise([-1, *given[mode]]):
-            checks.within(f"each of delays.{mode}", delay, earlier + 1, ears.FRAME_RATE)
-        checks.within(f"the last of delays.{mode}", delay, 1, ears.FRAME_RATE)
+            checks.within(f"each of delays.{mode}", delay, earlier + 1, frontend.FRAME_RATE)
+        checks.within(f"the last of delays.{mode}", delay, 1, frontend.FRAME_RATE)
     return {mode: given[mode] for mode in MODES}
 
 
@@ -63,7 +64,7 @@ def checked_delays(given: Mapping[str, Any]) -> dict[str, list[int]]:
 class Transcriber:
     """With `hidden` layers, those read the frames beside the states, and the readouts give logits.
 
-    `labels`, `kinds` and `measured` lay out a readout's outputs, as in `Outputs`.
+    `labels`, `kinds` and `measured` lay out a readout's outputs, as in `OutputLayout`.
     """
 
     reservoir: rt.Reservoir
@@ -78,19 +79,19 @@ class Transcriber:
     def __post_init__(self) -> None:
         checks.within("the threshold", self.threshold, 0.01, 0.99)
         for kind in self.kinds:
-            checks.one_of("a kind of drum", kind, gm.KIND_LABELS)
+            checks.choice("a kind of drum", kind, gm.KIND_LABELS)
         inputs = self.reservoir.input_size
         for mode in MODES:
             features = len(self.delays[mode]) * (self.reservoir.size + inputs * bool(self.hidden))
             if self.hidden:
                 features = width_of(self.hidden[mode], features)
             is_fitting = self.readouts[mode].weight.shape == (self._outputs.size, features)
-            if not is_fitting or inputs not in (ears.WIDTH, ears.BAND_WIDTH):
+            if not is_fitting or inputs not in (frontend.WIDTH, frontend.BAND_WIDTH):
                 raise ValueError(f"the {mode} readout does not match the labels and the reservoir")
 
     @cached_property
-    def _outputs(self) -> Outputs:
-        return Outputs(self.labels, self.kinds, self.measured)
+    def _outputs(self) -> OutputLayout:
+        return OutputLayout(self.labels, self.kinds, self.measured)
 
     @cached_property
     def _readouts_on_host(self) -> dict[str, list[Array]]:
@@ -106,12 +107,12 @@ class Transcriber:
             for mode, layers in self.hidden.items()
         }
 
-    def stream(self, mode: str) -> Stream:
+    def stream(self, mode: str) -> TakeState:
         weight, bias = self._readouts_on_host[mode]
         hidden = Hidden(self._hidden_on_host[mode]) if self.hidden else None
-        return Stream(hidden, weight, bias, {})
+        return TakeState(hidden, weight, bias, {})
 
-    def hits(self, candidates: Candidates, stream: Stream) -> list[Hit]:
+    def hits(self, candidates: Candidates, stream: TakeState) -> list[Hit]:
         """Among a take's next onsets. `stream` is kept up to date."""
         rows = candidates.rows
         times = candidates.onsets.times

@@ -44,7 +44,7 @@ class Detector:
         self._count = 0
 
     def __call__(self, rises: Array) -> Onsets:
-        """`rises` are the next frames', as in `Heard`."""
+        """`rises` are the next frames', as in `Frames`."""
         both = np.concatenate([self._recent, rises])
         self._recent = both[len(rises) :]
         self._count += len(rises)

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from tasks import midi
 from tasks.drums import general_midi as gm
 from tasks.drums.general_midi import Pattern
-from tasks.drums.transcriber.grid import BAR, Grid, quantised
+from tasks.drums.transcriber.grid import BAR, BarGrid, quantised
 from tasks.drums.transcriber.model import Hit
 
 _LENGTH = 0.03  # seconds of each note
@@ -41,7 +41,7 @@ def _tom_notes(pitches: Array) -> Array:
 
 
 def as_file(
-    pattern: Pattern, grid: Grid, quantise: bool = False, note_value: int | None = None
+    pattern: Pattern, grid: BarGrid, quantise: bool = False, note_value: int | None = None
 ) -> bytes:
     """Unless they are quantised, the hits keep their times in seconds: it plays with the audio."""
     grid, pickup = _from_the_start(grid)
@@ -66,15 +66,15 @@ def as_file(
     )
 
 
-def _from_the_start(grid: Grid) -> tuple[Grid, int]:
+def _from_the_start(grid: BarGrid) -> tuple[BarGrid, int]:
     """A grid that starts at 0 s and at place 0, and the sixteenths before its first downbeat."""
     start = float(grid.places_of(0.0))
     pickup = -round(start) % BAR
     sixteenth = 15 / grid.tempo
     grid = grid.shifted(round(start))
     if len(grid.times) == 2 and abs(start - round(start)) * sixteenth < _UNNOTICED:
-        return Grid.steady(grid.tempo, 0.0), pickup
+        return BarGrid.steady(grid.tempo, 0.0), pickup
     # The audio starts between two sixteenths. The second one makes up for that, so that
     # programs which read only a file's first tempo get the right one.
     places = np.array([2, 3, *grid.places[grid.places > 3], max(grid.places[-1], 3) + 4])
-    return Grid(np.r_[0, sixteenth, grid.times_of(places)], np.r_[0, 1, places]), pickup
+    return BarGrid(np.r_[0, sixteenth, grid.times_of(places)], np.r_[0, 1, places]), pickup

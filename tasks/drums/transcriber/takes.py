@@ -1,4 +1,4 @@
-"""A take is a recording as the ears hear it, with the truth about its hits."""
+"""A take is a recording as frames, with the truth about its hits."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,28 +11,28 @@ from tasks import audio
 from tasks.common import console
 from tasks.drums.transcriber import annotations
 from tasks.drums.transcriber.annotations import Truth, read_truth
-from tasks.drums.transcriber.ears import FRAME_RATE, Ears
+from tasks.drums.transcriber.frontend import FRAME_RATE, Framer
 from tasks.drums.transcriber.listener import pieces
 from tasks.drums.transcriber.onsets import Detector, Onsets
 
 _FADE = 0.4  # seconds added to a take, so that its last hits can be judged
 
 
-class Take(NamedTuple):
+class AnnotatedTake(NamedTuple):
     name: str
     frames: Array  # (T, WIDTH), in float16: hours of them are kept
-    rises: Array  # as in `Heard`
+    rises: Array  # as in `Frames`
     truth: Truth  # in order of time
 
     @classmethod
     def of(cls, name: str, blocks: Iterable[Array], rate: int, truth: Truth) -> Self:
-        ears = Ears(rate)
+        framer = Framer(rate)
 
         def padded() -> Iterator[Array]:
             yield from blocks
-            yield ears.bands.fade(int(rate * _FADE))
+            yield framer.bands.fade(int(rate * _FADE))
 
-        heard = (ears(piece) for block in padded() for piece in pieces(block))
+        heard = (framer(piece) for block in padded() for piece in pieces(block))
         parts = [(one.frames.astype(np.float16), one.rises) for one in heard]
         frames, rises = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(truth.times, kind="stable")
@@ -46,7 +46,7 @@ class Take(NamedTuple):
         return len(self.frames) / FRAME_RATE - _FADE
 
 
-def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:
+def annotated(source: object, skipped: console.Skipped) -> Iterator[AnnotatedTake]:
     """Each recording that has a file of the same name with its hits."""
     beside: dict[Path, dict[str, list[Path]]] = {}
     for path in audio.find_files(Path(str(source)).expanduser()):
@@ -55,7 +55,7 @@ def annotated(source: object, skipped: console.Skipped) -> Iterator[Take]:
         try:
             truth = read_truth(annotations.choose(path, beside[path.parent]))
             with audio.Reader.open(path) as reader:
-                take = Take.of(str(path), reader.blocks(), reader.rate, truth)
+                take = AnnotatedTake.of(str(path), reader.blocks(), reader.rate, truth)
             # Only now: a header may not know the length.
             if (last := truth.times.max(initial=0)) > take.seconds + 1:
                 raise ValueError(f"it ends at {take.seconds:.1f} s, but has a hit at {last:g} s")

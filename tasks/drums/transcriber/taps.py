@@ -9,7 +9,7 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 import reservoir_torch as rt
-from tasks.drums.transcriber.ears import Heard
+from tasks.drums.transcriber.frontend import Frames
 from tasks.drums.transcriber.onsets import Detector, Onsets
 
 _FRAMES_AT_ONCE = 2048
@@ -21,7 +21,7 @@ class Candidates(NamedTuple):
 
 
 class Taps:
-    """Is given one `Heard` after another. `delays` rise, and are in frames."""
+    """Is given one `Frames` after another. `delays` rise, and are in frames."""
 
     def __init__(self, reservoir: rt.Reservoir, delays: Sequence[int], with_frames: bool) -> None:
         self.reservoir = reservoir
@@ -35,7 +35,7 @@ class Taps:
         self._onsets = np.zeros(0, int)
         self._levels = np.zeros(0)
 
-    def __call__(self, heard: Heard) -> Iterator[Candidates]:
+    def __call__(self, heard: Frames) -> Iterator[Candidates]:
         if not len(heard.frames):  # as most live blocks are shorter than a frame
             return
         found = self._detector(heard.rises)

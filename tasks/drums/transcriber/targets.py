@@ -18,7 +18,7 @@ _SAME_HIT = 0.03  # seconds
 
 
 @dataclass(frozen=True)
-class Outputs:
+class OutputLayout:
     """In order: one for each label and kind; then, if `measured`, a level for each label, and a
     tom's pitch above MIDDLE_TOM. Only rendered takes can teach those."""
 

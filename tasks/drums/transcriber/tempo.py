@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from tasks.drums import general_midi as gm
 from tasks.drums.general_midi import Pattern
-from tasks.drums.transcriber.grid import BAR, Grid
+from tasks.drums.transcriber.grid import BAR, BarGrid
 from tasks.midi.beats import track
 
 _FRAME = 0.01  # seconds
@@ -43,7 +43,7 @@ _HABITS = (
 )
 
 
-def find_grid(pattern: Pattern, downbeat: float | None = None) -> Grid | None:
+def find_grid(pattern: Pattern, downbeat: float | None = None) -> BarGrid | None:
     """None if there are too few hits. A bar starts at the sixteenth nearest to `downbeat`."""
     if (np.diff(pattern.times, prepend=-1) > 2 * _LOOSENESS).sum() < _FEWEST_ONSETS:
         return None
@@ -56,7 +56,7 @@ def find_grid(pattern: Pattern, downbeat: float | None = None) -> Grid | None:
     return max(grids, key=lambda grid: _suitability(grid, pattern, weights), default=None)
 
 
-def _pulses(pattern: Pattern) -> Iterator[Grid]:
+def _pulses(pattern: Pattern) -> Iterator[BarGrid]:
     """A grid for each period at which the take repeats. Its beats may yet be offbeats."""
     frames = np.rint(pattern.times / _FRAME).astype(int)
     strengths = np.pad(np.bincount(frames, pattern.velocities), (0, 10))
@@ -72,15 +72,15 @@ def _pulses(pattern: Pattern) -> Iterator[Grid]:
             yield _smoothed(beats, pattern.times)
 
 
-def _smoothed(beats: Array, times: Array) -> Grid:
+def _smoothed(beats: Array, times: Array) -> BarGrid:
     """One tempo if that fits; else the drummer's drift, without each hit's looseness."""
     places = 4.0 * np.arange(len(beats))
     straight = np.polyval(np.polyfit(places, beats, 1), places)
     drift = gaussian_filter1d(beats - straight, 1.5, mode="nearest")
     if drift.std() > _STEADY:
-        return Grid(straight + drift, places)
+        return BarGrid(straight + drift, places)
     # The hits tell the tempo more finely than the frames do.
-    grid = Grid(straight, places)
+    grid = BarGrid(straight, places)
     steps = np.rint(grid.places_of(times))
     near = abs(grid.times_of(steps) - times) < _LOOSENESS
     if len(np.unique(steps[near])) < 3:
@@ -91,7 +91,7 @@ def _smoothed(beats: Array, times: Array) -> Grid:
     whole = 15 / round(15 / sixteenth)
     if abs(whole - sixteenth) * np.ptp(steps) < _STEADY:
         sixteenth = whole
-    return Grid.steady(15 / sixteenth, float(np.median(times - sixteenth * steps)))
+    return BarGrid.steady(15 / sixteenth, float(np.median(times - sixteenth * steps)))
 
 
 def _weights(pattern: Pattern) -> Array:
@@ -104,7 +104,7 @@ def _weights(pattern: Pattern) -> Array:
     return weights
 
 
-def _suitability(grid: Grid, pattern: Pattern, weights: Array) -> float:
+def _suitability(grid: BarGrid, pattern: Pattern, weights: Array) -> float:
     places = grid.places_of(pattern.times)
     beats, within = np.divmod(places, 4)
     steps = 4 * beats + _STEPS[np.searchsorted((_STEPS[1:] + _STEPS[:-1]) / 2, within)]

@@ -11,15 +11,18 @@ from tasks.common import console, trainers
 from tasks.drums.transcriber.annotations import Truth
 from tasks.drums.transcriber.batches import tapped
 from tasks.drums.transcriber.model import Hit, Transcriber
-from tasks.drums.transcriber.takes import Take
+from tasks.drums.transcriber.takes import AnnotatedTake
 from tasks.drums.transcriber.taps import Candidates
-from tasks.drums.transcriber.targets import Outputs
+from tasks.drums.transcriber.targets import OutputLayout
 
 TOLERANCE = 0.05  # seconds
 
 
 def statistics(
-    reservoir: rt.Reservoir, delays: Sequence[int], labels: Sequence[str], takes: Sequence[Take]
+    reservoir: rt.Reservoir,
+    delays: Sequence[int],
+    labels: Sequence[str],
+    takes: Sequence[AnnotatedTake],
 ) -> rt.Statistics:
     def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for batch in tapped(reservoir, delays, takes, with_frames=False):
@@ -30,13 +33,13 @@ def statistics(
             advance(len(batch.takes))
 
     device = reservoir.drive.device
-    outputs = Outputs(labels)
+    outputs = OutputLayout(labels)
     readout = rt.Ridge(len(delays) * reservoir.size, len(labels), alpha=0, device=device)
     with console.progress("learning", len(takes)) as advance:
         return trainers.statistics(readout, batches())
 
 
-def hits_of(model: Transcriber, takes: Sequence[Take], mode: str) -> Iterator[list[Hit]]:
+def hits_of(model: Transcriber, takes: Sequence[AnnotatedTake], mode: str) -> Iterator[list[Hit]]:
     """Those of each take."""
     for batch in tapped(model.reservoir, model.delays[mode], takes, bool(model.hidden)):
         ends = np.cumsum([len(onsets.frames) for onsets in batch.onsets])

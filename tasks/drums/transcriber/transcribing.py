@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
+from reservoir_torch import checks
 from tasks import audio
-from tasks.common import checks, console, files
+from tasks.common import console, files
 from tasks.common.outputs import Outputs, distinct_stems
 from tasks.drums import general_midi
 from tasks.drums.general_midi import Pattern
 from tasks.drums.transcriber import sequence, tempo
-from tasks.drums.transcriber.grid import BAR, Grid
+from tasks.drums.transcriber.grid import BAR, BarGrid
 from tasks.drums.transcriber.listener import hits_in
 from tasks.drums.transcriber.model import Transcriber
 
@@ -31,14 +32,14 @@ def _names(sources: Sequence[Path], root: Path) -> list[Path]:
     return distinct_stems(source.relative_to(folder) for source in sources)
 
 
-def _grid(pattern: Pattern, options: argparse.Namespace) -> tuple[Grid, str]:
+def _grid(pattern: Pattern, options: argparse.Namespace) -> tuple[BarGrid, str]:
     """The bars, and what to say of them."""
     if options.tempo is not None:
-        grid = Grid.steady(options.tempo, options.downbeat or 0.0)
+        grid = BarGrid.steady(options.tempo, options.downbeat or 0.0)
     elif found := tempo.find_grid(pattern, options.downbeat):
         grid = found
     else:
-        grid = Grid.steady(_PLAIN_TEMPO, options.downbeat or 0.0)
+        grid = BarGrid.steady(_PLAIN_TEMPO, options.downbeat or 0.0)
         return grid, f"too few hits to tell the tempo, so {_PLAIN_TEMPO} BPM"
     bars = np.ceil(grid.places_of(pattern.times[0] if len(pattern.times) else 0) / BAR - 0.05)
     downbeat = max(float(grid.times_of(BAR * bars)), 0)

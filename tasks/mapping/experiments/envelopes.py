@@ -7,7 +7,8 @@ import numpy as np
 from numpy import ndarray as Array
 from scipy.signal import fftconvolve
 
-from tasks.common import checks, files
+from reservoir_torch import checks
+from tasks.common import files
 from tasks.common.networks import Config
 from tasks.mapping.evolution import Evolution
 from tasks.mapping.experiments.study import Sets, Study, generated

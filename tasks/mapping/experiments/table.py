@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tasks.common import checks, console, files
+from reservoir_torch import checks
+from tasks.common import console, files
 from tasks.common.networks import Config
 from tasks.mapping import recordings
 from tasks.mapping.experiments import multiparametric

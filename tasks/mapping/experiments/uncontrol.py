@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray as Array
 
-from tasks.common import checks, files
+from reservoir_torch import checks
+from tasks.common import files
 from tasks.common.networks import Config
 from tasks.mapping.experiments.study import Sets, Study, generated, gesture
 from tasks.mapping.mapper import Mapper

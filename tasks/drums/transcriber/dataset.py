@@ -8,20 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tasks.common import checks, console
+from reservoir_torch import checks
+from tasks.common import console
 from tasks.common.networks import Config
 from tasks.drums import corpus, general_midi
 from tasks.drums.transcriber import patterns, rendering
 from tasks.drums.transcriber.kits import RING
-from tasks.drums.transcriber.takes import Take, annotated
+from tasks.drums.transcriber.takes import AnnotatedTake, annotated
 
 _SYNTHETIC_KITS = _SYNTHETIC_PATTERNS = 20
 
 
 class Sets(NamedTuple):
-    train: list[Take]
-    valid: list[Take]
-    test: list[Take]
+    train: list[AnnotatedTake]
+    valid: list[AnnotatedTake]
+    test: list[AnnotatedTake]
     synthetic: bool
     skipped: console.Skipped
 
@@ -65,7 +66,7 @@ def _load(text: str) -> Sets:
                 studio = rendering.Studio(kits[side], songs[side], side)
                 for _ in range(wanted):
                     samples, rate, truth = studio.perform()
-                    sides[side].append(Take.of("", [samples[:, None]], rate, truth))
+                    sides[side].append(AnnotatedTake.of("", [samples[:, None]], rate, truth))
                     advance(1)
     return Sets(*sides, test, not recorded and data["oneshots"] is None, skipped)
 

@@ -19,7 +19,7 @@ _LEVEL_FLOOR, _RISE_FLOOR = 1e-7, 1e-6  # of the running peak
 _PAST = 4  # frames, of which the last three are what a rise is measured against
 
 
-class Heard(NamedTuple):
+class Frames(NamedTuple):
     frames: Array  # (T, WIDTH)
     rises: Array  # (T, 2): how sharply the bands rise, and their new power in decibels
 
@@ -47,14 +47,14 @@ def _follow(bands: Array, peak: float, frames: Array, rises: Array, floors: Arra
     return peak
 
 
-class Ears:
+class Framer:
     def __init__(self, rate: int) -> None:
         self.bands = Bands(rate)
         self._texture = Texture(self.bands.hertz)
         self._powers = np.zeros((_PAST, BANDS))
         self._peak = 0.0
 
-    def __call__(self, block: Array) -> Heard:
+    def __call__(self, block: Array) -> Frames:
         """`block` is (samples, channels)."""
         powers, spectra = self.bands(block)
         powers = np.concatenate([self._powers, powers])
@@ -65,4 +65,4 @@ class Ears:
         self._peak = _follow(powers, self._peak, frames, rises, floors)
         frames[:, BAND_WIDTH:] = self._texture(spectra, floors)
         self._powers = powers[count:]
-        return Heard(frames, rises)
+        return Frames(frames, rises)

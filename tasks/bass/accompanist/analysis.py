@@ -8,6 +8,7 @@ from numpy import ndarray as Array
 
 from tasks.bass.accompanist import chords as chord
 from tasks.bass.accompanist import melody
+from tasks.bass.accompanist.band_frames import Cue, Map
 from tasks.bass.accompanist.bars import SLOTS, Bars, slot_means
 from tasks.bass.accompanist.chords import CHANGE_WIDTH, ROLES, Chords, Role
 from tasks.bass.accompanist.context import (
@@ -22,7 +23,6 @@ from tasks.bass.accompanist.context import (
 )
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.accompanist.harmony import Harmony
-from tasks.bass.accompanist.hearing import Cue, Map
 from tasks.bass.accompanist.inputs import Inputs
 from tasks.bass.chart import Chart
 from tasks.bass.pulse import Pulse
@@ -41,7 +41,7 @@ _TONES_SO_FAR = tap_table(
 )
 
 
-class Texture(NamedTuple):
+class Activity(NamedTuple):
     """What the band does at each step, as far as it tells bars apart."""
 
     drums: Array  # (steps, 3)
@@ -50,7 +50,7 @@ class Texture(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Heard:
+class SongAnalysis:
     """
     Attributes:
         times: (steps,) at which the band plays them.
@@ -72,7 +72,7 @@ class Heard:
     rows: Array
     may_play: Array
     profile: Array | None = None
-    texture: Texture | None = None
+    texture: Activity | None = None
     charted: bool = False
     pulse: Pulse | None = None
     may_rest: bool = True
@@ -140,9 +140,9 @@ def _in_hindsight(song: Song, context: Context, grid: Grid, bars: Bars) -> Chord
     return known_chords(grid, roots, run_means(sounding, roots) + sounding.mean(0) / 2)
 
 
-def listen(
+def analyse(
     harmony: Harmony, song: Song, chart: Chart | None = None, hindsight: bool = False
-) -> Heard:
+) -> SongAnalysis:
     """With `hindsight`, the chords are taken from the real bass, as if a chart told them."""
     if pulse := None if harmony.causal else Pulse.of(song):
         song = pulse.straightened(song)
@@ -179,7 +179,7 @@ def listen(
         chords = _chords(harmony, context, grid, bars)
 
     keys, rows = rows_of(harmony.inputs, context, chords)
-    heard = Heard(song, grid, bars, grid.times[:-1], chords, keys, rows, may_play)
+    heard = SongAnalysis(song, grid, bars, grid.times[:-1], chords, keys, rows, may_play)
     heard = replace(heard, charted=bool(chart) or is_melody, pulse=pulse)
     if harmony.causal:
         return heard
@@ -189,11 +189,11 @@ def listen(
         times=grid.as_played(song.onsets),
         rows=np.concatenate([rows, _form(heard, rhythm)], 1),
         profile=_profile(heard, context),
-        texture=Texture(rhythm[:, :3], rhythm[:, 3:], context.signals[:, :12].copy()),
+        texture=Activity(rhythm[:, :3], rhythm[:, 3:], context.signals[:, :12].copy()),
     )
 
 
-def _form(heard: Heard, rhythm: Array) -> Array:
+def _form(heard: SongAnalysis, rhythm: Array) -> Array:
     """(steps, _FORM_WIDTH): the band's habit at this place of a bar, and how full the bar is."""
     song = heard.song
     bars = heard.bars
@@ -221,7 +221,7 @@ def lone_kicks(profile: Array) -> Array:
     return profile[: SLOTS * _OF_A_SLOT : _OF_A_SLOT] / _KICK_GAIN
 
 
-def _profile(heard: Heard, context: Context) -> Array:
+def _profile(heard: SongAnalysis, context: Context) -> Array:
     """What a groove is chosen by: the band's bar on average, its instruments and its pace."""
     song = heard.song
     bars = heard.bars
