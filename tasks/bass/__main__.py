@@ -3,7 +3,10 @@ from tasks.common import usage
 if __name__ == "__main__":
     usage.answer_help("bass")  # before the slow imports
 
-    from tasks.bass import experiment
     from tasks.common.app import App
 
-    App("bass", lambda _: experiment.EXPERIMENT).main()
+    kinds = {
+        "accompanist": "tasks.bass.accompanist.task:AccompanistTask",
+        "thesis": "tasks.bass.thesis.task:ThesisTask",
+    }
+    App.of_kinds("bass", "bassist", kinds).main()

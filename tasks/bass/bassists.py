@@ -17,9 +17,8 @@ _KINDS: dict[str, type[Bassist]] = {  # as files name them
     "groove": Accompanist,
     "thesis": ThesisBassist,
 }
-DEFAULT, CAUSAL = (
-    Path(__file__).parent / f"models/{n}.safetensors" for n in ("accompanist", "causal")
-)
+DEFAULT = Path(__file__).parent / "models/accompanist.safetensors"
+CAUSAL = DEFAULT.with_name("causal.safetensors")
 
 
 class SavedBassist(NamedTuple):

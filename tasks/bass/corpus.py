@@ -1,11 +1,10 @@
 """From the `data` part of a config to training, validation and test songs."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,51 +14,65 @@ from tasks.bass.parts import Roles, Target
 from tasks.bass.song import Song
 from tasks.bass.thesis.download import download
 from tasks.common import console
-from tasks.common.networks import Config
+from tasks.common.task import Splits
 
 LONG_FILE = 16_384  # sixteenths: half an hour or so, which is several songs
 MOST_SCORED = 250_000  # sixteenths of validation: 150 songs or so; more would only cost time
 _GUARD = 1024  # left out where a file is cut, because a song may have a silence inside it
 
 
-class Corpus(NamedTuple):
-    train: list[Song]
-    valid: list[Song]
-    test: list[Song]
+@dataclass
+class CorpusSettings:
+    """conf/bass/data explains them."""
+
+    source: str
+    train: str | None
+    test: str | None
+    part: Any  # a `Target`; a structured config cannot have a list in a union
+    valid_fraction: float
+    max_steps: int | None
+    url: str = ""
+    cache: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.valid_fraction < 1:
+            raise ValueError(f"data.valid_fraction must be in [0, 1), got {self.valid_fraction}")
+        if self.max_steps is not None and self.max_steps < 1:
+            raise ValueError(f"data.max_steps must be a positive integer, got {self.max_steps}")
+
+
+@dataclass
+class Corpus(Splits[list[Song]]):
     synthetic: bool
 
+    @property
+    def train_steps(self) -> int:
+        return sum(song.steps for song in self.train)
 
-def load(data: Config) -> Corpus:
-    return _load(json.dumps(data))
 
+def load(data: CorpusSettings) -> Corpus:
+    train = None if data.train is None else Path(data.train).expanduser()
+    test = None if data.test is None else Path(data.test).expanduser()
+    if data.source == "thesis" and None in (train, test):
+        his_train, his_test = download(data.url, data.cache)
+        train = train or his_train
+        test = test or his_test
 
-@lru_cache(maxsize=4)
-def _load(text: str) -> Corpus:
-    data = json.loads(text)
-    train, test, fraction, limit = (
-        data[k] for k in ("train", "test", "valid_fraction", "max_steps")
-    )
-    if not isinstance(fraction, int | float) or not 0 <= fraction < 1:
-        raise ValueError(f"data.valid_fraction must be in [0, 1), got {fraction!r}")
-    if limit is not None and not (isinstance(limit, int) and limit > 0):
-        raise ValueError(f"data.max_steps must be a positive integer, got {limit!r}")
-    if data["source"] == "thesis" and None in (train, test):
-        fetched = download(data["url"], data["cache"])
-        train = train or fetched[0]
-        test = test or fetched[1]
-
-    part = tuple(data["part"]) if isinstance(data["part"], list) else data["part"]
+    part = tuple(data.part) if isinstance(data.part, list) else data.part
     if part is not None and train is None:
         raise ValueError("data.part needs songs of your own: give data.train=PATH")
-    tested = [] if test is None else read_songs(Path(str(test)).expanduser(), part)
+    tested = [] if test is None else read_songs(test, part)
     if train is None:
         songs = synthetic.songs(range(40))
         tested = tested or synthetic.songs(range(40, 44))
     else:
-        songs = read_songs(Path(str(train)).expanduser(), part)
-    songs = _unseen(first_steps(songs, limit) if limit else songs, tested)
-    share = min(fraction, MOST_SCORED / sum(song.steps for song in songs))
-    return Corpus(*_split(songs, share), tested, synthetic=train is None)
+        songs = read_songs(train, part)
+    if data.max_steps:
+        songs = first_steps(songs, data.max_steps)
+    songs = _unseen(songs, tested)
+    fraction = min(data.valid_fraction, MOST_SCORED / sum(song.steps for song in songs))
+    learned, held_out = _split(songs, fraction)
+    return Corpus(learned, held_out, tested, synthetic=train is None)
 
 
 @lru_cache(maxsize=4)
@@ -73,9 +86,12 @@ def read_songs(path: Path, part: Target) -> list[Song]:
     for file in midi.find_files(path):
         place = file.relative_to(path) if path.is_dir() else Path(file.name)
         name = place.with_suffix("").as_posix()
-        names.add(name := place.as_posix() if name in names else name)
+        if name in names:
+            name = place.as_posix()
+        names.add(name)
         try:
-            song = Song.of(name, music := midi.read(file), Roles.find(music, part))
+            music = midi.read(file)
+            song = Song.of(name, music, Roles.find(music, part))
             song = replace(song, file=music.outline())
             if not len(song.bass):
                 raise ValueError(f"it has no {wanted}")
@@ -87,9 +103,14 @@ def read_songs(path: Path, part: Target) -> list[Song]:
             console.warn(f"skipped {file}: {error}")
             continue
         songs += song.pieces() if song.steps > LONG_FILE else [song]
-    if not (songs := [song for song in songs if len(song.bass) and song.steps]):
+    songs = _playable(songs)
+    if not songs:
         raise ValueError(f"no song in {path} has both a band and a {wanted}")
     return songs
+
+
+def _playable(songs: Sequence[Song]) -> list[Song]:
+    return [song for song in songs if len(song.bass) and song.steps]
 
 
 def first_steps(songs: Sequence[Song], limit: int) -> list[Song]:
@@ -98,7 +119,8 @@ def first_steps(songs: Sequence[Song], limit: int) -> list[Song]:
         if limit > 0:
             kept.append(song if song.steps <= limit else song.between(0, limit, song.name))
         limit -= song.steps
-    if not (kept := [song for song in kept if len(song.bass) and song.steps]):
+    kept = _playable(kept)
+    if not kept:
         raise ValueError("data.max_steps ends before the first bass note")
     return kept
 
@@ -125,8 +147,9 @@ def _split(songs: Sequence[Song], fraction: float) -> tuple[list[Song], list[Son
     if not fraction or len(order) < 2:
         return order, []
     ends = np.cumsum([song.steps for song in order])[:-1]
-    share = ends / (ends[-1] + order[-1].steps)
-    last = cut = int(abs(share - (1 - fraction)).argmin()) + 1
+    before = ends / (ends[-1] + order[-1].steps)
+    cut = int(abs(before - (1 - fraction)).argmin()) + 1
+    last = cut
     while last > 1 and order[last - 1].file is order[cut].file:
         if ends[cut - 1] - ends[last - 1] >= _GUARD:
             break

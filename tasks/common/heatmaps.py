@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from tasks.common.files import figure
-from tasks.common.networks import Row
+from tasks.common.results import Row
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -10,16 +10,21 @@ from torch import nn
 import reservoir_torch as rt
 
 PathLike = str | os.PathLike[str]
+type About = dict[str, Any]  # JSON, which a damaged file may have in any shape
 
 
-def save(modules: Any, path: PathLike, task: str, about: Mapping[str, Any]) -> None:
-    """`modules` is one module, or a dict of them."""
-    module = nn.ModuleDict(modules) if isinstance(modules, dict) else modules
+def save(
+    modules: nn.Module | Mapping[str, nn.Module],
+    path: PathLike,
+    task: str,
+    about: Mapping[str, Any],
+) -> None:
+    module = nn.ModuleDict(modules) if isinstance(modules, Mapping) else modules
     rt.save(module, path, {"task": task, **about})
 
 
 @contextmanager
-def opened(path: PathLike, task: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+def opened(path: PathLike, task: str) -> Iterator[tuple[Any, About]]:
     """The modules and the settings. What goes wrong in the block is put down to the file."""
     about = rt.load_metadata(path)
     if about.get("task") != task:

@@ -48,6 +48,8 @@ def one_line_errors() -> Iterator[None]:
         raise ValueError(f"cannot read {error.override}; {advice}") from error
     except (HydraException, OmegaConfBaseException) as error:
         text = re.split(r"Config search path|To append|\s+full_key", str(error))[0]
+        if isinstance(error, OmegaConfBaseException) and error.full_key:
+            text = f"{error.full_key}: {text}"
         raise ValueError(" ".join(text.split()) + " (--help lists the keys)") from error
     finally:
         os.environ["HYDRA_FULL_ERROR"] = asked

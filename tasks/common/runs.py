@@ -14,6 +14,7 @@ from tasks.common import console, outputs
 
 Digests = dict[str, str]  # by a file's path within the folder
 
+MODEL = "model.safetensors"
 METRICS = "metrics.json"
 RESULTS = "results.csv"
 SWEEP_CONFIG = "multirun.yaml"
@@ -21,15 +22,14 @@ CONFIG = ".hydra/config.yaml"
 HYDRA_CONFIG = ".hydra/hydra.yaml"
 OVERRIDES = ".hydra/overrides.yaml"
 
-_MODEL = "model.safetensors"
 _MANIFEST = ".hydra/files.json"
 _COMMAND_LINE = SWEEP_CONFIG, HYDRA_CONFIG, OVERRIDES  # which differ between ways to say the same
 _TIMINGS = re.compile(rb'(?<=_seconds": )[\d.e+-]+')
 
 # Folders from before there were manifests: a file that shows what ran, and what came with it.
 _UNLISTED = {
-    CONFIG: f"{HYDRA_CONFIG} {OVERRIDES} {_MODEL}",
-    SWEEP_CONFIG: f"{RESULTS} heatmaps.png best.yaml {_MODEL}",
+    CONFIG: f"{HYDRA_CONFIG} {OVERRIDES} {MODEL}",
+    SWEEP_CONFIG: f"{RESULTS} heatmaps.png best.yaml {MODEL}",
     METRICS: "hits.png recordings.csv outputs.png figure[35678].png energy.png oscillation.png "
     "presets.png mutants/[0-9].safetensors",
     "songs.csv": "piano_roll.png activations.png midi/**/*.mid",
@@ -52,7 +52,7 @@ def draft_for(folder: Path, inputs: Sequence[Path] = ()) -> Iterator[Path]:
         try:
             yield draft
         except BaseException:
-            reached = _digests(draft, (_MODEL, RESULTS))
+            reached = _digests(draft, (MODEL, RESULTS))
             if reached != _digests(folder, reached):
                 _publish(draft, folder, inputs)
             raise

@@ -2,58 +2,72 @@
 
 import logging
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from torch import Tensor
+
 import reservoir_torch as rt
-from tasks.common.networks import Config
 
-_current = ContextVar[tuple[Config, Path] | None]("trainer", default=None)
+type Batch = Mapping[str, Any] | tuple[Tensor, Tensor]  # the arguments of `fit`
 
-
-@contextmanager
-def chosen(settings: Config, folder: Path) -> Iterator[None]:
-    """`settings` is the config group `trainer`: nothing, or the arguments of a Trainer."""
-    token = _current.set((settings, folder) if settings else None)
-    try:
-        yield
-    finally:
-        _current.reset(token)
+_FIXED = {"accelerator", "devices", "strategy", "num_nodes", "max_epochs"}
 
 
-def statistics(model: rt.ESN | rt.Ridge, batches: Iterable[Any]) -> Any:
-    if not (current := _current.get()):
+class Trainer:
+    """Makes each pass straight from the data."""
+
+    def statistics(self, model: rt.ESN | rt.Ridge, batches: Iterable[Batch]) -> rt.Statistics:
+        """What a readout needs to know of the batches."""
         return model.statistics(batches)
-    try:
-        from hydra.utils import instantiate
-        from lightning import Trainer
 
-        from reservoir_torch.lightning import ClosedForm
-    except ImportError as error:
-        raise ValueError("trainer=lightning needs the extra: pip install '.[lightning]'") from error
-    settings, folder = current
-    if given := {"accelerator", "devices", "strategy", "num_nodes", "max_epochs"} & {*settings}:
-        raise ValueError(
-            f"a task trains for one epoch on its `device`; leave out trainer.{min(given)}"
-        )
-    device = next(model.parameters()).device
-    module = ClosedForm(model)
-    place: Any = {"accelerator": device.type, "devices": [device.index] if device.index else 1}
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    try:
-        options = {"default_root_dir": folder, **instantiate(settings, _convert_="all")}
-        trainer = Trainer(max_epochs=1, **place, **options)
-    except Exception as error:
-        raise ValueError(f"the trainer's settings are refused: {error}") from error
-    with warnings.catch_warnings(action="ignore"):  # advice on validation, which the task does
-        trainer.fit(module, (batch for batch in batches))
-    model.to(device)  # Lightning leaves it on the CPU
-    return module.statistics or model.statistics([])
+    def fit(self, esn: rt.ESN, examples: Batch) -> rt.ESN:
+        """Fits `esn` to one batch, and returns it."""
+        esn.readout.solve(self.statistics(esn, [examples]))
+        return esn
 
 
-def fit(esn: rt.ESN, **examples: Any) -> rt.ESN:
-    esn.readout.solve(statistics(esn, [examples]))
-    return esn
+DIRECT = Trainer()
+
+
+class LightningTrainer(Trainer):
+    """Makes each pass an epoch of a `lightning.Trainer`, which logs into `folder`."""
+
+    def __init__(self, arguments: Mapping[str, Any], folder: Path) -> None:
+        if fixed := _FIXED & arguments.keys():
+            raise ValueError(
+                f"a task trains for one epoch on its `device`; leave out trainer.{min(fixed)}"
+            )
+        self._arguments = arguments
+        self._folder = folder
+
+    def statistics(self, model: rt.ESN | rt.Ridge, batches: Iterable[Batch]) -> rt.Statistics:
+        try:
+            import lightning
+            from hydra.utils import instantiate
+
+            from reservoir_torch.lightning import ClosedForm
+        except ImportError as error:
+            advice = "trainer=lightning needs the extra: pip install '.[lightning]'"
+            raise ValueError(advice) from error
+        device = next(model.parameters()).device
+        logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+        try:
+            arguments = instantiate(self._arguments, _convert_="all")
+            arguments.setdefault("default_root_dir", self._folder)
+            trainer = lightning.Trainer(
+                max_epochs=1,
+                accelerator=device.type,
+                devices=[device.index] if device.index else 1,
+                **arguments,
+            )
+        except Exception as error:
+            raise ValueError(f"the trainer's settings are refused: {error}") from error
+        module = ClosedForm(model)
+        with warnings.catch_warnings(action="ignore"):  # advice on validation, which the task does
+            trainer.fit(module, (batch for batch in batches))
+        model.to(device)  # Lightning leaves it on the CPU
+        if isinstance(module.statistics, rt.Statistics):
+            return module.statistics
+        return model.statistics([])  # there were no batches

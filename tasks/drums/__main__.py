@@ -3,11 +3,11 @@ from tasks.common import usage
 if __name__ == "__main__":
     usage.answer_help("drums")  # before the slow imports
 
-    from tasks.common.app import App, by_kind
+    from tasks.common.app import App
 
-    modules = {
-        "classifier": "tasks.drums.classifier.experiment",
-        "transcriber": "tasks.drums.transcriber.experiment",
-        "paper": "tasks.drums.paper",
+    kinds = {
+        "classifier": "tasks.drums.classifier.task:ClassifierTask",
+        "transcriber": "tasks.drums.transcriber.task:TranscriberTask",
+        "paper": "tasks.drums.paper:PaperTask",
     }
-    App("drums", by_kind(modules)).main()
+    App.of_kinds("drums", "kind", kinds).main()

@@ -3,12 +3,12 @@ from tasks.common import usage
 if __name__ == "__main__":
     usage.answer_help("mapping")  # before the slow imports
 
-    from tasks.common.app import App, by_kind
+    from tasks.common.app import App
 
-    modules = {
-        "table": "tasks.mapping.experiments.table",
-        "uncontrol": "tasks.mapping.experiments.uncontrol",
-        "envelopes": "tasks.mapping.experiments.envelopes",
-        "multiparametric": "tasks.mapping.experiments.multiparametric",
+    kinds = {
+        "table": "tasks.mapping.experiments.table:TableTask",
+        "uncontrol": "tasks.mapping.experiments.uncontrol:UncontrolTask",
+        "envelopes": "tasks.mapping.experiments.envelopes:EnvelopesTask",
+        "multiparametric": "tasks.mapping.experiments.multiparametric:MultiparametricTask",
     }
-    App("mapping", by_kind(modules)).main()
+    App.of_kinds("mapping", "kind", kinds).main()

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from reservoir_torch import checks
 from tasks.common import networks
 from tasks.common.configs import CONFIGS
-from tasks.common.networks import Config
+from tasks.common.networks import Arguments
 
 MAX_SIZE = 4000
 MAX_CHANNELS = 1024
@@ -27,7 +27,7 @@ def defaults() -> Mapping[str, Any]:
     return model | {"seed": 0}
 
 
-def checked(given: Mapping[str, Any]) -> Config:
+def checked(given: Mapping[str, Any]) -> Arguments:
     """All the settings, from those that differ from the defaults."""
     for name in given:
         checks.choice("a setting", name, defaults())
@@ -39,17 +39,16 @@ def checked(given: Mapping[str, Any]) -> Config:
     for name in ("feedback", "normalise"):
         if settings[name] not in (0, 1):
             raise ValueError(f"{name} must be 0 or 1, got {settings[name]!r}")
-    if not isinstance(span := settings["output_range"], list | tuple) or len(span) != 2:
-        raise ValueError(f"output_range must be a pair (low, high), got {span!r}")
-    checks.within("output_range", span[1], checks.within("output_range", span[0], -1e6, 1e6), 1e6)
+    for limit in checks.interval("output_range", settings["output_range"]):
+        checks.within("output_range", limit, -1e6, 1e6)
     networks.build(1, 1, network(settings | {"size": 1, "algorithm": "ridge"}, 1), "cpu")
     return settings
 
 
-def network(settings: Mapping[str, Any], outputs: int) -> Config:
+def network(settings: Mapping[str, Any], outputs: int) -> Arguments:
     """As `networks.build` takes them."""
     return {name: value for name, value in settings.items() if name not in _OWN} | {
-        "feedback_size": outputs * bool(settings["feedback"]),
+        "feedback_size": outputs if settings["feedback"] else 0,
         # Where the states are not independent, the least-squares solution of least norm is taken,
         # and that is the pseudo-inverse's.
         "alpha": settings["alpha"] if settings["algorithm"] == "ridge" else 0,

@@ -4,9 +4,10 @@ import pytest
 import torch
 
 from reservoir_torch.kernels import devices, op, reference
-from tasks.bass import experiment
-from tasks.common import app
+from tasks.bass.thesis.task import ThesisTask
 from tasks.common.devices import find_device
+from tasks.common.pipeline import Pipeline
+from tasks.common.task import Settings
 
 CARD = torch.device("cuda", 0)
 
@@ -56,6 +57,12 @@ def test_a_card_counts_only_once_a_launch_has_worked(card, monkeypatch, installe
     ],
 )
 def test_auto_leaves_a_small_job_to_the_cpu(card, steps, settings, given, taken):
-    command = app.App("bass", lambda _: experiment.EXPERIMENT._replace(steps=lambda _: steps))
-    configs = [{"device": given, "model": {"size": 200, "seed": n}} for n in range(settings)]
-    assert {config["device"] for config in command._placed(configs)} == {taken}
+    class Counted(ThesisTask):
+        prepare = staticmethod(lambda data: None)
+
+        def steps(self, data):
+            return steps
+
+    common = {"data": None, "seed": 0, "device": given, "trainer": {}, "sweep": None}
+    tasks = [Counted(Settings(model={"size": 200, "seed": n}, **common)) for n in range(settings)]
+    assert {task.settings.device for task in Pipeline().placed(tasks)} == {taken}

@@ -16,7 +16,7 @@ from tasks.bass.thesis import download
 def load(**data):
     defaults = {"source": "synthetic", "train": None, "test": None, "max_steps": None, "part": None}
     paths = {key: str(value) for key, value in data.items() if key in ("train", "test")}
-    return corpus.load({**defaults, "valid_fraction": 0.3, **data, **paths})
+    return corpus.load(corpus.CorpusSettings(**defaults | {"valid_fraction": 0.3} | data | paths))
 
 
 def write_songs(folder, seeds):
@@ -44,8 +44,9 @@ def test_a_folder_is_split_by_whole_songs_without_copies_or_test_songs(tmp_path,
     write_songs(folder / "copies", range(3))
     (folder / "broken.mid").write_bytes(b"MThd")
     songs = load(train=folder, test=write_songs(tmp_path / "test", [10, 11]))
-    numbers = [{int(song.name.split()[-1]) for song in some} for some in songs[:3]]
-    assert [len(some) for some in songs[:3]] == [7, 3, 2]
+    splits = songs.train, songs.valid, songs.test
+    numbers = [{int(song.name.split()[-1]) for song in some} for some in splits]
+    assert [len(some) for some in splits] == [7, 3, 2]
     assert set.union(*numbers) == set(range(12)) and not songs.synthetic
     assert "broken.mid: it is not a MIDI file" in capsys.readouterr().err
 
@@ -104,7 +105,7 @@ def test_a_changed_or_missing_download_is_refused(server, tmp_path):
 def test_the_real_corpus(shared_data):
     folder = shared_data / "midi/thesis"
     songs = load(train=folder / "train.mid", test=folder / "test")
-    train, valid = (sum(song.steps for song in some) for some in songs[:2])
+    train, valid = (sum(song.steps for song in some) for some in (songs.train, songs.valid))
     assert valid / (train + valid) == pytest.approx(0.3, abs=0.02)
     assert all(download.is_from_thesis(song.file.content) for song in songs.test + songs.valid)
     ruled = [scores.compare(scores.rule(song), song.bass)["note_f1"] for song in songs.test]

@@ -36,16 +36,13 @@ def test_an_interrupted_sweep_resumes_unless_its_data_changed(
     experiment, command, data, monkeypatch, changed
 ):
     whole, batches = experiment("tasks.mapping", f"data.train={data}", *GRID).table(), []
-    search = table.EXPERIMENT.search
 
-    def interrupted(configs, progress):
-        if is_swept(configs):
-            batches.append(len(configs))
-            if len(batches) == 2:
-                raise KeyboardInterrupt
-        return search(configs, progress)
+    def interrupt(batch):
+        batches.append(len(batch))
+        if len(batches) == 2:
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(table, "EXPERIMENT", table.EXPERIMENT._replace(search=interrupted))
+    monkeypatch.setattr(table, "TableTask", watched(interrupt))
     monkeypatch.setattr("torch.get_num_threads", lambda: 1)
     first = experiment("tasks.mapping", f"data.train={data}", *GRID)
     with open(first.folder / scoring.UNFINISHED, "a") as file:
@@ -59,9 +56,21 @@ def test_an_interrupted_sweep_resumes_unless_its_data_changed(
     assert not (first.folder / scoring.UNFINISHED).exists()
 
 
-def is_swept(configs):
-    """And not the best setting with other seeds, for the heat maps."""
-    return configs[0]["model"]["seed"] == 0
+def watched(watch):
+    """The task, with `watch` called on each batch but that of the heat maps' other seeds."""
+
+    class Watched(table.TableTask):
+        def search(self, data):
+            search = super().search(data)
+
+            def watched_search(batch, progress):
+                if batch[0].model["seed"] == 0:
+                    watch(batch)
+                return search(batch, progress)
+
+            return watched_search
+
+    return Watched
 
 
 def scores(rows):
@@ -74,21 +83,15 @@ def scores(rows):
 def test_ray_gives_the_same_table_though_a_worker_is_killed(
     experiment, data, tmp_path, monkeypatch
 ):
-    whole, search = (
-        experiment("tasks.mapping", f"data.train={data}", *GRID).table(),
-        table.EXPERIMENT.search,
-    )
+    whole = experiment("tasks.mapping", f"data.train={data}", *GRID).table()
 
-    def fragile(configs, progress):
-        if configs[0]["model"]["seed"] == 0:  # the heat maps' other seeds run here
-            (tmp_path / f"worker-{os.getpid()}").touch()
-        if configs[0]["model"]["leak_rate"] > 0.4 and not (tmp_path / "killed").exists():
+    def die_once(batch):
+        (tmp_path / f"worker-{os.getpid()}").touch()
+        if batch[0].model["leak_rate"] > 0.4 and not (tmp_path / "killed").exists():
             (tmp_path / "killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
-        return search(configs, progress)
 
-    changed = table.EXPERIMENT._replace(search=fragile)
-    monkeypatch.setattr("tasks.common.app.by_kind", lambda _: lambda _: changed)
+    monkeypatch.setattr(table, "TableTask", watched(die_once))
     run = experiment("tasks.mapping", f"data.train={data}", "sweep.cluster=local", *GRID)
     assert run.error is None and scores(run.table()) == scores(whole)
     assert (tmp_path / "killed").exists() and len([*tmp_path.glob("worker-*")]) >= 2

@@ -209,7 +209,7 @@ def test_folds_keep_groups_and_copies_together_and_match_sklearn(samples, tmp_pa
     shutil.copytree(samples, tmp_path, dirs_exist_ok=True)
     manifest = tmp_path / "manifest.csv"
     manifest.write_text(manifest.read_text() + "\nkick/0.wav,kick,another name")
-    data = dataset.load(str(manifest), 0.2, 5)
+    data = dataset.SoundFiles(dataset.SoundSettings(str(manifest), None, 5, {})).read(0.2)
     assert data.folds[-1] == data.folds[0] and len({*data.folds}) == 3
     assert (
         len({(one.group, fold) for one, fold in zip(data.examples, data.folds, strict=True)}) == 4

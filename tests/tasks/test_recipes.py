@@ -77,7 +77,7 @@ def test_choosing_among_guesses_scores_as_a_guess(count):
     for _ in range(300):
         inner = np.where(folds == np.arange(count)[:, None], -1, rng.integers(2, size=(count, 200)))
         chances = rng.dirichlet([1, 1], 200)
-        trials.append(selection.Trial(None, chances, 1, inner if count > 2 else None))
+        trials.append(selection.Validated(None, chances, 1, inner if count > 2 else None))
     assert selection.accuracy(selection.best(trials, data).chances.argmax(1), truth) > 0.58
     assert selection.report(trials, data).scores()["balanced_accuracy"] < 0.56
 

@@ -18,7 +18,7 @@ from tasks.bass.accompanist.player import LENGTHS, Output
 from tasks.bass.accompanist.voice_leading import Register
 from tasks.bass.song import Song
 from tasks.bass.style import Style
-from tasks.common.networks import Config
+from tasks.common.models import About
 from tasks.midi import Notes
 
 _FIRSTS = 2, 2 + CANDIDATES  # the outputs are rest, note, the candidates and the lengths
@@ -37,7 +37,7 @@ class RootPlayer:
     power: float
 
     @classmethod
-    def restore(cls, modules: Mapping[str, Any], settings: Config) -> Self:
+    def restore(cls, modules: Mapping[str, Any], settings: About) -> Self:
         harmony = Harmony(modules["harmony"], PAST_ONLY if settings["causal"] else WHOLE_SONG)
         register = Register(*map(int, settings["register"])).checked()
         return cls(harmony, modules["player"], modules["touch"], register, float(settings["power"]))

@@ -3,6 +3,7 @@
 Many songs teach more than many bars of each, so of a large corpus only excerpts are learned.
 """
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,21 +15,19 @@ import numpy as np
 import torch
 from numpy import ndarray as Array
 
-import reservoir_torch as rt
 from reservoir_torch import checks
 from tasks.bass.accompanist import doubling, grooves, player, riffs
 from tasks.bass.accompanist.analysis import SongAnalysis, analyse, width
 from tasks.bass.accompanist.bars import Bars
-from tasks.bass.accompanist.context import CLOCK_WIDTH
 from tasks.bass.accompanist.grid import Grid
 from tasks.bass.accompanist.harmony import CANDIDATES, Harmony, candidates
-from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG_DOUBLED, Inputs
+from tasks.bass.accompanist.inputs import Inputs
 from tasks.bass.accompanist.player import Output, Played
 from tasks.bass.accompanist.riffs import Riff
 from tasks.bass.accompanist.voice_leading import Register
 from tasks.bass.song import Song
-from tasks.common import console, networks, sections, trainers
-from tasks.common.networks import Config
+from tasks.common import console
+from tasks.common.networks import Arguments
 
 GIVEN_BARS = 8
 
@@ -40,10 +39,9 @@ _MOST_THREADS = 4  # more would only wait for the interpreter
 _THINNED = 0.3  # of the songs
 _CHARTED = 0.35  # of a causal model's songs
 _WITHOUT_GROOVE = 0.5
-_MEMORYLESS = {"spectral_radius": 0, "recurrent_density": 1e-9, "input_to_readout": True}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Training:
     """The `training` part of a config; conf/bass/model/accompanist.yaml explains it."""
 
@@ -111,15 +109,16 @@ class TrainingSet(NamedTuple):
     rate: float  # the share of all steps that is learned
 
     @classmethod
-    def of(cls, config: Config, songs: Sequence[Song], rate: float | None = None) -> Self:
-        training = sections.settings(Training, "training", config["training"])
-        return cls(songs, training, rate or min(training.steps / sum(s.steps for s in songs), 1))
+    def of(cls, songs: Sequence[Song], training: Training) -> Self:
+        steps = sum(song.steps for song in songs)
+        return cls(songs, training, min(training.steps / steps, 1))
 
     def examples[Result](
         self, label: str, of: Callable[[Version], list[Result]]
     ) -> Iterator[Result]:
         """What `of` makes of each version, in order. The next are made while these are learned."""
-        with ThreadPoolExecutor(workers := min(torch.get_num_threads(), _MOST_THREADS)) as pool:
+        workers = min(torch.get_num_threads(), _MOST_THREADS)
+        with ThreadPoolExecutor(workers) as pool:
             waiting = deque[Future[list[Result]]]()
             for version in self._versions(label):
                 waiting.append(pool.submit(of, version))
@@ -135,8 +134,8 @@ class TrainingSet(NamedTuple):
         with console.progress(label, len(self.songs)) as advance:
             for song, weight in zip(self.songs, weights, strict=True):
                 yield Version(song, True, weight, *rng.spawn(1))
-                thin = rng.random() < _THINNED * self.training.as_trio
-                thin &= len(np.unique(song.band["part"])) > 1
+                has_several_parts = len(np.unique(song.band["part"])) > 1
+                thin = rng.random() < _THINNED and self.training.as_trio and has_several_parts
                 variant = _thinned(song, rng) if thin else song
                 # Or it would learn that the bass rests whenever the drums do, as in most intros.
                 drumless = rng.random() < (0.5 if thin else self.training.without_drums)
@@ -147,13 +146,14 @@ class TrainingSet(NamedTuple):
                 advance(1)
 
 
-def _batched(examples: Iterator[Config]) -> Iterator[Config]:
+def batched(examples: Iterator[Arguments]) -> Iterator[Arguments]:
     """From single sequences."""
-    waiting: list[Config] = []
+    waiting: list[Arguments] = []
     rows = 0
     for example in examples:
         waiting.append(example)
-        if (rows := rows + len(example["u"])) >= _BATCH:
+        rows += len(example["u"])
+        if rows >= _BATCH:
             yield joined(waiting)
             waiting = []
             rows = 0
@@ -161,12 +161,12 @@ def _batched(examples: Iterator[Config]) -> Iterator[Config]:
         yield joined(waiting)
 
 
-def joined(examples: Sequence[Config]) -> Config:
+def joined(examples: Sequence[Arguments]) -> Arguments:
     batch = {key: [example[key] for example in examples] for key in examples[0]}
     return batch | {"weights": np.array(batch["weights"])}
 
 
-def _doubling_example(version: Version) -> list[Config]:
+def doubling_example(version: Version) -> list[Arguments]:
     song = version.song
     grid = Grid.following(song)
     played = Played.of(song.bass, grid)
@@ -181,7 +181,7 @@ def _doubling_example(version: Version) -> list[Config]:
     return [{"u": rows[notes], "y": targets[notes], "weights": weight}]
 
 
-def _harmony_example(harmony: Harmony, version: Version) -> list[Config]:
+def harmony_example(harmony: Harmony, version: Version) -> list[Arguments]:
     song = version.song
     grid = harmony.grid(song)
     played = Played.of(song.bass, grid)
@@ -195,62 +195,32 @@ def _harmony_example(harmony: Harmony, version: Version) -> list[Config]:
     return [{"u": rows, "y": right.reshape(-1, 1), "weights": weight}]
 
 
-Learned = dict[str, rt.Statistics]
-
-
-def fit_harmony(config: Config, training_set: TrainingSet, learned: Learned) -> Harmony:
-    """On top of what has been `learned`, which it adds to."""
-    if not isinstance(config["causal"], bool):
-        raise ValueError(f"causal must be true or false, got {config['causal']!r}")
-    if not any(song.bass["start"][0] < song.steps - 0.5 for song in training_set.songs):
-        raise ValueError("the bass never plays while the band does")
-
-    def build(name: str, inputs: int, outputs: int) -> rt.ESN:
-        return networks.build(inputs, outputs, config[name] | _MEMORYLESS, config["device"])
-
-    def fit(name: str, esn: rt.ESN, examples: Iterator[Config]) -> rt.ESN:
-        statistics = trainers.statistics(esn, _batched(examples))
-        learned[name] = networks.learn(esn.readout, statistics, learned.get(name))
-        return esn
-
-    inputs = PAST_ONLY if config["causal"] else WHOLE_SONG_DOUBLED
-    harmony = Harmony(build("harmony", inputs.harmony.shape[1] + CLOCK_WIDTH, 1), inputs)
-    if not inputs.causal:
-        network = build("doubling", doubling.INPUTS, doubling.OUTPUTS)
-        harmony = harmony._replace(
-            doubling=fit("doubling", network, training_set.examples("parts", _doubling_example))
-        )
-    fit(
-        "harmony", harmony.esn, training_set.examples("harmony", partial(_harmony_example, harmony))
-    )
-    return harmony
-
-
 def input_size(inputs: Inputs) -> int:
     return width(inputs) + grooves.WIDTH + (0 if inputs.causal else riffs.WIDTH)
 
 
 def input_rows(
-    heard: SongAnalysis, guide: Array | Riff, steps: Array | slice = slice(None)
+    analysis: SongAnalysis, guide: Array | Riff, steps: Array | slice = slice(None)
 ) -> Array:
     """With a groove's table or a riff; the channels of the other are zero."""
-    band = heard.rows[steps]
+    band = analysis.rows[steps]
     start = band.shape[1]
-    size = start + grooves.WIDTH + (0 if heard.profile is None else riffs.WIDTH)
+    riff_width = 0 if analysis.profile is None else riffs.WIDTH
+    size = start + grooves.WIDTH + riff_width
     rows = np.zeros((len(band), size), np.float32)
     rows[:, :start] = band
     if isinstance(guide, Riff):
         rows[:, start + grooves.WIDTH :] = guide.rows[steps]
     else:
-        rows[:, start : start + grooves.WIDTH] = grooves.inputs(guide)[heard.bars.slots[steps]]
+        rows[:, start : start + grooves.WIDTH] = grooves.inputs(guide)[analysis.bars.slots[steps]]
     return rows
 
 
 def _some_bars(
-    heard: SongAnalysis, played: Played, rng: np.random.Generator
+    analysis: SongAnalysis, played: Played, rng: np.random.Generator
 ) -> tuple[Played, Array]:
     """A few bars of a line, as a user might give them, and (steps,) whether each is in those."""
-    bars = heard.bars.of_step
+    bars = analysis.bars.of_step
     first = bars[played.steps[0] if rng.random() < 0.5 else rng.choice(played.steps)]
     within = (bars >= first) & (bars < first + rng.choice([GIVEN_BARS // 2, GIVEN_BARS, 16]))
     given = within[played.steps]
@@ -259,32 +229,35 @@ def _some_bars(
 
 def _player_examples(
     harmony: Harmony, training: Training, version: Version
-) -> list[Config | grooves.SongGroove]:
+) -> list[Arguments | grooves.SongGroove]:
     rng = version.rng
-    heard = analyse(harmony, version.song, hindsight=harmony.causal and rng.random() < _CHARTED)
-    played = Played.of(heard.song.bass, heard.grid)
+    analysis = analyse(harmony, version.song, hindsight=harmony.causal and rng.random() < _CHARTED)
+    played = Played.of(analysis.song.bass, analysis.grid)
     if not len(played.steps):
         return []
-    targets = played.targets(heard)
-    table = grooves.measured(targets, heard)
-    sample = grooves.SongGroove.of(table, heard, version.is_whole)
+    targets = played.targets(analysis)
+    table = grooves.measured(targets, analysis)
+    song_groove = grooves.SongGroove.of(table, analysis, version.is_whole)
     targets[:, Output.REST] = training.threshold
 
-    def excerpts(guide: Array | Riff, steps: Array, share: float) -> Config:
+    def excerpts(guide: Array | Riff, steps: Array, boost: float) -> Arguments:
         """As one sequence: where it jumps, the state is no stranger than after corruption."""
         feedback = player.corrupted_feedback(targets, training.corruption, rng)
-        chosen, weight = version.draw(-(-len(steps) // _EXCERPT), share)
+        chosen, weight = version.draw(math.ceil(len(steps) / _EXCERPT), boost)
         steps = steps[np.isin(np.arange(len(steps)) // _EXCERPT, chosen)]
-        rows = input_rows(heard, guide, steps)
+        rows = input_rows(analysis, guide, steps)
         return {"u": rows, "y": targets[steps], "feedback": feedback[steps], "weights": weight}
 
     if harmony.causal and rng.random() < _WITHOUT_GROOVE:
         table = np.zeros_like(table)  # as a live player has, unless it is told a style
-    found: list[Config | grooves.SongGroove] = [sample, excerpts(table, np.arange(len(targets)), 1)]
-    given, is_given = _some_bars(heard, played, rng)
+    found: list[Arguments | grooves.SongGroove] = [
+        song_groove,
+        excerpts(table, np.arange(len(targets)), 1),
+    ]
+    given, is_given = _some_bars(analysis, played, rng)
     if harmony.causal or is_given.all():
         return found
-    riff = Riff.of(heard, given)
+    riff = Riff.of(analysis, given)
     echoes = riff.notes[played.steps]
     right = ((echoes["pitch"] - played.notes["pitch"]) % 12 == 0) & (echoes["velocity"] > 0)
     targets[played.steps, Output.ECHO] = right
@@ -292,19 +265,13 @@ def _player_examples(
 
 
 def player_examples(
-    harmony: Harmony, training_set: TrainingSet, samples: list[grooves.SongGroove]
-) -> Iterator[Config]:
-    """Single sequences, teacher-forced. Each song's groove is added to `samples` on the way."""
+    harmony: Harmony, training_set: TrainingSet, song_grooves: list[grooves.SongGroove]
+) -> Iterator[Arguments]:
+    """Single sequences, teacher-forced. It adds to `song_grooves` on the way."""
     for found in training_set.examples(
         "player", partial(_player_examples, harmony, training_set.training)
     ):
         if isinstance(found, grooves.SongGroove):
-            samples.append(found)
+            song_grooves.append(found)
         else:
             yield found
-
-
-def player_batches(
-    harmony: Harmony, training_set: TrainingSet, samples: list[grooves.SongGroove]
-) -> Iterator[Config]:
-    return _batched(player_examples(harmony, training_set, samples))

@@ -6,7 +6,7 @@ Outputs: a rest, [any note], a unit for each bass pitch, and one for each of 16 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -41,19 +41,31 @@ def shift_to_g(song: Song) -> int:
     if not len(song.band) or is_from_thesis(song.file.content):
         return 0
     lengths = (song.band["end"] - song.band["start"]).clip(1, DURATIONS)
-    heard = np.bincount(song.band["pitch"] % 12, lengths, 12)
+    profile = np.bincount(song.band["pitch"] % 12, lengths, 12)
     keys = np.array([np.roll(_MAJOR, 7), np.roll(_MINOR, 4)])
     keys = (keys - keys.mean(1, keepdims=True)) / keys.std(1, keepdims=True)
-    return max(range(-6, 6), key=lambda shift: (keys @ np.roll(heard, shift)).max())
+    return max(range(-6, 6), key=lambda shift: (keys @ np.roll(profile, shift)).max())
 
 
-def _voice(notes: Notes, rank: int = 0) -> tuple[Array, Array, Array]:
-    """The step, pitch and duration of the lowest note of each chord, or of the one `rank` above."""
+class _Voice(NamedTuple):
+    steps: Array
+    pitches: Array
+    durations: Array
+
+
+def _voice(notes: Notes, rank: int = 0) -> _Voice:
+    """The lowest note of each chord, or of the one `rank` above."""
     steps = midi.steps_of(notes)
     chosen = np.unique(steps * 128 + notes["pitch"], return_index=True)[1]
     chosen = chosen[np.arange(len(chosen)) - steps[chosen].searchsorted(steps[chosen]) == rank]
     durations = np.rint(notes["end"] - notes["start"]).clip(1, DURATIONS).astype(int)
-    return steps[chosen], notes["pitch"][chosen], durations[chosen]
+    return _Voice(steps[chosen], notes["pitch"][chosen], durations[chosen])
+
+
+def _pitch_range(parts: Sequence[Notes], shifts: Sequence[int]) -> tuple[int, int]:
+    pairs = zip(parts, shifts, strict=True)
+    pitches = np.concatenate([_voice(notes).pitches + shift for notes, shift in pairs])
+    return (int(pitches.min()), int(pitches.max())) if len(pitches) else (0, 127)
 
 
 def _scaled_pitch(pitch: Array, span: Sequence[int]) -> Array:
@@ -86,15 +98,17 @@ class Encoding:
     @classmethod
     def of(cls, songs: Sequence[Song], *, chords: bool, transpose: bool, rest_first: bool) -> Self:
         shifts = [shift_to_g(song) if transpose else 0 for song in songs]
-        ranges = []
-        for parts in ([song.band for song in songs], [song.bass for song in songs]):
-            pitches = np.concatenate([_voice(p)[1] + n for p, n in zip(parts, shifts, strict=True)])
-            ranges.append((int(pitches.min()), int(pitches.max())) if len(pitches) else (0, 127))
-        return cls(ranges[0], ranges[1], chords, transpose, rest_first)
+        guitar_range = _pitch_range([song.band for song in songs], shifts)
+        bass_range = _pitch_range([song.bass for song in songs], shifts)
+        return cls(guitar_range, bass_range, chords, transpose, rest_first)
 
     @property
     def band_channels(self) -> int:
-        return 8 + 5 * self.chords
+        return 13 if self.chords else 8
+
+    @property
+    def inputs(self) -> int:
+        return self.band_channels + BASS_CHANNELS
 
     @property
     def pitches(self) -> int:
@@ -106,7 +120,7 @@ class Encoding:
 
     @property
     def first_pitch(self) -> int:
-        return 1 + self.rest_first
+        return 2 if self.rest_first else 1
 
     def shift(self, song: Song) -> int:
         return shift_to_g(song) if self.transpose else 0
@@ -134,7 +148,8 @@ class Encoding:
         rows = np.zeros((song.steps, self.outputs), np.float32)
         rows[:, 0] = 1
         rows[steps, : self.first_pitch] = np.arange(self.first_pitch)
-        rows[steps, self.first_pitch + token.clip(0)] = rows[steps, durations - 1 - DURATIONS] = 1
+        rows[steps, self.first_pitch + token.clip(0)] = 1
+        rows[steps, durations - 1 - DURATIONS] = 1
         return torch.from_numpy(rows)
 
     def embeddings(self) -> Tensor:
@@ -153,7 +168,8 @@ class Encoding:
     def line(self, song: Song, tokens: Tensor) -> Notes:
         """The notes of drawn tokens, in the song's own key. Each cuts off the one before."""
         pitch, duration = tokens.cpu().numpy().T[-2:]
-        pitch = pitch - (not self.rest_first)
+        if not self.rest_first:
+            pitch = pitch - 1  # the rest is the first of the pitches
         steps = np.flatnonzero(pitch >= 0)
         ends = np.minimum(steps + duration[steps] + 1, np.append(steps[1:], np.inf)[: len(steps)])
         pitch = pitch[steps] + self.bass_range[0] - self.shift(song)

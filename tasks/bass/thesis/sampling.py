@@ -32,8 +32,9 @@ class Sampling:
 
     def _with(self, **rule: Any) -> rt.Sampler:
         table = self.encoding.embeddings()
-        first = self.encoding.first_pitch
-        cuts = [first] * self.encoding.rest_first + [len(table) - DURATIONS]
+        cuts = [len(table) - DURATIONS]
+        if self.encoding.rest_first:
+            cuts.insert(0, self.encoding.first_pitch)
         with_rest, *others = table.tensor_split(cuts)
         heads = [rt.Head(len(part), part, **rule) for part in others]
         return rt.Sampler([rt.Head(len(with_rest), with_rest, rest=0, **rule), *heads])

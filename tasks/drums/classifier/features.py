@@ -53,20 +53,23 @@ def prepare(
     batch = clips.BATCH  # on any device, so that all draw the same copies
     with console.progress("features", len(examples)) as advance:
         for start in range(0, len(examples), batch):
-            some = slice(start, start + batch)
-            plain = clips.stack([one.sound for one in examples[some]], rate, seconds, device)
+            part = slice(start, start + batch)
+            plain = clips.stack(
+                [example.sound for example in examples[part]], rate, seconds, device
+            )
             for copy in range(copies):
                 varied = augment.augmenter(plain, rate, generator) if copy else plain
-                frames[copy, some] = frontend(varied)
-                if (ends := frontend.lengths(varied)) is not None:
-                    lengths[copy, some] = ends
+                frames[copy, part] = frontend(varied)
+                ends = frontend.lengths(varied)
+                if ends is not None:
+                    lengths[copy, part] = ends
             advance(len(plain))
 
-    heard = frames[0].flatten(0, 1)
+    sounding = frames[0].flatten(0, 1)
     if frontend.trim:
-        heard = frames[0][torch.arange(shape[0], device=device) < lengths[0, :, None]]
+        sounding = frames[0][torch.arange(shape[0], device=device) < lengths[0, :, None]]
     # To a total variance of 1, so that one input scaling suits every front end.
-    variance, centre = torch.var_mean(heard, 0)
+    variance, centre = torch.var_mean(sounding, 0)
     spread = max(float(variance.sum().sqrt()), 1e-6)
     return Features(
         data,

@@ -10,6 +10,7 @@ from torch import Tensor
 
 import reservoir_torch as rt
 from tasks.common import networks
+from tasks.common.trainers import Trainer
 from tasks.drums.classifier.dataset import Dataset
 from tasks.drums.classifier.features import prepare
 from tasks.drums.classifier.pooling import pooled
@@ -35,10 +36,10 @@ class Fitted(NamedTuple):
     trials: list[Validated]
 
 
-def accuracy(said: Array, truth: Array) -> float:
+def accuracy(predicted: Array, truth: Array) -> float:
     """Balanced, over the examples that have a label of 0 or more."""
-    scored = said >= 0
-    return float(balancing_weights(truth[scored]) @ (said == truth)[scored])
+    scored = predicted >= 0
+    return float(balancing_weights(truth[scored]) @ (predicted == truth)[scored])
 
 
 def trials_of(recipes: Sequence[Recipe], folds: FoldReadouts, nested: bool) -> list[Validated]:
@@ -68,7 +69,7 @@ def by_reservoir(recipes: Sequence[Recipe]) -> list[list[Recipe]]:
 
 
 def fit(
-    recipes: Sequence[Recipe], data: Dataset, device: torch.device, nested: bool
+    recipes: Sequence[Recipe], data: Dataset, device: torch.device, trainer: Trainer, nested: bool
 ) -> Iterator[Fitted]:
     """For one of `by_reservoir`'s groups."""
     features = prepare(data, recipes[0].frontend, recipes[0].augment, device)
@@ -77,12 +78,12 @@ def fit(
     poolings = [group[0].pooling for group in groups]
     found: list[Tensor] = pooled(reservoir, features.frames, features.lengths, poolings)
     for group, rows in zip(groups, found, strict=True):
-        folds = FoldReadouts(features, rows)
+        folds = FoldReadouts(features, rows, trainer)
         yield Fitted(reservoir, folds, trials_of(group, folds, nested))
 
 
 def _best(labels: Sequence[Array], truth: Array) -> int:
-    return int(np.argmax([round(accuracy(said, truth), 9) for said in labels]))
+    return int(np.argmax([round(accuracy(predicted, truth), 9) for predicted in labels]))
 
 
 def best(trials: Sequence[Validated], data: Dataset) -> Validated:
@@ -99,8 +100,10 @@ def report(trials: Sequence[Validated], data: Dataset) -> Report:
     for place, fold in enumerate(np.unique(data.folds)):
         held = data.folds == fold
         labels = [
-            np.where(held, -1, one.chances.argmax(1)) if one.inner is None else one.inner[place]
-            for one in trials
+            np.where(held, -1, trial.chances.argmax(1))
+            if trial.inner is None
+            else trial.inner[place]
+            for trial in trials
         ]
         chances[held] = trials[_best(labels, data.truth)].chances[held]
     return Report(data.labels, data.examples, data.truth, chances)

@@ -1,7 +1,7 @@
 """Readouts, cross-validation and calibration, from one pass over the rows."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch import Tensor
 
 import reservoir_torch as rt
 from reservoir_torch.devices import to_device
-from tasks.common import trainers
+from tasks.common.trainers import DIRECT, Batch, Trainer
 from tasks.drums.classifier.features import Features
 from tasks.drums.classifier.model import Kinds
 
@@ -25,29 +25,13 @@ def balancing_weights(truth: Array) -> Array:
     return weights / weights.sum()
 
 
-def _statistics(
-    readout: rt.Ridge, rows: Tensor, places: Array, truth: Array, weights: Array
-) -> rt.Statistics:
-    """Of the examples at `places`. `rows` is (copies, examples, features)."""
-    copies = len(rows)
-    step = max(_ROWS_AT_ONCE // len(rows), 1)
-    batches = (
-        {
-            "u": rows[:, to_device(places[some], rows.device)].flatten(0, 1),
-            "y": torch.eye(readout.output_size)[truth[some]].repeat(copies, 1),
-            "weights": torch.from_numpy(weights[some] / copies).repeat(copies),
-        }
-        for some in (slice(start, start + step) for start in range(0, len(places), step))
-    )
-    return trainers.statistics(readout, batches)
-
-
 class FoldReadouts:
     """The statistics of each fold's rows. Their sums give any fold's readout at any alpha."""
 
-    def __init__(self, features: Features, rows: Tensor) -> None:
+    def __init__(self, features: Features, rows: Tensor, trainer: Trainer = DIRECT) -> None:
+        self.trainer = trainer
         self.features = features
-        self.rows = rows.unflatten(0, (features.copies, -1))
+        self.rows = rows.unflatten(0, (features.copies, -1))  # (copies, examples, features)
         self.folds = features.data.folds
         self.numbers = np.unique(self.folds).tolist()
         self.blank = self._ridge(len(features.data.labels), 0)
@@ -55,11 +39,31 @@ class FoldReadouts:
         padded = np.pad(self.folds, (0, helpers), constant_values=_HELPERS)
         truth = features.truth
         weights = balancing_weights(truth) * features.data.weights[truth]
-        self.parts = {
-            fold: _statistics(self.blank, self.rows, places, truth[places], weights[places])
-            for fold in (*self.numbers, _HELPERS)
-            if len(places := np.flatnonzero(padded == fold))
-        }
+        self.parts: dict[int, rt.Statistics] = {}
+        for fold in (*self.numbers, _HELPERS):
+            places = np.flatnonzero(padded == fold)
+            if len(places):
+                self.parts[fold] = self._statistics(
+                    self.blank, places, truth[places], weights[places]
+                )
+
+    def _statistics(
+        self, readout: rt.Ridge, places: Array, truth: Array, weights: Array
+    ) -> rt.Statistics:
+        """Of every copy of the examples at `places`."""
+        copies = len(self.rows)
+        step = max(_ROWS_AT_ONCE // copies, 1)
+
+        def batches() -> Iterator[Batch]:
+            for start in range(0, len(places), step):
+                batch = slice(start, start + step)
+                yield {
+                    "u": self.rows[:, to_device(places[batch], self.rows.device)].flatten(0, 1),
+                    "y": torch.eye(readout.output_size)[truth[batch]].repeat(copies, 1),
+                    "weights": torch.from_numpy(weights[batch] / copies).repeat(copies),
+                }
+
+        return self.trainer.statistics(readout, batches())
 
     def _ridge(self, outputs: int, alpha: float) -> rt.Ridge:
         like = self.rows
@@ -87,13 +91,13 @@ class FoldReadouts:
 
         That fold's own examples get -1. It needs three folds or more.
         """
-        said = np.full((len(alphas), len(self.numbers), len(self.folds)), -1)
+        predicted = np.full((len(alphas), len(self.numbers), len(self.folds)), -1)
         for pair in combinations(range(len(self.numbers)), 2):
             labels = self._scores(alphas, *(self.numbers[n] for n in pair)).argmax(2).numpy()
             for missing, scored in (pair, pair[::-1]):
                 held = self.folds == self.numbers[scored]
-                said[:, missing, held] = labels[:, held]
-        return said
+                predicted[:, missing, held] = labels[:, held]
+        return predicted
 
     def readout(self, alpha: float) -> rt.Ridge:
         """Of all the folds."""
@@ -103,22 +107,24 @@ class FoldReadouts:
         """A further readout for each label of which the data names two kinds or more."""
         found = {}
         for label, names in _kinds_of(self.features).items():
-            own = [
+            members = [
                 (place, names.index(example.kind))
                 for place, example in enumerate(self.features.examples)
                 if example.label == label and example.kind in names
             ]
-            places, truth = np.transpose(own)
+            places, truth = np.transpose(members)
             # The weights sum to 1 again, so fewer sounds need more alpha for the same penalty.
-            readout = self._ridge(len(names), alpha * len(self.features.examples) / len(own))
-            readout.solve(_statistics(readout, self.rows, places, truth, balancing_weights(truth)))
+            readout = self._ridge(len(names), alpha * len(self.features.examples) / len(members))
+            readout.solve(self._statistics(readout, places, truth, balancing_weights(truth)))
             found[label] = Kinds(names, readout)
         return found
 
 
 def _kinds_of(features: Features) -> dict[str, list[str]]:
     """A kind goes with its commonest label: whoever corrects a label may leave the old kind."""
-    pairs = Counter((one.kind, one.label) for one in features.data.examples if one.kind)
+    pairs = Counter(
+        (example.kind, example.label) for example in features.data.examples if example.kind
+    )
     owners = dict(pair for pair, _ in reversed(pairs.most_common()))
     kinds = {
         label: sorted(kind for kind, owner in owners.items() if owner == label)

@@ -19,14 +19,15 @@ from tasks.drums.transcriber.hidden import MEMORY_SECONDS, WIDEST_GATE
 from tasks.drums.transcriber.takes import AnnotatedTake
 from tasks.drums.transcriber.targets import OutputLayout
 
-_LANES, _ONSETS = 2, 384  # of a batch; the memory costs the square of the onsets in a lane
+_LANES = 2  # of a batch
+_ONSETS = 384  # in a lane; the memory costs their square
 _LEAST_DEVIATION = 0.05  # so that a feature that hardly varies is not turned up without limit
 _DROPOUT = 0.1
 _DETAIL = 0.5  # the weight of kinds, levels and pitches in the loss, beside that of labels
 
 
-@dataclass(frozen=True)
-class Settings:
+@dataclass
+class HiddenSettings:
     size: int = 0  # units in the first layer; 0 for no hidden layers
     epochs: int = 8
     learning_rate: float = 0.002
@@ -85,7 +86,7 @@ def _gathered(
 ) -> _Onsets:
     device = reservoir.drive.device
     times = [take.onsets(delays).times for take in takes]
-    counts = [len(own) for own in times]
+    counts = [len(onsets) for onsets in times]
     if not sum(counts):
         raise ValueError("the training recordings are silent")
     features = len(delays) * (reservoir.size + reservoir.input_size)
@@ -94,7 +95,9 @@ def _gathered(
     for batch in tapped(reservoir, delays, takes, with_frames=True):
         rows[filled : filled + len(batch.rows)] = batch.rows
         filled += len(batch.rows)
-    targets = [outputs.targets(own, take.truth) for own, take in zip(times, takes, strict=True)]
+    targets = [
+        outputs.targets(onsets, take.truth) for onsets, take in zip(times, takes, strict=True)
+    ]
     return _Onsets(
         rows=rows,
         targets=torch.from_numpy(np.concatenate(targets)).to(device),
@@ -110,8 +113,8 @@ def _epochs(counts: Sequence[int], steps: int, seed: int) -> Iterator[Tensor]:
     ends = np.cumsum(counts)
     runs = [
         run
-        for own in np.split(np.arange(ends[-1]), ends[:-1])
-        for run in np.array_split(own, len(own) // _ONSETS + 1)
+        for onsets in np.split(np.arange(ends[-1]), ends[:-1])
+        for run in np.array_split(onsets, len(onsets) // _ONSETS + 1)
     ]
     shape = steps, _LANES, min(_ONSETS, ends[-1])
     while True:
@@ -126,14 +129,14 @@ def _emphases(targets: Tensor, outputs: OutputLayout) -> Tensor:
     return functional.pad(odds.sqrt(), (len(outputs.labels), 0), value=1)
 
 
-def _loss(said: Tensor, targets: Tensor, emphases: Tensor, outputs: OutputLayout) -> Tensor:
+def _loss(predicted: Tensor, targets: Tensor, emphases: Tensor, outputs: OutputLayout) -> Tensor:
     known = targets.isfinite()
     targets = targets.nan_to_num()
     split = outputs.first_level
     surprise = functional.binary_cross_entropy_with_logits(
-        said[..., :split], targets[..., :split], pos_weight=emphases, reduction="none"
+        predicted[..., :split], targets[..., :split], pos_weight=emphases, reduction="none"
     )
-    misses = functional.huber_loss(said[..., split:], targets[..., split:], reduction="none")
+    misses = functional.huber_loss(predicted[..., split:], targets[..., split:], reduction="none")
     each = (torch.cat([surprise, misses], 2) * known).mean((0, 1))
     return each[: len(outputs.labels)].sum() + _DETAIL * each[len(outputs.labels) :].sum()
 
@@ -143,7 +146,7 @@ def fit(
     delays: Sequence[int],
     outputs: OutputLayout,
     takes: Sequence[AnnotatedTake],
-    settings: Settings,
+    settings: HiddenSettings,
 ) -> dict[str, rt.Ridge]:
     """Each of `hidden.LAYERS`, and the "readout", in modules that a model file can hold."""
     data = _gathered(reservoir, delays, outputs, takes)
@@ -171,9 +174,9 @@ def fit(
         for epoch in islice(_epochs(data.counts, steps, reservoir.seed), settings.epochs):
             for places in epoch.to(device):
                 rows = functional.embedding(places, data.rows).float()
-                said = layers(rows, data.times[places], data.takes[places])
+                predicted = layers(rows, data.times[places], data.takes[places])
                 optimiser.zero_grad()
-                _loss(said, data.targets[places], emphases, outputs).backward()
+                _loss(predicted, data.targets[places], emphases, outputs).backward()
                 optimiser.step()
                 schedule.step()
                 advance(1)

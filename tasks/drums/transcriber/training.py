@@ -7,7 +7,8 @@ import torch
 from mir_eval.util import match_events
 
 import reservoir_torch as rt
-from tasks.common import console, trainers
+from tasks.common import console
+from tasks.common.trainers import Trainer
 from tasks.drums.transcriber.annotations import Truth
 from tasks.drums.transcriber.batches import tapped
 from tasks.drums.transcriber.model import Hit, Transcriber
@@ -23,6 +24,7 @@ def statistics(
     delays: Sequence[int],
     labels: Sequence[str],
     takes: Sequence[AnnotatedTake],
+    trainer: Trainer,
 ) -> rt.Statistics:
     def batches() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
         for batch in tapped(reservoir, delays, takes, with_frames=False):
@@ -36,7 +38,7 @@ def statistics(
     outputs = OutputLayout(labels)
     readout = rt.Ridge(len(delays) * reservoir.size, len(labels), alpha=0, device=device)
     with console.progress("learning", len(takes)) as advance:
-        return trainers.statistics(readout, batches())
+        return trainer.statistics(readout, batches())
 
 
 def hits_of(model: Transcriber, takes: Sequence[AnnotatedTake], mode: str) -> Iterator[list[Hit]]:
@@ -53,15 +55,15 @@ def counts(hits: Sequence[Hit], truth: Truth, labels: Sequence[str]) -> np.ndarr
     table = []
     for label in labels:
         true = truth.times[truth.labels == label]
-        said = [h.time for h in hits if h.label == label]
-        table.append((len(match_events(true, np.array(said), TOLERANCE)), len(true), len(said)))
+        found = [hit.time for hit in hits if hit.label == label]
+        table.append((len(match_events(true, np.array(found), TOLERANCE)), len(true), len(found)))
     return np.array(table)
 
 
 def f_measures(table: np.ndarray, labels: Sequence[str]) -> dict[str, float]:
     """From `counts`. The mean is over kick, snare and hi-hat, or without those over all labels."""
     rows = zip(labels, table.tolist(), strict=True)
-    each = {label: 2 * matched / (true + said) for label, (matched, true, said) in rows if true}
+    each = {label: 2 * matched / (true + found) for label, (matched, true, found) in rows if true}
     main = [each[label] for label in ("kick", "snare", "hihat") if label in each] or each.values()
     mean = sum(main) / len(main) if main else float("nan")
     return {"mean_f": mean} | {f"f_{label}": score for label, score in each.items()}
