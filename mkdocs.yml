@@ -57,6 +57,7 @@ nav:
       - drum-models.md
       - mapping.md
       - files.md
+      - tasks.md
   - The project:
       - benchmarks.md
       - architecture.md

@@ -107,3 +107,12 @@ class Table:
         name = self.header[column] if column < len(self.header) else f"column {column + 1}"
         cause = f"is {cell!r}, not a number such as 0{mark}25" if cell else "is empty"
         raise self.error(line, f"{name} {cause}")
+
+
+def read_column(path: str | Path, name: str) -> list[float]:
+    """The numbers under the heading `name`."""
+    table = Table.read(Path(path).expanduser(), lambda headings: name_of(name) in headings)
+    column = table.column(name)
+    if column is None:
+        raise ValueError(f"{path} has no column named {name}")
+    return [number for (number,) in table.numbers([column])]
