@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from tasks.common.delimited import Line
 
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ".,"}
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_TOTALS = "total", "totals", "grandtotal", "sum", "average", "mean"
 _TYPESET = str.maketrans("\N{MINUS SIGN}", "-", " '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
 
 
@@ -61,6 +62,13 @@ class Table:
                     header = uncommented(header, lines[0].cells if lines else header, separator)
                     return cls(path, header, lines, separator)
         return cls(path, [], list(delimited.lines(path, text, likely)), likely)
+
+    def without_totals(self) -> Self:
+        """A spreadsheet's last rows may sum up the others, and are no steps of a series."""
+        end = len(self.lines)
+        while end and name_of(self.lines[end - 1].cell(0)) in _TOTALS:
+            end -= 1
+        return replace(self, lines=self.lines[:end])
 
     def column(self, *names: str) -> int | None:
         """The place of the first of `names` that heads a column."""
@@ -115,4 +123,4 @@ def read_column(path: str | Path, name: str) -> list[float]:
     column = table.column(name)
     if column is None:
         raise ValueError(f"{path} has no column named {name}")
-    return [number for (number,) in table.numbers([column])]
+    return [number for (number,) in table.without_totals().numbers([column])]

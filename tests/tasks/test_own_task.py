@@ -18,7 +18,8 @@ def forecast(experiment, tmp_path, monkeypatch):
     (tmp_path / "forecast.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     rows = "".join(f"day {day};{value:.4f}\n".replace(".", ",") for day, value in enumerate(WAVE))
-    (path := tmp_path / "river, (1).csv").write_text("The river\n\nDate;Level\n" + rows)
+    path = tmp_path / "river, (1).csv"
+    path.write_text(f"The river\n\nDate;Level\n{rows}Total;180000\n")
     return lambda *words: experiment("forecast", f"data.train={path}", "model.size=40", *words)
 
 
