@@ -34,7 +34,7 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
                 continue
             # Bars grow from parity, so that a loss points down.
             bar = axes.bar(x, ratio - 1, width * 0.92, bottom=1, color=colours[units])
-            axes.bar_label(bar, [times(ratio)], padding=2, fontsize=7)
+            axes.bar_label(bar, [times(ratio).removeprefix("0")], padding=2, fontsize=7)
     axes.axhline(1, color="0.25", linewidth=0.8)
     axes.set_yscale("log")
     low, high = (

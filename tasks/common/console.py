@@ -13,15 +13,14 @@ from rich.table import Table
 
 FORCE_HELP = "take the place of other files too; they are kept as NAME.1.bak"
 
-# Without markup, a file name with brackets stays as it is.
-_PLAIN = {"markup": False, "highlight": False, "emoji": False}
 _WIDTH_OF_A_LOG = 200
 _QUIET_SECONDS = 1  # quicker work leaves no lines in a log
 
 
 def _console(stderr: bool = False) -> Console:
     width = None if (sys.stderr if stderr else sys.stdout).isatty() else _WIDTH_OF_A_LOG
-    return Console(stderr=stderr, width=width, **_PLAIN)  # type: ignore[arg-type]
+    # Without markup, a file name with brackets stays as it is.
+    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
 
 
 def say(message: str) -> None:

@@ -32,10 +32,11 @@ def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"{path} is larger than {MAX_BYTES >> 20} MB")
     advice = "save it as CSV in UTF-8"
-    if (text := of_table(path.read_bytes())) is None:
+    text = of_table(path.read_bytes())
+    if text is None:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; {advice}")
-    if (place := text.find(_END)) >= 0:
-        line = text.count("\n", 0, place) + 1
+    if _END in text:
+        line = text.count("\n", 0, text.index(_END)) + 1
         raise ValueError(f"{path}, line {line}: it has a zero byte, so it is not text; {advice}")
     return text
 
@@ -76,7 +77,8 @@ def lines(path: Path, text: str, separator: str) -> Iterator[Line]:
             raise ValueError(f"{path}, line {record.number}: a quote is not closed")
         if record.cells == [_END]:
             raise ValueError(f"{path}, line {record.number}: a cell is too long for a table")
-        if any((line := _tidied(record)).cells):
+        line = _tidied(record)
+        if any(line.cells):
             yield line
 
 
@@ -89,8 +91,9 @@ def first_lines(text: str, separator: str) -> list[Line]:
 def likely_separator(starts: dict[str, list[Line]]) -> str:
     """From each separator's first lines. The later of them decide, since titles come first."""
     later = {separator: start[len(start) // 2 :] for separator, start in starts.items()}
-    for separator, some in later.items():
-        if 2 * sum(sum(map(bool, line.cells)) > 1 for line in some) > len(some):
+    for separator, sample in later.items():
+        divided = [line for line in sample if len(list(filter(None, line.cells))) > 1]
+        if 2 * len(divided) > len(sample):
             spaced = (_SPACED.fullmatch(" ".join(line.cells).strip()) for line in later[" "])
             return " " if separator == "," and all(spaced) else separator
     return ","

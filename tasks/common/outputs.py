@@ -94,7 +94,8 @@ class Outputs:
             raise ValueError(f"{path} was just written for another file")
         if not path.is_file():
             raise ValueError(f"{path} exists, and is not a plain file")
-        if self._force or not (old := path.read_bytes()):
+        old = b"" if self._force else path.read_bytes()
+        if not old:
             return
         if not self._is_result(old):
             raise ValueError(f"{path} exists, and was not made here; move it, or use --force")

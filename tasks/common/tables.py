@@ -108,10 +108,10 @@ class Table:
         whole, found, decimals = cell.translate(_TYPESET).partition(mark)
         if other in whole and _GROUPED[other].fullmatch(whole):
             whole = whole.replace(other, "")
-        text = whole + "." * bool(found) + decimals
-        plain = (found or "." not in text) and _PLAIN_NUMBER.fullmatch(text)
-        if plain and math.isfinite(value := float(text)):
-            return value
+        text = f"{whole}.{decimals}" if found else whole
+        is_plain = (found or "." not in text) and _PLAIN_NUMBER.fullmatch(text)
+        if is_plain and math.isfinite(float(text)):
+            return float(text)
         name = self.header[column] if column < len(self.header) else f"column {column + 1}"
         cause = f"is {cell!r}, not a number such as 0{mark}25" if cell else "is empty"
         raise self.error(line, f"{name} {cause}")

@@ -29,8 +29,8 @@ _MOST_SCORED = 500  # training takes, where none is held out
 
 @dataclass
 class Delays:
-    live: list[int]
     file: list[int]
+    live: list[int]
 
 
 @dataclass(kw_only=True)
