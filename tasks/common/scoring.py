@@ -8,7 +8,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import chdir, suppress
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
@@ -17,6 +17,7 @@ from typing import Any
 import torch
 
 from tasks.common import console, results
+from tasks.common.configs import CONFIGS
 from tasks.common.pipeline import AnyTask, Pipeline, data_key, search_key
 from tasks.common.results import Row
 from tasks.common.task import Progress
@@ -69,12 +70,17 @@ def _on_ray(
     if address == "local":
         options |= {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
     pipeline = Pipeline()
+    folder = Path.cwd() if address == "local" else Path()
 
     def search(batch: list[AnyTask]) -> list[Row]:
         """A worker is sent this function once, and so keeps its pipeline from batch to batch."""
-        return pipeline.search(batch)
+        with chdir(folder):
+            return pipeline.search(batch)
 
-    with ray.init(address, **options):
+    # Ray's workers import from the folder that it starts in, where a user may have a tasks.py.
+    with chdir(CONFIGS.parent):
+        connection = ray.init(address, **options)
+    with connection:
         resources = ray.cluster_resources()
         on_gpus = tasks[0].settings.device != "cpu" and resources.get("GPU", 0) >= 1
         workers = max(resources.get("GPU" if on_gpus else "CPU", 0), 1)

@@ -92,7 +92,9 @@ def test_ray_gives_the_same_table_though_a_worker_is_killed(
             os.kill(os.getpid(), signal.SIGKILL)
 
     monkeypatch.setattr(table, "TableTask", watched(die_once))
-    run = experiment("tasks.mapping", f"data.train={data}", "sweep.cluster=local", *GRID)
+    (tmp_path / "tasks.py").write_text("raise SystemExit('the wrong tasks')")
+    monkeypatch.chdir(tmp_path)
+    run = experiment("tasks.mapping", f"data.train={data.name}", "sweep.cluster=local", *GRID)
     assert run.error is None and scores(run.table()) == scores(whole)
     assert (tmp_path / "killed").exists() and len([*tmp_path.glob("worker-*")]) >= 2
     assert not (tmp_path / f"worker-{os.getpid()}").exists()
