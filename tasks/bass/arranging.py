@@ -31,9 +31,13 @@ UNSTEERED = Steering()
 
 Named = Iterable[str | int] | str | int | None
 
+# Parts of a file, by number or by text in their track's name.
+
 
 @dataclass(frozen=True)
 class Arrangement:
+    """One file, with its parts' roles settled, ready for takes."""
+
     model: bassists.SavedBassist
     file: midi.MidiFile
     song: Song
@@ -67,23 +71,29 @@ class Arrangement:
             )
         if song.steps > MAX_STEPS:
             raise ValueError(f"it is longer than {MAX_STEPS:,} sixteenths")
-        keep_bass |= steering.carry_on and not steering.bars
+        if steering.carry_on and not steering.bars:
+            keep_bass = True
         return cls(model, file, song, roles, keep_bass, Takes(model.bassist, song, steering))
 
     def describe(self) -> list[str]:
+        """Lines that tell a user what becomes of each part."""
         file = self.file
-        (bass, band, drums) = self.roles
-        unheard = [n for n in range(len(file.parts)) if n not in (*bass, *band, *drums)]
-        replaced = [] if self.keep_bass else bass
+        bass, band, drums = self.roles
+        ignored = [n for n in range(len(file.parts)) if n not in (*bass, *band, *drums)]
         groups = {"band": band, "drums": drums}
-        if self.takes.spans is None:
-            groups["replaced"] = replaced
-            groups["kept but not heard"] = sorted(unheard + bass * self.keep_bass)
-        else:
+        if self.takes.spans is not None:
             groups["kept" if self.keep_bass else "replaced in those bars"] = bass
-            groups["kept but not heard"] = unheard
-        told = [f"{role}: {parts.describe(file, some)}" for role, some in groups.items() if some]
-        return told + self.takes.remarks() + self.remarks("--bass {}")
+        elif self.keep_bass:
+            ignored = sorted(ignored + bass)
+        else:
+            groups["replaced"] = bass
+        groups["kept but not heard"] = ignored
+        listed = [
+            f"{role}: {parts.describe(file, numbers)}"
+            for role, numbers in groups.items()
+            if numbers
+        ]
+        return listed + self.takes.remarks() + self.remarks("--bass {}")
 
     def remarks(self, option: str) -> list[str]:
         """A line if the result has two basses, though the user did not ask to keep the old one.
@@ -95,7 +105,8 @@ class Arrangement:
         file = self.file
         taken = {*self.roles.bass, *self.roles.drums}
         staying = [n for n in parts.pitched_parts(file) if n not in taken]
-        if not (others := lines.other_basses(file, staying, self.roles.bass)):
+        others = lines.other_basses(file, staying, self.roles.bass)
+        if not others:
             return []
         numbers = ",".join(str(n + 1) for n in sorted([*self.roles.bass, *others]))
         return [
@@ -107,6 +118,7 @@ class Arrangement:
         return self.takes.take(style)
 
     def content(self, take: BassTake) -> bytes:
+        """The MIDI file with this take for its bass."""
         return self.song.with_bass(take.line, self.model.program, self.keep_bass, self.takes.spans)
 
 
@@ -122,11 +134,12 @@ def as_pretty_midi(content: bytes) -> "PrettyMIDI":
 
 def _written(song: "PrettyMIDI") -> bytes:
     named = copy.copy(song)
-    named.instruments = [copy.copy(one) for one in song.instruments]
-    for one in named.instruments:
-        if max(one.name, default="") > "\xff":  # pretty_midi writes nothing but Latin-1
-            one.name = one.name.encode().decode("latin-1")
-    named.write(written := io.BytesIO())
+    named.instruments = [copy.copy(instrument) for instrument in song.instruments]
+    for instrument in named.instruments:
+        if max(instrument.name, default="") > "\xff":  # pretty_midi writes nothing but Latin-1
+            instrument.name = instrument.name.encode().decode("latin-1")
+    written = io.BytesIO()
+    named.write(written)
     return written.getvalue()
 
 
@@ -152,11 +165,15 @@ def chart_song(
     has_song: bool, chart: Chart | None, tempo: float | None, metre: str | tuple[int, int] | None
 ) -> bytes:
     """What stands in for a song, if there is none."""
-    if has_song and (tempo is not None or metre is not None):
-        raise ValueError("a song has its own tempo and metre; they are for chords without a song")
-    if not has_song and chart is None:
+    if has_song:
+        if tempo is not None or metre is not None:
+            raise ValueError(
+                "a song has its own tempo and metre; they are for chords without a song"
+            )
+        return b""
+    if chart is None:
         raise ValueError("give a song, or its chords")
-    return b"" if has_song or chart is None else sketch(chart, tempo, metre)
+    return sketch(chart, tempo, metre)
 
 
 @cache
@@ -188,6 +205,21 @@ def accompany(
 
     The options are those of `python -m tasks.bass.play`; `continue_bass` is its `--continue`. With
     `output`, the result is also written there, with the events that a PrettyMIDI cannot hold.
+
+    Args:
+        song: a MIDI file or a PrettyMIDI; none, to play `chords` alone.
+        model: a file that you trained; the shipped one by default.
+        seed: another seed gives another take.
+        temperature: 0 is the safest line; above 1 is freer.
+        density: 0.5 keeps the stronger half of the notes; above 1 adds some.
+        style: a name such as "walking"; by default, one that suits the band.
+        like: a song in the style of whose bass to play.
+        continue_bass: keep the song's bass, and carry its riff on to the end.
+        bars: the only ones to rewrite, from 1, such as "17-24".
+        chords: a chart such as "C G/B Am7 F", or its file.
+        tempo, metre: for `chords` without a song; 120 and 4/4 by default.
+        keep_bass: leave the old bass in, beside the new one.
+        bass, band, drums: the parts with each role, by number from 1 or by text in their names.
     """
     from pretty_midi import PrettyMIDI
 
@@ -206,28 +238,41 @@ def accompany(
         raise ValueError(f"cannot play along with {song}: {error}") from error
     for remark in arrangement.remarks("bass=[{}]"):
         warnings.warn(remark, stacklevel=2)
-    content = arrangement.content(take := arrangement.take(asked))
+    take = arrangement.take(asked)
+    content = arrangement.content(take)
     if output is not None:
         sources = [source] if isinstance(source, Path) else []
-        others = [Path(one) for one in (like, chords) if isinstance(one, str | os.PathLike)]
+        others = [Path(path) for path in (like, chords) if isinstance(path, str | os.PathLike)]
         inputs = [*sources, *filter(os.path.isfile, others)]
         outputs = Outputs(inputs, is_result, force=True, model=Path(model) if model else None)
         outputs.write(Path(output), content, *map(outputs.origin, sources))
-    result = as_pretty_midi(content)
+    written = as_pretty_midi(content)
     if not isinstance(song, PrettyMIDI):
-        return result
+        return written
     # The user's own instruments, which a trip through a file would round to ticks.
-    new = [one for one in result.instruments[-1:] if one.name.endswith(TRACK_NAME)]
-    new = new if len(take.line) else []
+    result = _without_old_bass(song, arrangement)
+    if len(take.line):
+        result.instruments += [
+            last for last in written.instruments[-1:] if last.name.endswith(TRACK_NAME)
+        ]
+    return result
+
+
+def _without_old_bass(song: "PrettyMIDI", arrangement: Arrangement) -> "PrettyMIDI":
+    """A copy without the notes that are replaced, or any instrument that had no others."""
     result = copy.deepcopy(song)
-    for number in [] if arrangement.keep_bass else arrangement.roles.bass:
+    if arrangement.keep_bass:
+        return result
+    file = arrangement.file
+    spans = arrangement.takes.spans
+    for number in arrangement.roles.bass:
         old = result.instruments[file.parts[number].track - 1]
         keys = file.keys_of(number)
-        goes = np.array([note.pitch in keys for note in old.notes])  # keyswitches stay
-        if spans := arrangement.takes.spans:
+        is_replaced = np.array([note.pitch in keys for note in old.notes])  # keyswitches stay
+        if spans:
             ticks = np.array([song.time_to_tick(note.start) for note in old.notes])
-            goes &= spans.hold(4 * ticks / song.resolution)
-        old.notes = [*compress(old.notes, ~goes)]
+            is_replaced &= spans.hold(4 * ticks / song.resolution)
+        old.notes = list(compress(old.notes, ~is_replaced))
     pairs = zip(result.instruments, song.instruments, strict=True)
-    result.instruments = [now for now, before in pairs if now.notes or not before.notes] + new
+    result.instruments = [now for now, before in pairs if now.notes or not before.notes]
     return result

@@ -25,7 +25,7 @@ def _by_bar(steps: Array, keys: Array) -> dict[int, bytes]:
     """What is struck in each bar, for keys under 256."""
     bars, codes = np.divmod(np.unique(256 * steps + keys), 16 * 256)
     numbers, edges = np.unique(bars, return_index=True)
-    contents = (some.tobytes() for some in np.split(codes, edges)[1:])
+    contents = (bar.tobytes() for bar in np.split(codes, edges)[1:])
     return dict(zip(numbers.tolist(), contents, strict=True))
 
 
@@ -39,10 +39,11 @@ def _band(song: Song) -> _Band:
     return _Band(changes.cumsum(0) > 0, _by_bar(midi.steps_of(others), others["pitch"]))
 
 
-def _steadiness(own: dict[int, bytes], band: dict[int, bytes]) -> float:
+def _steadiness(bass: dict[int, bytes], band: dict[int, bytes]) -> float:
+    """How often the bass repeats its bar when the band does."""
     twins: dict[bytes, list[bytes]] = {}
-    for bar in sorted(own.keys() & band.keys()):
-        twins.setdefault(band[bar], []).append(own[bar])
+    for bar in sorted(bass.keys() & band.keys()):
+        twins.setdefault(band[bar], []).append(bass[bar])
     alike = [first == second for bars in twins.values() for first, second in pairwise(bars)]
     return float(np.mean(alike)) if len(alike) >= _FEWEST_REPEATS else np.nan
 
@@ -55,7 +56,7 @@ def of_line(line: Notes, song: Song) -> dict[str, float]:
     band = _band(song)
     moves = abs(np.diff(line["pitch"]))
     around = (line["pitch"][:, None] + (0, 1, -1)) % 12
-    own, above, below = band.sounding[steps.clip(max=song.steps + 1)[:, None], around].T
+    same, above, below = band.sounding[steps.clip(max=song.steps + 1)[:, None], around].T
     return {
         "same_class": np.mean(moves % 12 == 0),
         "stepwise": np.mean((moves == 1) | (moves == 2)),
@@ -63,20 +64,23 @@ def of_line(line: Notes, song: Song) -> dict[str, float]:
         "gate": np.median((line["end"] - line["start"])[:-1] / np.diff(line["start"])),
         "velocity_sd": line["velocity"].std(),
         "steady": _steadiness(_by_bar(steps, line["pitch"] % 12), band.bars),
-        "clashes": np.mean(~own & (above | below)),
+        "clashes": np.mean(~same & (above | below)),
     }
 
 
 def summary(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
-    """Medians over the songs, but for shares of songs or bars. What no song shows is left out."""
+    """Medians over the songs, but for fractions of songs or bars. What no song shows is omitted."""
     pairs = list(zip(lines, songs, strict=True))
     rows = [of_line(line, song) for line, song in pairs if len(set(midi.steps_of(line))) > 2]
     found = {}
     for name in rows[0] if rows else ():
-        if values := [row[name] for row in rows if np.isfinite(row[name])]:
+        values = [row[name] for row in rows if np.isfinite(row[name])]
+        if values:
             found[name] = float(np.mean(values) if name == "octave_songs" else np.median(values))
     filled = []
     for line, song in pairs:
-        rests = np.setdiff1d([*_band(song).bars], midi.steps_of(song.bass) // 16)
+        rests = np.setdiff1d(list(_band(song).bars), midi.steps_of(song.bass) // 16)
         filled += np.isin(rests, midi.steps_of(line) // 16).tolist()
-    return found | ({"rests_filled": float(np.mean(filled))} if filled else {})
+    if filled:
+        found["rests_filled"] = float(np.mean(filled))
+    return found

@@ -17,6 +17,10 @@ from tasks.midi import Notes
 
 MAX_CHARACTERS = 25_000
 MAX_BARS = 1000
+# How a chart is played: its bass notes from C3 up, and its other tones from C4.
+BASS_OCTAVE = 48
+CHORD_OCTAVE = 60
+CHORD_VELOCITY = 72
 
 _NOTES = {"c": 0, "d": 2, "e": 4, "f": 5, "g": 7, "a": 9, "b": 11}
 _ACCIDENTALS = {"": 0, "#": 1, "+": 1, "b": -1, "-": -1}
@@ -42,15 +46,34 @@ class Chord(NamedTuple):
     tones: frozenset[int]  # none, for "N.C."
 
 
+class _Table(NamedTuple):
+    """A chart's chords in order."""
+
+    starts: Array  # (chords,) in bars
+    basses: Array  # (chords,) pitch classes
+    tones: Array  # (chords, 12) ones and zeros
+
+
 def _pitch_class(name: str) -> int:
     return (_NOTES[name[0]] + _ACCIDENTALS[name[1:]]) % 12
 
 
 def _intervals(triad: str, major: bool, top: str, changes: str) -> set[int]:
+    """A chord's tones in semitones above its root, from the parts of its symbol."""
     diminished = triad in ("dim", "°", "o", "ø")
     third = 3 if diminished or triad in ("min", "mi", "m", "-") else 4
-    fifth = 6 if diminished else 8 if triad in ("aug", "+") else 7
-    seventh = 11 if major else 9 if diminished and triad != "ø" else 10
+    if diminished:
+        fifth = 6
+    elif triad in ("aug", "+"):
+        fifth = 8
+    else:
+        fifth = 7
+    if major:
+        seventh = 11
+    elif diminished and triad != "ø":
+        seventh = 9
+    else:
+        seventh = 10
     tones = {0, third, fifth}
     if top in ("7", "9", "11", "13") or triad == "ø":
         tones.add(seventh)
@@ -76,8 +99,10 @@ def chord_of(symbol: str) -> Chord | None:
     if symbol.lower() in _NO_CHORD:
         return Chord(0, frozenset())
     plain = re.sub(r"[()]", "", symbol.translate(_SPELLINGS))
-    plain = re.sub(r"(?<![Ii])M(?=7|9|11|13)", "maj", re.sub(r"Δ(?!\d)", "Δ7", plain))
-    if not (found := _SYMBOL.fullmatch(plain.lower())):
+    plain = re.sub(r"Δ(?!\d)", "Δ7", plain)
+    plain = re.sub(r"(?<![Ii])M(?=7|9|11|13)", "maj", plain)
+    found = _SYMBOL.fullmatch(plain.lower())
+    if not found:
         return None
     if re.match(r"[A-G][#bB]?M(?![AaIi])", plain):
         raise ValueError(
@@ -158,34 +183,37 @@ class Chart:
         return cls(tuple(bars))
 
     @cached_property
-    def _table(self) -> tuple[Array, Array, Array]:
-        """For each chord: where it starts, in bars; its bass; and its tones."""
+    def _table(self) -> _Table:
         starts = [n + k / len(bar) for n, bar in enumerate(self.bars) for k in range(len(bar))]
         chords = [chord for bar in self.bars for chord in bar]
         tones = np.array([[k in chord.tones for k in range(12)] for chord in chords], np.float32)
-        return np.array(starts), np.array([chord.bass for chord in chords]), tones
+        return _Table(np.array(starts), np.array([chord.bass for chord in chords]), tones)
 
     def _chords_at(self, places: Array) -> Array:
-        return self._table[0].searchsorted((places + 1e-6) % len(self.bars), "right") - 1
+        return self._table.starts.searchsorted((places + 1e-6) % len(self.bars), "right") - 1
 
     def at(self, places: Array) -> tuple[Array, Array, Array]:
-        """At these places, in bars: the bass notes; (places, 12) weights, which are 1 or more for
-        the chord's tones and less for the chart's others; and whether there is a chord."""
-        _, basses, tones = self._table
+        """The chords at these `places`, which are in bars.
+
+        Returns:
+            The pitch classes of their bass notes (places,); weights (places, 12), which are 1 or
+            more for the chord's tones and less for the chart's others; and whether there is one.
+        """
+        table = self._table
         chords = self._chords_at(places)
-        return basses[chords], tones[chords] + tones.mean(0) / 2, tones[chords].any(1)
+        tones = table.tones[chords]
+        return table.basses[chords], tones + table.tones.mean(0) / 2, tones.any(1)
 
     def notes(self, times: Array, places: Array) -> Notes:
         """Block chords over their bass notes. `times` has those of `places`, and an end."""
-        _, basses, tones = self._table
         chords = self._chords_at(places)
         is_new = (np.diff(chords, prepend=-1) != 0) | (np.diff(places // 1, prepend=np.nan) != 0)
         steps = np.flatnonzero(is_new)
         ends = times[np.append(steps[1:], len(places))]
-        which, names = np.nonzero(tones[chords[steps]])
-        low = 48 + basses[chords[steps]][which]
-        pitches = np.where(names == low % 12, low, 60 + names)
-        return midi.make_notes(times[steps][which], ends[which], pitches, 72)
+        which, keys = np.nonzero(self._table.tones[chords[steps]])
+        basses = self._table.basses[chords[steps]][which]
+        pitches = keys + np.where(keys == basses, BASS_OCTAVE, CHORD_OCTAVE)
+        return midi.make_notes(times[steps][which], ends[which], pitches, CHORD_VELOCITY)
 
 
 def _without_repeat_signs(line: str) -> str:
@@ -197,7 +225,9 @@ def _bar(words: list[str], before: tuple[Chord, ...]) -> tuple[Chord, ...]:
         return before
     chords: list[Chord] = []
     for word in words:
-        if not (chord := chord_of(word) or next(reversed(chords or before), None)):
+        # Any word that is no chord holds the one before it.
+        chord = chord_of(word) or next(reversed(chords or before), None)
+        if not chord:
             raise ValueError(f"the chart starts with {word!r}, which needs a chord before it")
         chords.append(chord)
     return tuple(chords)

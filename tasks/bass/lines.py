@@ -14,6 +14,9 @@ _GUITARS = range(24, 32)
 _LOW = 48  # C3: nine bass parts in ten have their median below it
 _HIGH = 55  # G3: a bass that is written an octave up is still below it
 _TOP = 67  # G4, the last fret
+_MIDDLE_C = 60
+_VERY_LOW = 44  # G#2: a single line below it is a bass, whatever its program
+_BELOW_GUITAR = 39  # likewise on a guitar, whose lowest string is 40
 _BASS_NAME = re.compile(
     r"bass(?!oon|\s*(drum|dr\b|clar|tromb))|\b(bas|bajo|baixo)\b|contrabajo|ベース"
 )
@@ -27,22 +30,23 @@ def has_bass_name(part: midi.Part) -> bool:
 def real_basses(file: MidiFile, pitched: Sequence[int]) -> list[int]:
     """The parts on a bass program that play a bass line. These get deleted, so doubt means no."""
     notes = {n: file.notes_of([n]) for n in pitched if file.parts[n].program in BASS_PROGRAMS}
-    lines = [n for n, own in notes.items() if _could_be_bass(own)]
+    lines = [n for n in notes if _could_be_bass(notes[n])]
     sure = [n for n in lines if _middle(notes[n]) < _LOW and not _has_other_name(file.parts[n])]
 
     def is_bass(number: int) -> bool:
-        own = notes[number]
-        if sure and _has_other_name(file.parts[number]):
+        line = notes[number]
+        part = file.parts[number]
+        if sure and _has_other_name(part):
             return False
-        if _doubles(own, file.notes_of(sure)):
+        if _doubles(line, file.notes_of(sure)):
             return True
-        if _middle(own) >= _HIGH:
+        if _middle(line) >= _HIGH:
             return False
-        if not sure and has_bass_name(file.parts[number]):
+        if not sure and has_bass_name(part):
             return True
-        if not sure and _middle(own) < _LOW + 3 and not _has_other_name(file.parts[number]):
+        if not sure and _middle(line) < _LOW + 3 and not _has_other_name(part):
             # A pianist's left hand may well go under it; only another bass line speaks against it.
-            return not any(looks_like_bass(file, n, False) for n in pitched if n not in notes)
+            return not any(looks_like_bass(file, n, alone=False) for n in pitched if n not in notes)
         return _is_lowest(file, number, pitched)
 
     return [n for n in lines if n in sure or is_bass(n)]
@@ -54,7 +58,7 @@ def looks_like_bass(file: MidiFile, number: int, alone: bool) -> bool:
     notes = file.notes_of([number])
     if has_bass_name(part) or (part.program in BASS_PROGRAMS and _could_be_bass(notes)):
         return _middle(notes) < _HIGH
-    limit = 39 if part.program in _GUITARS else 44
+    limit = _BELOW_GUITAR if part.program in _GUITARS else _VERY_LOW
     return not alone and _middle(notes) < limit and _is_single(notes)
 
 
@@ -67,12 +71,13 @@ def other_basses(file: MidiFile, staying: Sequence[int], replaced: Sequence[int]
         notes = file.notes_of([number])
         # Without a bass of its own, a song's lowest line has that role, on whatever instrument.
         stands_in = not had_bass and len(staying) > 1 and _middle(notes) < _LOW
-        if looks_like_bass(file, number, len(staying) == 1) or (
+        if looks_like_bass(file, number, alone=len(staying) == 1) or (
             stands_in and _is_single(notes) and _is_lowest(file, number, staying)
         ):
             found.append(number)
     # A baritone's few low notes are not worth a word.
-    return found if _bars(file.notes_of(found)) >= bars / (2 if had_bass else 8) else []
+    fewest_bars = bars / 2 if had_bass else bars / 8
+    return found if _bars(file.notes_of(found)) >= fewest_bars else []
 
 
 def _has_other_name(part: midi.Part) -> bool:
@@ -99,18 +104,23 @@ def _could_be_bass(notes: Notes) -> bool:
 
 
 def _doubles(notes: Notes, bass: Notes) -> bool:
-    own, theirs = (midi.steps_of(some) * 12 + some["pitch"] % 12 for some in (notes, bass))
-    return _middle(notes) < 60 and bool(np.isin(own, theirs).mean() >= 0.9)
+    is_in_bass = np.isin(step_classes(notes), step_classes(bass))
+    return _middle(notes) < _MIDDLE_C and bool(is_in_bass.mean() >= 0.9)
+
+
+def step_classes(notes: Notes) -> np.ndarray:
+    """A number for each note: 12 times its sixteenth, and its pitch class."""
+    return midi.steps_of(notes) * 12 + notes["pitch"] % 12
 
 
 def _is_lowest(file: MidiFile, number: int, among: Sequence[int]) -> bool:
     """Whether most of the part's notes have no lower one that sounds or is under a beat old."""
-    own = file.notes_of([number])
+    notes = file.notes_of([number])
     others = file.notes_of([n for n in among if n != number])
-    covered = np.zeros(len(own), bool)
-    for pitch in np.unique(others["pitch"][others["pitch"] < own["pitch"].max()]):
+    covered = np.zeros(len(notes), bool)
+    for pitch in np.unique(others["pitch"][others["pitch"] < notes["pitch"].max()]):
         lower = others[others["pitch"] == pitch]
-        latest = lower["start"].searchsorted(own["start"] + 0.5) - 1
+        latest = lower["start"].searchsorted(notes["start"] + 0.5) - 1
         until = np.maximum(lower["end"], lower["start"] + 4)[latest] - 0.5
-        covered |= (latest >= 0) & (own["start"] < until) & (own["pitch"] > pitch)
+        covered |= (latest >= 0) & (notes["start"] < until) & (notes["pitch"] > pitch)
     return bool(covered.mean() < 0.4)

@@ -14,7 +14,7 @@ Target = str | int | Sequence[int] | None
 
 
 class Roles(NamedTuple):
-    """Parts by their place in the file. Those in none of these are neither heard nor changed."""
+    """Parts by their place in the file. Any others are neither followed nor changed."""
 
     bass: list[int]
     band: list[int]
@@ -33,7 +33,7 @@ class Roles(NamedTuple):
             bass = [n for n in others if file.parts[n].program in np.atleast_1d(target)]
         band = [n for n in pitched if n not in bass]
         if target is None:
-            above = [n for n in band if not lines.looks_like_bass(file, n, len(band) == 1)]
+            above = [n for n in band if not lines.looks_like_bass(file, n, alone=len(band) == 1)]
             band = above or [n for n in band if not lines.has_bass_name(file.parts[n])]
         return cls(bass, band, drums)
 
@@ -46,7 +46,7 @@ class Roles(NamedTuple):
         left = {
             role: [n for n in parts if n not in taken] for role, parts in self._asdict().items()
         }
-        return self._replace(**left | chosen)
+        return self._replace(**(left | chosen))
 
 
 def _with_notes(file: MidiFile) -> list[int]:
@@ -70,11 +70,10 @@ def named(file: MidiFile, words: Iterable[str | int]) -> list[int]:
     """The parts that a user means: by number from 1, or by text in the track's name."""
     found: list[int] = []
     for word in map(str, words):
-        matches = [
-            number
-            for number, part in enumerate(file.parts)
-            if (number + 1 == int(word) if word.isdecimal() else _is_named(part, word))
-        ]
+        if word.isdecimal():
+            matches = [n for n in range(len(file.parts)) if n + 1 == int(word)]
+        else:
+            matches = [n for n, part in enumerate(file.parts) if _is_named(part, word)]
         if not matches:
             raise ValueError(
                 f"it has no part {word!r}; it has {describe(file, range(len(file.parts)))}"
@@ -83,10 +82,13 @@ def named(file: MidiFile, words: Iterable[str | int]) -> list[int]:
     return sorted(set(found))
 
 
-def describe(file: MidiFile, numbers: Iterable[int]) -> str:
-    def one(number: int) -> str:
-        part = file.parts[number]
-        name = "".join(filter(str.isprintable, " ".join(part.name.split())))[:24]
-        return f"{number + 1} {name or ('drums' if part.is_drums else f'program {part.program}')}"
+def _title(part: midi.Part) -> str:
+    name = "".join(filter(str.isprintable, " ".join(part.name.split())))[:24]
+    if name:
+        return name
+    return "drums" if part.is_drums else f"program {part.program}"
 
-    return ", ".join(map(one, numbers)) or "none"
+
+def describe(file: MidiFile, numbers: Iterable[int]) -> str:
+    """As in "1 Piano, 3 drums"."""
+    return ", ".join(f"{n + 1} {_title(file.parts[n])}" for n in numbers) or "none"

@@ -19,20 +19,20 @@ class _Job(NamedTuple):
     preview: Path
 
 
-def _is_riff(path: Path) -> bool:
+def _is_rmi(path: Path) -> bool:
     return path.suffix.lower() == ".rmi"
 
 
 def _result_names(songs: list[Path]) -> list[Path]:
     """A result has no RIFF wrapper, and programs that go by its name would look for one."""
     pairs = zip(songs, distinct_stems(songs), strict=True)
-    return [Path(f"{stem}.mid") if _is_riff(song) else song for song, stem in pairs]
+    return [Path(f"{stem}.mid") if _is_rmi(song) else song for song, stem in pairs]
 
 
 def _target(song: Path, output: Path) -> Path:
     if output.suffix.lower() not in midi.SUFFIXES or output.is_dir():
         return output / _result_names([Path(song.name)])[0]
-    if _is_riff(output):
+    if _is_rmi(output):
         raise ValueError(f"the result is a plain MIDI file; name it {output.stem}.mid")
     return output
 
@@ -55,11 +55,10 @@ def _jobs(song: Path | None, output: Path) -> list[_Job]:
         target = _target(Path("chords.mid"), output)
         return [_Job(None, target, target.with_suffix(".wav"))]
     targets = _targets(song, output)
+    stems = distinct_stems(targets.values())
     return [
         _Job(source, target, Path(f"{stem}.wav"))
-        for (source, target), stem in zip(
-            targets.items(), distinct_stems(targets.values()), strict=True
-        )
+        for (source, target), stem in zip(targets.items(), stems, strict=True)
     ]
 
 
@@ -82,7 +81,8 @@ def _write_takes(
             Style(options.seed + take, temperature, options.density, options.style)
         )
         path = _of_take(job.target, take)
-        outputs.write(path, content := arrangement.content(found), origin)
+        content = arrangement.content(found)
+        outputs.write(path, content, origin)
         style = f", style {found.style}" if found.style else ""
         console.say(f"  {len(found.line)} notes{style}: {path}")
         if with_preview:
@@ -106,7 +106,7 @@ def play(options: argparse.Namespace) -> None:
     takes.check(model.bassist, steering, style)
     named = {role: getattr(options, role) for role in ("bass", "band", "drums")}
     inputs = [*(job.source for job in jobs), options.like, options.chords]
-    files = [Path(one) for one in inputs if one and os.path.isfile(one)]
+    files = [Path(path) for path in inputs if path and os.path.isfile(path)]
     outputs = Outputs(files, is_result, options.force, model_path)
     skipped = console.Skipped()
     for job in jobs:

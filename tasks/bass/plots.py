@@ -28,8 +28,15 @@ def piano_roll(path: Path, song: Song, line: Notes) -> None:
         axes = drawing.add_subplot(title=song.name, xlabel="sixteenth", ylabel="MIDI pitch")
         for label, notes, colour, height in layers:
             notes = notes[(notes["end"] > span.start) & (notes["start"] < span.stop)]
-            spans = notes["pitch"], notes["start"], np.maximum(notes["end"] - 0.2, notes["start"])
-            axes.hlines(*spans, colors=colour, linewidth=6 * height, label=label)
+            ends = np.maximum(notes["end"] - 0.2, notes["start"])  # so that repeated notes show
+            axes.hlines(
+                notes["pitch"],
+                notes["start"],
+                ends,
+                colors=colour,
+                linewidth=6 * height,
+                label=label,
+            )
         axes.set_xlim(span.start, span.stop)
         drawing.legend(loc="outside upper right", ncols=3)
 

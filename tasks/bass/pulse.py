@@ -28,14 +28,17 @@ def _is_on_grid(onsets: Array) -> bool:
 
 
 def _beats(seconds: Array, weights: Array) -> Array:
+    """The seconds of the beats, from those of the notes."""
     strengths = np.bincount(np.rint(seconds / _FRAME).astype(int), weights)
     strengths = np.sqrt(gaussian_filter1d(np.pad(strengths, (0, 10)), 2.5, mode="constant"))
     strengths /= np.percentile(strengths[strengths > 0], 95)
     centred = strengths - strengths.mean()
-    echoes = np.fft.irfft(abs(np.fft.rfft(centred, 2 * len(centred) + 8 * _BEATS[-1])) ** 2)
-    fits = echoes[_BEATS] + (echoes[2 * _BEATS] + echoes[4 * _BEATS]) / 2
-    likely = np.exp(-(np.log2(_BEATS / _USUAL_BEAT) ** 2))
-    return track(strengths, _BEATS[(fits * likely).argmax()], _TIGHTNESS) * _FRAME
+    spectrum = np.fft.rfft(centred, 2 * len(centred) + 8 * _BEATS[-1])
+    autocorrelation = np.fft.irfft(abs(spectrum) ** 2)
+    fits = autocorrelation[_BEATS] + (autocorrelation[2 * _BEATS] + autocorrelation[4 * _BEATS]) / 2
+    prior = np.exp(-(np.log2(_BEATS / _USUAL_BEAT) ** 2))
+    period = _BEATS[(fits * prior).argmax()]
+    return track(strengths, period, _TIGHTNESS) * _FRAME
 
 
 def _downbeat(song: Song, beats: Array, count: int) -> int:
@@ -45,8 +48,8 @@ def _downbeat(song: Song, beats: Array, count: int) -> int:
     weights = (band["end"] - band["start"]).clip(1, 16) * 2 ** ((60 - band["pitch"]) / 24)
     chroma = np.zeros((len(beats), 12))
     np.add.at(chroma, (beat, band["pitch"] % 12), weights)
-    news = np.diff(chroma, axis=0, prepend=0).clip(0).sum(1)
-    return int(np.bincount(np.arange(len(beats)) % count, news).argmax())
+    novelty = np.diff(chroma, axis=0, prepend=0).clip(0).sum(1)
+    return int(np.bincount(np.arange(len(beats)) % count, novelty).argmax())
 
 
 class Pulse(NamedTuple):
@@ -63,25 +66,29 @@ class Pulse(NamedTuple):
         if _is_on_grid(song.onsets):
             return None
         notes = np.concatenate([song.band, song.drums])
-        times = np.array([0, *np.unique(file.tempos[:, 0] - origin).clip(0), 2 * song.steps + 64])
+        tempo_changes, _ = file.tempos.T
+        times = np.array([0, *np.unique(tempo_changes - origin).clip(0), 2 * song.steps + 64])
         clock = file.seconds_at(times + origin)
-        seconds = np.interp(notes["start"], times, clock - clock[0])
+        clock = clock - clock[0]
+        seconds = np.interp(notes["start"], times, clock)
         if seconds.max() > _LONGEST:
             return None
         weights = notes["velocity"] * np.sqrt((notes["end"] - notes["start"]).clip(1, 8))
-        beats = np.interp(_beats(seconds, weights), clock - clock[0], times)
+        beats = np.interp(_beats(seconds, weights), clock, times)
         if len(beats) < _FEWEST_ONSETS / 2:
             return None
-        count = max(round(file.bars_at(song.onsets[:1] + origin)[1][0] / 4), 1)
+        _, bar, _ = file.bars_at(song.onsets[:1] + origin)
+        count = max(round(bar[0] / 4), 1)  # beats in a bar
         felt = 4.0 * (np.arange(len(beats)) - _downbeat(song, beats, count))
         # Before the first beat and after the last, the tempo holds.
         pace = 4 / np.median(np.diff(beats))
         written = np.array([beats[0] - song.steps, *beats, beats[-1] + 2 * song.steps + 64])
-        felt = np.array(
-            [felt[0] - song.steps * pace, *felt, felt[-1] + np.diff(written)[-1] * pace]
-        )
-        first = np.interp(song.onsets[0], written, felt)
-        return cls(written, felt - (first + 0.5) // (4 * count) * 4 * count)
+        felt_start = felt[0] - song.steps * pace
+        felt_end = felt[-1] + (written[-1] - written[-2]) * pace
+        felt = np.array([felt_start, *felt, felt_end])
+        first_onset = np.interp(song.onsets[0], written, felt)
+        first_bar = (first_onset + 0.5) // (4 * count)
+        return cls(written, felt - first_bar * 4 * count)
 
     def straightened(self, song: Song) -> Song:
         """As if it had been played to a click."""
@@ -95,8 +102,14 @@ class Pulse(NamedTuple):
             tempos=np.array([[0, seconds]]),
             content=b"",
         )
-        band, drums, bass = map(self.to_felt, (song.band, song.drums, song.bass))
-        return replace(song, file=outline, band=band, drums=drums, bass=bass, origin=None)
+        return replace(
+            song,
+            file=outline,
+            band=self.to_felt(song.band),
+            drums=self.to_felt(song.drums),
+            bass=self.to_felt(song.bass),
+            origin=None,
+        )
 
     def to_felt(self, notes: Notes) -> Notes:
         return _warped(notes, self.written, self.felt)

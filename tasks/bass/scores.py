@@ -6,20 +6,25 @@ import numpy as np
 
 from tasks import midi
 from tasks.bass import character
+from tasks.bass.lines import step_classes
 from tasks.bass.song import Song
 from tasks.midi import Notes
 
+_OPEN_E = 28  # a bass guitar's lowest note
+
 
 def _f1(played: np.ndarray, real: np.ndarray) -> float:
-    return 2 * len(np.intersect1d(played, real, True)) / max(len(played) + len(real), 1)
+    right = np.intersect1d(played, real, assume_unique=True)
+    return 2 * len(right) / max(len(played) + len(real), 1)
 
 
 def compare(line: Notes, bass: Notes) -> dict[str, float]:
     """A note is right if a real one starts on the same sixteenth with the same pitch class.
 
-    Pitch-class accuracy is the share of right notes among those that start with a real one.
+    Pitch-class accuracy is the fraction of right notes among those that start with a real one.
     """
-    played, real = (np.unique(midi.steps_of(n) * 12 + n["pitch"] % 12) for n in (line, bass))
+    played = np.unique(step_classes(line))
+    real = np.unique(step_classes(bass))
     onsets = np.unique(played // 12)
     real_onsets = np.unique(real // 12)
     on_time = played[np.isin(played // 12, real_onsets)]
@@ -41,7 +46,8 @@ def variety(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
         (len(line) / len(song.bass), _rhythms(line, song) / _rhythms(song.bass, song))
         for line, song in zip(lines, songs, strict=True)
     ]
-    return dict(zip(("note_ratio", "rhythm_ratio"), np.median(ratios, 0).tolist(), strict=True))
+    note_ratio, rhythm_ratio = np.median(ratios, 0).tolist()
+    return {"note_ratio": note_ratio, "rhythm_ratio": rhythm_ratio}
 
 
 def summary(lines: Sequence[Notes], songs: Sequence[Song]) -> dict[str, float]:
@@ -55,13 +61,15 @@ def continued(f1s: Sequence[float]) -> dict[str, float]:
 
 def split(line: Notes, bars: int, bass: Notes | None = None) -> tuple[Notes, Notes]:
     """`line` before and after so many bars of 4/4, from that of the first note of `bass`."""
-    end = 16 * (midi.steps_of((line if bass is None else bass)[:1])[0] // 16 + bars)
-    return line[midi.steps_of(line) < end], line[midi.steps_of(line) >= end]
+    reference = line if bass is None else bass
+    first_bar = midi.steps_of(reference[:1])[0] // 16
+    is_before = midi.steps_of(line) < 16 * (first_bar + bars)
+    return line[is_before], line[~is_before]
 
 
 def _rhythms(notes: Notes, song: Song) -> int:
     steps = np.unique(midi.steps_of(notes)) + (song.origin or 0)
-    position = song.file.bars_at(steps)[0]
+    position, _, _ = song.file.bars_at(steps)
     bars = np.split(position, np.flatnonzero(np.diff(steps - position)) + 1)
     return len({tuple(bar) for bar in bars if len(bar)})
 
@@ -76,7 +84,8 @@ def rule(song: Song, causal: bool = False) -> Notes:
         lowest[starts[note] : ends[note]] = song.band["pitch"][note]
     sounding = np.flatnonzero(lowest < nobody)
     steps = np.arange(0, song.steps, 2)
-    latest = sounding.searchsorted(steps - causal, "right") - 1
+    delay = 1 if causal else 0
+    latest = sounding.searchsorted(steps - delay, "right") - 1
     steps = steps[latest >= 0]
     pitch = lowest[sounding[latest[latest >= 0]]]
-    return midi.make_notes(steps, steps + 2, 28 + (pitch - 28) % 12)
+    return midi.make_notes(steps, steps + 2, _OPEN_E + (pitch - _OPEN_E) % 12)

@@ -20,6 +20,8 @@ SILENCE = 32  # two bars
 
 @dataclass(frozen=True, eq=False)
 class Song:
+    """Notes by role, with their times in sixteenths. `file` has the parts, metres and tempos."""
+
     name: str
     file: midi.Outline
     band: Notes
@@ -29,8 +31,14 @@ class Song:
 
     @classmethod
     def of(cls, name: str, file: MidiFile, roles: Roles | None = None) -> Self:
-        bass, band, drums = map(file.notes_of, roles or Roles.find(file))
-        return cls(name, file, band, drums, bass)
+        roles = roles or Roles.find(file)
+        return cls(
+            name,
+            file,
+            band=file.notes_of(roles.band),
+            drums=file.notes_of(roles.drums),
+            bass=file.notes_of(roles.bass),
+        )
 
     @property
     def main_bass(self) -> midi.Part | None:
@@ -51,25 +59,34 @@ class Song:
     def steps(self) -> int:
         """Sixteenths until the others have stopped, so that it tells nothing of the bass."""
         last = self.onsets.max(initial=-2)
-        return int(min(max(last + 2, self.band["end"].max(initial=0) + 0.5), last + SILENCE))
+        end = max(last + 2, self.band["end"].max(initial=0) + 0.5)
+        return int(min(end, last + SILENCE))
 
     @cached_property
     def fingerprint(self) -> str:
         """Equal for copies of a song, even in another key or at another place in a file."""
         line = np.diff([midi.steps_of(self.bass), self.bass["pitch"]])
-        return hashlib.sha256(
-            line.tobytes() + np.diff(midi.steps_of(self.band)).tobytes()
-        ).hexdigest()
+        rhythm = np.diff(midi.steps_of(self.band))
+        return hashlib.sha256(line.tobytes() + rhythm.tobytes()).hexdigest()
 
     def between(self, start: float, end: float, name: str) -> Self:
         """The notes that start in this span, as a piece that begins with their bar."""
-        origin = int(start - self.file.bars_at(np.array([start + (self.origin or 0)]))[0][0])
-        band, drums, bass = (
-            midi.moved(notes[slice(*notes["start"].searchsorted([start, end]))], -origin)
-            for notes in (self.band, self.drums, self.bass)
+        offset = self.origin or 0
+        position, _, _ = self.file.bars_at(np.array([start + offset]))
+        bar_line = int(start - position[0])
+
+        def excerpt(notes: Notes) -> Notes:
+            first, last = notes["start"].searchsorted([start, end])
+            return midi.moved(notes[first:last], -bar_line)
+
+        return replace(
+            self,
+            name=name,
+            band=excerpt(self.band),
+            drums=excerpt(self.drums),
+            bass=excerpt(self.bass),
+            origin=offset + bar_line,
         )
-        origin += self.origin or 0
-        return replace(self, name=name, band=band, drums=drums, bass=bass, origin=origin)
 
     def pieces(self) -> list[Self]:
         """The stretches between silences of two bars."""
@@ -101,9 +118,11 @@ class Song:
             general = [part.in_general_midi() for part in file.parts]
             file = midi.read(midi.compose(general, others, tempo))
             old = []
-        own = self.program
-        if own is not None and (own in BASS_PROGRAMS or program not in BASS_PROGRAMS):
-            program = own
+        old_program = self.program
+        if old_program is not None and (
+            old_program in BASS_PROGRAMS or program not in BASS_PROGRAMS
+        ):
+            program = old_program
         mixed_like = None if within is None else self.main_bass
         name = f"{'Bass' if program in BASS_PROGRAMS else 'Part'} {TRACK_NAME}"
         return midi.with_part(file.whole(), line, name, program, old, within, mixed_like)

@@ -21,7 +21,8 @@ _LAST_BAR = 10**9
 
 @dataclass(frozen=True)
 class Steering:
-    """
+    """The options that concern one song, and not one take of it.
+
     Attributes:
         bars: ranges of first and last bars, from 1: the only ones to write.
         carry_on: keep the song's bass, and continue its riff.
@@ -53,7 +54,7 @@ class Steering:
 def _after_the_bass(song: Song) -> Spans:
     """From the next bar; but if the bass only lands on a downbeat, from the end of that note."""
     last = song.bass[-1]
-    *_, start, end = song.file.bar_lines(last["start"] + 0.5)
+    start, end = song.file.bar_lines(last["start"] + 0.5)[-2:]  # of its last bar
     in_bar = song.bass["start"] >= start - 0.5
     in_two_before = song.bass["start"] >= 3 * start - 2 * end - 0.5
     if last["start"] < start + 0.5 and in_two_before.sum() >= 7 * in_bar.sum():
@@ -69,7 +70,8 @@ def bar_ranges(bars: BarNumbers) -> tuple[tuple[int, int], ...]:
         bars = ",".join(map(str, bars)) if isinstance(bars, Iterable) else str(bars)
     ranges = []
     for word in re.split(r"[,;]", bars):
-        if not (found := _RANGE.fullmatch(word.strip())):
+        found = _RANGE.fullmatch(word.strip())
+        if not found:
             raise ValueError(f"bars are given like 17-24, or 1-4,9; got {word.strip()!r}")
         first = int(found[1])
         last = first if found[2] is None else int(found[2] or _LAST_BAR)
@@ -80,7 +82,8 @@ def bar_ranges(bars: BarNumbers) -> tuple[tuple[int, int], ...]:
 
 
 def metre_of(metre: str | tuple[int, int]) -> tuple[int, int]:
-    words = metre.split("/") if isinstance(metre, str) else [*map(str, metre)]
+    """Beats in a bar and the note value of a beat, from "3/4" or (3, 4)."""
+    words = metre.split("/") if isinstance(metre, str) else [str(number) for number in metre]
     if len(words) != 2 or not all(word.strip().isdecimal() for word in words):
         raise ValueError(f"a metre is given like 3/4; got {metre!r}")
     beats, value = map(int, words)
@@ -91,7 +94,8 @@ def metre_of(metre: str | tuple[int, int]) -> tuple[int, int]:
 
 def sketch(chart: Chart, tempo: float | None, metre: str | tuple[int, int] | None) -> bytes:
     """A song of the chart alone, on a piano."""
-    seconds = 15 / checks.within("the tempo", 120 if tempo is None else tempo, 20.0, 400.0)
+    tempo = checks.within("the tempo", 120 if tempo is None else tempo, 20.0, 400.0)
+    seconds = 15 / tempo  # of a sixteenth
     beats, value = metre_of(metre or (4, 4))
     bar = 16 * beats // value
     times = np.arange(len(chart.bars) * bar + 1.0)

@@ -25,11 +25,12 @@ NO_GROOVES = (
 
 @dataclass(frozen=True)
 class Style:
-    """
+    """The options of one take.
+
     Attributes:
         seed: picks the take; the model's own by default.
         temperature: 0 always plays the likeliest note, and above 1 it takes more chances.
-        density: the share of its notes that it keeps, or above 1 how many more it plays.
+        density: the fraction of its notes that it keeps, or above 1 how many more it plays.
         name: of one of the model's styles; by default it picks one that suits the band.
     """
 

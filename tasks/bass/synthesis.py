@@ -16,6 +16,7 @@ from tasks.bass.parts import pitched_parts
 
 MAX_SECONDS = 1800
 _TAIL = 1  # seconds after the last note
+_FRAME_BYTES = 8  # two channels of float32
 
 
 def render(content: bytes, soundfont: Path | None, rate: int) -> Array:
@@ -45,7 +46,8 @@ def _reedy(phase: Array) -> Array:
 
 def _tones(file: midi.MidiFile, rate: int) -> Array:
     notes = file.notes_of(pitched_parts(file))
-    starts, ends = (file.seconds_at(notes[edge]) for edge in ("start", "end"))
+    starts = file.seconds_at(notes["start"])
+    ends = file.seconds_at(notes["end"])
     instrument = Instrument(0)
     instrument.notes = list(map(Note, notes["velocity"], notes["pitch"], starts, ends))
     return instrument.synthesize(rate, _reedy)
@@ -53,19 +55,20 @@ def _tones(file: midi.MidiFile, rate: int) -> Array:
 
 def _run(program: str, song: bytes, soundfont: Path, rate: int, frames: int) -> Array:
     with TemporaryDirectory() as folder, open(Path(folder, "log"), "w+", errors="replace") as log:
-        (path := Path(folder, "song.mid")).write_bytes(song)
+        path = Path(folder, "song.mid")
+        path.write_bytes(song)
         command = [program, "-niq", "-f", os.devnull, "-o", "synth.default-soundfont="]
         command += ["-r", str(rate), "-F", "-", "-T", "raw", "-O", "float"]
         command += [str(soundfont.absolute()), str(path)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process:
             assert process.stdout
             # It would go on to the file's last event, however long after the last note that is.
-            raw = process.stdout.read(frames * 8)
-            if len(raw) == frames * 8:
+            raw = process.stdout.read(frames * _FRAME_BYTES)
+            if len(raw) == frames * _FRAME_BYTES:
                 process.kill()
         log.seek(0)
         complaints = log.read().strip()
-    stereo = np.frombuffer(raw, np.float32, len(raw) // 8 * 2).reshape(-1, 2)
+    stereo = np.frombuffer(raw, np.float32, len(raw) // _FRAME_BYTES * 2).reshape(-1, 2)
     has_failed = len(stereo) < frames and process.returncode
     # It exits with 0 after a SoundFont that it cannot read, and plays silence.
     if has_failed or (complaints and abs(stereo).max(initial=0) < 1e-6):

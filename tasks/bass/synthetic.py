@@ -12,6 +12,7 @@ _PARTS = [
     midi.Part(1, 1, FINGERED_BASS, "Bass"),
     midi.Part(2, midi.DRUM_CHANNEL, 0, "Drums", midi.PartKind.DRUMS),
 ]
+_GUITAR, _BASS, _DRUMS = range(len(_PARTS))
 _KICK = 36
 _SNARE = 38
 _HI_HAT = 42
@@ -30,10 +31,9 @@ def songs(seeds: Iterable[int]) -> list[Song]:
 
 def _song(seed: int) -> Song:
     rng = np.random.default_rng(seed)
-    blues = seed % 2
-    progressions, figures = (
-        (_BLUES_ROOTS, _BLUES_FIGURES) if blues else (_ROCK_ROOTS, _ROCK_FIGURES)
-    )
+    blues = seed % 2 == 1
+    progressions = _BLUES_ROOTS if blues else _ROCK_ROOTS
+    figures = _BLUES_FIGURES if blues else _ROCK_FIGURES
     key = rng.integers(12)
     figure = figures[rng.integers(len(figures))]
     kicks = [step for step in figure if step % 8 != 4]
@@ -44,11 +44,12 @@ def _song(seed: int) -> Song:
             strum = _STRUMS[rng.integers(len(_STRUMS))]
         chord = (0, 7, 10) if blues else (0, 7, 12)
         hits = {_HI_HAT: range(0, 16, 4 if blues else 2), _SNARE: (4, 12), _KICK: kicks}
-        voices = [(0, dict.fromkeys(strum, root + 12 + interval)) for interval in chord]
-        voices += [(1, {step: root + interval for step, interval in figure.items()})]
-        voices += [(2, dict.fromkeys(steps, drum)) for drum, steps in hits.items()]
+        voices = [(_GUITAR, dict.fromkeys(strum, root + 12 + interval)) for interval in chord]
+        voices += [(_BASS, {step: root + interval for step, interval in figure.items()})]
+        voices += [(_DRUMS, dict.fromkeys(steps, drum)) for drum, steps in hits.items()]
         for part, pitches in voices:
-            for (step, pitch), end in zip(pitches.items(), [*pitches, 16][1:], strict=True):
+            ends = [*pitches, 16][1:]  # each note lasts until the next, or the bar line
+            for (step, pitch), end in zip(pitches.items(), ends, strict=True):
                 rows.append((16 * bar + step, 16 * bar + end, pitch, rng.integers(80, 110), part))
     content = midi.compose(_PARTS, midi.make_notes(*np.array(rows).T))
     return Song.of(f"synthetic {'blues' if blues else 'rock'} {seed}", midi.read(content))

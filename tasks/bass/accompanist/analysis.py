@@ -1,4 +1,4 @@
-"""From a song to what the player's network hears of it."""
+"""From a song to the inputs of the player's network."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -30,11 +30,17 @@ from tasks.bass.song import Song
 
 _OF_A_SLOT = 18  # columns of a profile
 _KICK_GAIN = 4
-PROFILE_WIDTH = _OF_A_SLOT * (SLOTS + 1) + 32 + 48 + 21
+_FAMILIES = 32  # of four General MIDI programs each
+_DRUM_KEYS = slice(35, 83)  # General MIDI's
+_BAND_AND_PACE = Cue.FLOOR - Cue.ONSET + 4  # the mean of each cue; tempo twice, swing, odd bars
+PROFILE_WIDTH = (
+    _OF_A_SLOT * (SLOTS + 1) + _FAMILIES + (_DRUM_KEYS.stop - _DRUM_KEYS.start) + _BAND_AND_PACE
+)
 
 _FORM_WIDTH = 19
-_RHYTHM = [Cue.KICK, Cue.SNARE, Cue.HI_HAT, Cue.ONSET, Cue.LOW_ONSET, Cue.CHORD_ONSET]
-_RHYTHM_AND_LEADS = [*_RHYTHM, Lead.DOUBLING, Lead.ONSET]
+_DRUM_HITS = [Cue.KICK, Cue.SNARE, Cue.HI_HAT]
+_ONSETS = [Cue.ONSET, Cue.LOW_ONSET, Cue.CHORD_ONSET, Lead.DOUBLING, Lead.ONSET]
+_RHYTHM = [*_DRUM_HITS, *_ONSETS]
 _KEY = tap_table([Tap(Map.ROOT, span) for span in (Span.PAST_PHRASE, Span.NEXT_PHRASE)])
 _TONES_SO_FAR = tap_table(
     [Tap(Map.ALL, steps=-1)] + [Tap(Map.ROOT, s, steps=-1) for s in (Span.PAST_BAR, Span.PAST_ALL)]
@@ -44,14 +50,15 @@ _TONES_SO_FAR = tap_table(
 class Activity(NamedTuple):
     """What the band does at each step, as far as it tells bars apart."""
 
-    drums: Array  # (steps, 3)
-    onsets: Array  # (steps, 5)
+    drums: Array  # (steps, 3): kick, snare and hi-hat
+    onsets: Array  # (steps, 5): the columns of _ONSETS
     struck: Array  # (steps, 12)
 
 
 @dataclass(frozen=True, eq=False)
 class SongAnalysis:
-    """
+    """A song on its grid of steps, with its chords and the inputs of the player's network.
+
     Attributes:
         times: (steps,) at which the band plays them.
         keys: (steps, ROLES) the pitch class of each role.
@@ -85,6 +92,7 @@ class SongAnalysis:
 
 
 def width(inputs: Inputs) -> int:
+    """The number of columns in `SongAnalysis.rows`."""
     of_roles = ROLES * (2 + inputs.roles.shape[1]) + CHANGE_WIDTH
     return inputs.rhythm.shape[1] + CLOCK_WIDTH + of_roles + (0 if inputs.causal else _FORM_WIDTH)
 
@@ -102,6 +110,7 @@ def _by_pitch_class(context: Context, table: Array) -> Array:
 
 
 def _spread(keys: Array, scores: Array) -> Array:
+    """(steps, 12), from the scores (steps, K) of the pitch classes `keys`."""
     spread = np.zeros((len(keys), 12), np.float32)
     spread[np.arange(len(keys))[:, None], keys] = scores.clip(0.01)
     return spread
@@ -118,11 +127,10 @@ def _chords(harmony: Harmony, context: Context, grid: Grid, bars: Bars) -> Chord
         return Chords.along(grid.times, *chords_so_far(harmony, context)).unforeseen()
     scores = bars.pooled(_spread(*harmony.rank(context)))
     roots = chord.steady_roots(scores, grid, bars, context.anchors[0])
-    sounding = context.signals[:, Map.ALL : Map.ALL + 12]
+    sounding = context.pitch_map(Map.ALL)
     key = sounding.mean(0) + _by_pitch_class(context, _KEY)
-    return Chords.along(
-        grid.times, scores, bars.pooled(run_means(sounding, roots) + key / 4), roots
-    )
+    tones = bars.pooled(run_means(sounding, roots) + key / 4)
+    return Chords.along(grid.times, scores, tones, roots)
 
 
 def known_chords(grid: Grid, roots: Array, tones: Array) -> Chords:
@@ -131,20 +139,31 @@ def known_chords(grid: Grid, roots: Array, tones: Array) -> Chords:
 
 def _in_hindsight(song: Song, context: Context, grid: Grid, bars: Bars) -> Chords:
     """The chart that a song's band and its real bass suggest."""
-    scores = 0.3 * context.signals[:, Map.ROOT : Map.ROOT + 12]
+    scores = 0.3 * context.pitch_map(Map.ROOT)
     steps = grid.nearest(song.bass["start"])
     latest = (steps.searchsorted(np.arange(len(grid)), "right") - 1).clip(0)
     scores[np.arange(len(grid)), song.bass["pitch"][latest] % 12] += 0.3
     roots = chord.steady_roots(scores, grid, bars, context.anchors[0])
-    sounding = context.signals[:, Map.ALL : Map.ALL + 12]
+    sounding = context.pitch_map(Map.ALL)
     return known_chords(grid, roots, run_means(sounding, roots) + sounding.mean(0) / 2)
+
+
+def _entry(song: Song, grid: Grid, bars: Bars) -> tuple[int, int]:
+    """The step from which the bass may play, and the first bar that is no pickup."""
+    step = int(grid.within(song.onsets[0]))
+    bar = bars.of_step[step]
+    is_pickup = bars.positions[step] >= bars.lengths[step] / 2
+    if is_pickup:
+        return step, bar + 1
+    return bars.firsts[bar], bar
 
 
 def analyse(
     harmony: Harmony, song: Song, chart: Chart | None = None, hindsight: bool = False
 ) -> SongAnalysis:
     """With `hindsight`, the chords are taken from the real bass, as if a chart told them."""
-    if pulse := None if harmony.causal else Pulse.of(song):
+    pulse = None if harmony.causal else Pulse.of(song)
+    if pulse:
         song = pulse.straightened(song)
     grid = harmony.grid(song)
     bars = Bars.of(song, grid)
@@ -153,17 +172,14 @@ def analyse(
     if harmony.causal and not chart:
         may_play = steps > grid.nearest(song.band["start"]).min(initial=len(grid))
     else:
-        # From the start of the beat or bar that the band comes in on, unless that is a pickup.
-        entry = int(grid.within(song.onsets[0]))
-        early = bars.positions[entry] < bars.lengths[entry] / 2
-        may_play = steps >= (bars.firsts[bars.of_step[entry]] if early else entry)
+        first_step, first_bar = _entry(song, grid, bars)
+        may_play = steps >= first_step
 
     parts = [song.band, song.drums]
     if chart:
-        first_bar = bars.of_step[entry] + (not early)
         places = bars.of_step - first_bar + bars.positions / bars.lengths
-        roots, tones, sounds = chart.at(places)
-        may_play &= sounds & (places >= 0)
+        roots, tones, has_chord = chart.at(places)
+        may_play &= has_chord & (places >= 0)
         parts.append(chart.notes(grid.times, places))
     if not harmony.causal:
         bars = replace(bars, twins=bars.twins_by(grid, *parts))
@@ -173,46 +189,68 @@ def analyse(
     elif hindsight:
         chords = _in_hindsight(song, context, grid, bars)
     elif is_melody:
-        sounding = context.signals[:, Map.ALL : Map.ALL + 12]
-        chords = known_chords(grid, *melody.harmonised(song, sounding, grid, bars))
+        roots, tones = melody.harmonised(song, context.pitch_map(Map.ALL), grid, bars)
+        chords = known_chords(grid, roots, tones)
     else:
         chords = _chords(harmony, context, grid, bars)
 
     keys, rows = rows_of(harmony.inputs, context, chords)
-    heard = SongAnalysis(song, grid, bars, grid.times[:-1], chords, keys, rows, may_play)
-    heard = replace(heard, charted=bool(chart) or is_melody, pulse=pulse)
-    if harmony.causal:
-        return heard
-    rhythm = context.signals[:, _RHYTHM_AND_LEADS]
+    analysis = SongAnalysis(
+        song=song,
+        grid=grid,
+        bars=bars,
+        times=grid.times[:-1],
+        chords=chords,
+        keys=keys,
+        rows=rows,
+        may_play=may_play,
+        charted=bool(chart) or is_melody,
+        pulse=pulse,
+    )
+    return analysis if harmony.causal else _with_whole_song(analysis, context)
+
+
+def _with_whole_song(analysis: SongAnalysis, context: Context) -> SongAnalysis:
+    """With what a causal model cannot know."""
     return replace(
-        heard,
-        times=grid.as_played(song.onsets),
-        rows=np.concatenate([rows, _form(heard, rhythm)], 1),
-        profile=_profile(heard, context),
-        texture=Activity(rhythm[:, :3], rhythm[:, 3:], context.signals[:, :12].copy()),
+        analysis,
+        times=analysis.grid.as_played(analysis.song.onsets),
+        rows=np.concatenate([analysis.rows, _form(analysis, context.signals)], 1),
+        profile=_profile(analysis, context),
+        texture=Activity(
+            drums=context.signals[:, _DRUM_HITS],
+            onsets=context.signals[:, _ONSETS],
+            struck=context.pitch_map(Map.STRUCK).copy(),
+        ),
     )
 
 
-def _form(heard: SongAnalysis, rhythm: Array) -> Array:
+def _form(analysis: SongAnalysis, signals: Array) -> Array:
     """(steps, _FORM_WIDTH): the band's habit at this place of a bar, and how full the bar is."""
-    song = heard.song
-    bars = heard.bars
-    band, drums = (
-        bars.of_step[heard.grid.within(notes["start"])] for notes in (song.band, song.drums)
-    )
-    parts = np.unique(band * len(song.file.parts) + song.band["part"]) // len(song.file.parts)
-    notes = [np.bincount(some, minlength=len(bars)) for some in (band, drums, parts)]
-    counts = np.stack([*notes, bars.sums(rhythm[:, 0] > 0)], 1)
+    song = analysis.song
+    bars = analysis.bars
+    band_bars = bars.of_step[analysis.grid.within(song.band["start"])]
+    drum_bars = bars.of_step[analysis.grid.within(song.drums["start"])]
+    part_count = len(song.file.parts)
+    part_bars = np.unique(band_bars * part_count + song.band["part"]) // part_count
+
+    # For each bar:
+    notes = np.bincount(band_bars, minlength=len(bars))
+    hits = np.bincount(drum_bars, minlength=len(bars))
+    parts = np.bincount(part_bars, minlength=len(bars))
+    kicks = bars.sums(signals[:, Cue.KICK] > 0)
+    counts = np.stack([notes, hits, parts, kicks], 1)
     levels = (counts / (np.percentile(counts, 75, axis=0) + 0.5)).clip(0, 1.5)
-    silent = counts[:, [0, 1, 3]] == 0
+    silent = np.stack([notes, hits, kicks], 1) == 0
     of_bars = [
         levels,
         silent * (1 - silent.mean(0)),
         np.maximum.accumulate(levels),  # low in an intro
-        np.maximum.accumulate(levels[::-1, 2:])[::-1],
-        bars.sums(rhythm[:, -2:]) / np.diff(bars.firsts)[:, None],
+        np.maximum.accumulate(levels[::-1, 2:])[::-1],  # parts and kicks; low in an outro
+        bars.sums(signals[:, [Lead.DOUBLING, Lead.ONSET]]) / np.diff(bars.firsts)[:, None],
     ]
-    habits = slot_means(rhythm[:, [0, 4, -2, -1]], bars.slots)[bars.slots]
+    rhythm = signals[:, [Cue.KICK, Cue.LOW_ONSET, Lead.DOUBLING, Lead.ONSET]]
+    habits = slot_means(rhythm, bars.slots)[bars.slots]
     return np.concatenate([habits, np.hstack(of_bars)[bars.of_step]], 1, dtype=np.float32)
 
 
@@ -221,28 +259,29 @@ def lone_kicks(profile: Array) -> Array:
     return profile[: SLOTS * _OF_A_SLOT : _OF_A_SLOT] / _KICK_GAIN
 
 
-def _profile(heard: SongAnalysis, context: Context) -> Array:
+def _profile(analysis: SongAnalysis, context: Context) -> Array:
     """What a groove is chosen by: the band's bar on average, its instruments and its pace."""
-    song = heard.song
-    bars = heard.bars
-    chords = heard.chords
+    song = analysis.song
+    bars = analysis.bars
+    chords = analysis.chords
     steps = context.rows[:, None]
-    keys = heard.keys[:, [Role.ROOT, Role.RUNNER_UP, Role.FIFTH, Role.THIRD]]
+    keys = analysis.keys[:, [Role.ROOT, Role.RUNNER_UP, Role.FIFTH, Role.THIRD]]
+    triad = analysis.keys[:, [Role.ROOT, Role.FIFTH, Role.THIRD]]
     # Under a band with no rhythm of its own, the kick is all there is to go by.
     stillness = np.exp(-6 * context.signals[:, Cue.ONSET].mean())
     columns = [
         _KICK_GAIN * stillness * context.signals[:, [Cue.KICK]],
-        context.signals[:, [*_RHYTHM_AND_LEADS, Cue.PERCUSSION]],
+        context.signals[:, [*_RHYTHM, Cue.PERCUSSION]],
         context.signals[steps, Doubled.STRUCK + keys],
-        2 * chords.scores[steps, keys[:, [0, 2, 3]]],
+        2 * chords.scores[steps, triad],
         chords.since[:, None] == 0,
     ]
     values = np.concatenate(columns, 1)
     programs = np.array([part.program for part in song.file.parts])[song.band["part"]]
-    families = np.bincount(programs // 4, minlength=32) / max(len(song.band), 1)
-    kit = np.bincount(song.drums["pitch"], minlength=128)[35:83] / max(len(song.drums), 1)
+    families = np.bincount(programs // 4, minlength=_FAMILIES) / max(len(song.band), 1)
+    kit = np.bincount(song.drums["pitch"], minlength=128)[_DRUM_KEYS] / max(len(song.drums), 1)
     tempo = context.clock[:, -1].mean()
-    swing = heard.grid.swung.mean()
+    swing = analysis.grid.swung.mean()
     blocks = [
         slot_means(values, bars.slots)[:SLOTS].ravel(),
         2 * values.mean(0),

@@ -29,7 +29,7 @@ class Cue(IntEnum):
 
     ONSET = 72
     LOW_ONSET = auto()  # how near the new notes are to the lowest one sounding
-    STRUCK_SHARE = auto()
+    STRUCK_FRACTION = auto()  # of the sounding notes
     CHORD_ONSET = auto()
     ROOT_MOVES = auto()
     CHORD_MOVES = auto()
@@ -64,7 +64,7 @@ _DEPTH = np.exp(-np.arange(128) / 10).astype(np.float32)  # by semitones above t
 
 
 @rt.compiled(nogil=True)
-def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
+def fill_frames(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
     """Fill `frames[1:]`, which are zero, going on from `frames[0]`.
 
     The others are (steps, 128): velocities of new notes and drum hits, and what is sounding.
@@ -85,28 +85,30 @@ def hear(frames: Array, struck: Array, sounding: Array, drums: Array) -> None:
                 now[DRUM_CUES[pitch]] = max(now[DRUM_CUES[pitch]], 0.5 + drums[t, pitch] / 254)
             if not (sounding[t, pitch] or struck[t, pitch]):
                 continue
+            key = pitch % 12
             if lowest < 0:
                 lowest = pitch
                 now[Map.CHORD : Map.LOWEST_STRUCK] = 0
-                now[Map.LOWEST + pitch % 12] = 1
+                now[Map.LOWEST + key] = 1
             voices += 1
             depth = _DEPTH[pitch - lowest]
-            name = pitch % 12
-            now[Map.CHORD + name] = min(now[Map.CHORD + name] + depth, 1.5)
-            now[Map.ALL + name] = min(now[Map.ALL + name] + 0.5, 1.5)
+            now[Map.CHORD + key] = min(now[Map.CHORD + key] + depth, 1.5)
+            now[Map.ALL + key] = min(now[Map.ALL + key] + 0.5, 1.5)
             if struck[t, pitch]:
                 if not new:
                     now[Map.LOWEST_STRUCK : Map.ROOT] = 0
-                    now[Map.LOWEST_STRUCK + name] = now[Cue.ONSET] = 1
+                    now[Map.LOWEST_STRUCK + key] = 1
+                    now[Cue.ONSET] = 1
                     now[Cue.LOW_ONSET] = depth
                 new += 1
-                now[Map.STRUCK + name] = max(now[Map.STRUCK + name], depth)
+                now[Map.STRUCK + key] = max(now[Map.STRUCK + key], depth)
                 now[Cue.LOUDNESS] = max(now[Cue.LOUDNESS], struck[t, pitch] / 127)
         if lowest < 0:
             continue
+
         now[Cue.SOUNDING] = 1
         now[Cue.VOICES] = min(voices - 1, 5) / 3
-        now[Cue.STRUCK_SHARE] = new / voices
+        now[Cue.STRUCK_FRACTION] = new / voices
         now[Cue.CHORD_ONSET] = min(max(new - 1, 0), 3) / 2
         now[Cue.ROOT_MOVES] = 1 - before[Map.LOWEST + lowest % 12]
         for step in range(12):  # from the lowest note up, so that rounding is the same in any key
@@ -130,12 +132,13 @@ def _mark(roll: Array, starts: Array, ends: Array, pitches: Array, values: Array
 
 
 def rolls_of(song: Song, grid: Grid) -> tuple[Array, Array, Array]:
-    """The last three arguments of `hear`."""
+    """The piano rolls (steps, 128) that `fill_frames` takes: struck, sounding and drums."""
     struck, sounding, drums = np.zeros((3, len(grid), 128), np.uint8)
     for roll, notes in ((struck, song.band), (drums, song.drums)):
         starts = grid.nearest(notes["start"])
         _mark(roll, starts, starts + 1, notes["pitch"].copy(), notes["velocity"].copy())
-    starts, ends = (grid.nearest(song.band[edge]) for edge in ("start", "end"))
+    starts = grid.nearest(song.band["start"])
+    ends = grid.nearest(song.band["end"])
     _mark(sounding, starts, ends, song.band["pitch"].copy(), np.ones(len(starts), int))
     return struck, sounding, drums
 
@@ -143,5 +146,5 @@ def rolls_of(song: Song, grid: Grid) -> tuple[Array, Array, Array]:
 def frames_of(song: Song, grid: Grid) -> Array:
     """(steps, WIDTH)."""
     frames = np.zeros((len(grid) + 1, WIDTH), np.float32)
-    hear(frames, *rolls_of(song, grid))
+    fill_frames(frames, *rolls_of(song, grid))
     return frames[1:]

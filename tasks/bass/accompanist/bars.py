@@ -37,7 +37,8 @@ def slot_means(values: Array, slots: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Bars:
-    """
+    """Where each step lies in its bar.
+
     Attributes:
         of_step: (steps,) the bar of each.
         firsts: (bars + 1,) each bar's first step, and then the number of steps.
@@ -61,8 +62,14 @@ class Bars:
         is_first = np.diff((times - positions).round(2), prepend=np.nan) != 0
         firsts = np.append(np.flatnonzero(is_first), len(grid))
         slots = slots_at(positions, lengths, beats, grid.swung)
-        alone = np.arange(len(firsts) - 1)
-        return cls(is_first.cumsum() - 1, firsts, positions.round(3), lengths, slots, alone)
+        return cls(
+            of_step=is_first.cumsum() - 1,
+            firsts=firsts,
+            positions=positions.round(3),
+            lengths=lengths,
+            slots=slots,
+            twins=np.arange(len(firsts) - 1),
+        )
 
     def __len__(self) -> int:
         return len(self.twins)
@@ -75,11 +82,19 @@ class Bars:
             codes = np.unique(128 * midi.steps_of(notes) + notes["pitch"])
             edges = np.append(codes.searchsorted(128 * starts), len(codes))
             codes -= 128 * np.repeat(starts, np.diff(edges))
-            contents.append([some.tobytes() for some in np.split(codes, edges[1:-1])])
-        steps = [some.tobytes() for some in np.split(self.positions, self.firsts[1:-1])]
-        seen: dict[tuple[bytes, ...], int] = {}
-        keys = enumerate(zip(steps, *contents, strict=True))
-        return np.array([seen.setdefault(key, bar) if any(key[1:]) else bar for bar, key in keys])
+            contents.append([bar.tobytes() for bar in np.split(codes, edges[1:-1])])
+        layouts = [bar.tobytes() for bar in np.split(self.positions, self.firsts[1:-1])]
+        first_with: dict[tuple[bytes, ...], int] = {}
+        twins = np.arange(len(layouts))
+        for bar, (layout, *content) in enumerate(zip(layouts, *contents, strict=True)):
+            if any(content):  # a silent bar has no twin
+                twins[bar] = first_with.setdefault((layout, *content), bar)
+        return twins
+
+    @property
+    def halves(self) -> Array:
+        """(steps,) the number of each step's half bar."""
+        return 2 * self.of_step + (self.positions >= self.lengths / 2)
 
     @cached_property
     def sources(self) -> Array:

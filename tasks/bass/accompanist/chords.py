@@ -59,13 +59,17 @@ def _best_path(scores: Array, costs: Array, anchor: int) -> Array:
 
 def steady_roots(scores: Array, grid: Grid, bars: Bars, anchor: int) -> Array:
     """Roots that follow scores (steps, 12), and would rather change on a strong beat."""
-    on = [bars.positions % period == 0 for period in (1024, 8, 4, 2)]
-    weights = np.select(on[2:], [1.5, 1], 0.5) * np.diff(grid.times)
-    return _best_path(scores * weights[:, None], np.select(on, [0.3, 0.6, 1, 1], 1.3), anchor)
+    on_bar = bars.positions == 0
+    on_half = bars.positions % 8 == 0
+    on_quarter = bars.positions % 4 == 0
+    on_eighth = bars.positions % 2 == 0
+    weights = np.select([on_quarter, on_eighth], [1.5, 1], 0.5) * np.diff(grid.times)
+    costs = np.select([on_bar, on_half, on_eighth], [0.3, 0.6, 1], 1.3)
+    return _best_path(scores * weights[:, None], costs, anchor)
 
 
 def plain_scores(roots: Array, tones: Array) -> Array:
-    """Scores for chords that are known, and need not be heard."""
+    """Scores (steps, 12) for chords that are given, in place of the harmony network's."""
     scores = (_LIKELY * tones.clip(max=1) ** 2).astype(np.float32)
     steps = np.arange(len(roots))
     scores[steps, (roots + 7) % 12] *= 1.5
@@ -74,7 +78,8 @@ def plain_scores(roots: Array, tones: Array) -> Array:
 
 
 class Chords(NamedTuple):
-    """
+    """A song's harmony, step by step.
+
     Attributes:
         scores: (steps, 12) the chance that a bass note has each pitch class.
         tones: (steps, 12) how much each belongs to the chord, and less so to the key.
@@ -105,6 +110,7 @@ class Chords(NamedTuple):
         )
 
     def unforeseen(self) -> Self:
+        """As a live player knows them: with no next chord."""
         return self._replace(next_roots=self.roots, until=np.full(len(self.roots), np.inf))
 
     def roles(self) -> tuple[Array, Array]:
@@ -114,6 +120,7 @@ class Chords(NamedTuple):
 
 @rt.compiled(nogil=True)
 def _either(tones: Array, usual: int, other: int, odds: float) -> int:
+    """The `usual` pitch class, unless the `other`'s weight times `odds` is greater."""
     return other % 12 if odds * tones[other % 12] > tones[usual % 12] else usual % 12
 
 
@@ -127,15 +134,17 @@ def _roles(
         root = roots[t]
         goal = next_roots[t]
         scale = tones[t]
-        other = (root + 7) % 12
+        runner_up = (root + 7) % 12
         for interval in range(1, 12):
-            if scores[t, (root + interval) % 12] > scores[t, other]:
-                other = (root + interval) % 12
-        keys[t] = (
+            if scores[t, (root + interval) % 12] > scores[t, runner_up]:
+                runner_up = (root + interval) % 12
+        is_root_beaten = scores[t, runner_up] > scores[t, root]
+        altered_fifth = _either(scale, root + 6, root + 8, 0.7)
+        keys[t] = (  # in the order of `Role`
             root,
-            other if scores[t, other] > scores[t, root] else root,
-            other,
-            _either(scale, root + 7, _either(scale, root + 6, root + 8, 0.7), 0.3),
+            runner_up if is_root_beaten else root,
+            runner_up,
+            _either(scale, root + 7, altered_fifth, 0.3),
             _either(scale, root + 4, root + 3, 0.8),
             _either(scale, root + 2, root + 1, 0.8),
             _either(scale, root + 5, root + 6, 0.8),
@@ -149,6 +158,8 @@ def _roles(
         for role in range(ROLES):
             rows[t, role] = 2 * scores[t, keys[t, role]]
             rows[t, ROLES + role] = scale[keys[t, role]]
+
+        # How far off the last change and the next are, and by what interval the root will move.
         move = (goal - root) % 12
         near = np.exp(-until[t] / 4)
         change = rows[t, 2 * ROLES :]
@@ -158,5 +169,5 @@ def _roles(
         change[7:12] *= near
         change[12] = near
         change[13] = np.exp(-since[t] / 4)
-        change[14] = scores[t, other] > scores[t, root]
+        change[14] = is_root_beaten
     return keys, rows

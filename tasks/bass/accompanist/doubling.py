@@ -4,6 +4,8 @@ A network without memory judges each note by its part and its surroundings. All 
 relative, so the judgement is the same in every key.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy import ndarray as Array
@@ -16,10 +18,24 @@ from tasks.bass.accompanist.grid import Grid
 from tasks.bass.song import Song
 
 INPUTS = 93
-OUTPUTS = 3  # the bass strikes this pitch class here; is on it; strikes anything
+OUTPUTS = 3
+_STRIKES_IT = 0  # the output for whether the bass strikes this note's pitch class here
+_IS_ON_IT = 1
+_STRIKES_ANY = 2
 
 _FAMILIES = np.eye(32, dtype=np.float32)  # of four General MIDI programs each
 _FORGOTTEN = 16  # steps after its last note, at which a bass has stopped playing
+_KICK_KEYS = slice(35, 37)
+
+
+class _InPart(NamedTuple):
+    """For each note, how it stands in its own part. Intervals are in semitones."""
+
+    is_lowest: Array  # of the part's chord
+    chord_size: Array
+    spacing: Array  # to the next note of that chord
+    arrival: Array  # the move by which the part's lowest line comes to it
+    departure: Array
 
 
 def steps_of(song: Song, grid: Grid) -> Array:
@@ -44,7 +60,7 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
         """Over the lowest notes of the part's chords."""
         return (np.bincount(part, values * is_lowest) / np.bincount(part, is_lowest))[part]
 
-    kick = drums[step, 35:37].max(1) > 0
+    kick = drums[step, _KICK_KEYS].max(1) > 0
     position = bars.positions[step]
     length = np.log2((song.band["end"] - song.band["start"]).clip(0.25, 32)) / 3
     low, middle, high = np.sort(pitch)[(np.array([0.03, 0.5, 0.95]) * len(pitch)).astype(int)]
@@ -78,9 +94,20 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
         np.bincount(step)[step] / 6,
         voices / 8,
     ]
-    habits = [height == 0, kick, position == 0, position % 2 == 0, gap / 8]
-    habits += [arrival == 0, np.isin(abs(arrival), (1, 2)), abs(arrival) > 4]
-    habits += [spacing == 7, spacing == 12, chord[:, 5], chord[:, 7]]
+    habits = [
+        height == 0,
+        kick,
+        position == 0,
+        position % 2 == 0,
+        gap / 8,
+        arrival == 0,
+        np.isin(abs(arrival), (1, 2)),
+        abs(arrival) > 4,
+        spacing == 7,
+        spacing == 12,
+        chord[:, 5],
+        chord[:, 7],
+    ]
     whole_part = [
         line / 12,
         (line - line.min()) / 12,
@@ -116,9 +143,7 @@ def _surroundings(roll: Array, steps: Array, pitches: Array) -> tuple[Array, Arr
     return height, gap, voices, chord
 
 
-def _within_parts(part: Array, step: Array, pitch: Array) -> tuple[Array, ...]:
-    """For each note: whether it is the lowest of its part's chord, that chord's size, the interval
-    to its next note, and the moves by which the part's lowest line comes and goes."""
+def _within_parts(part: Array, step: Array, pitch: Array) -> _InPart:
     order = np.lexsort((pitch, step, part))
     first = (np.diff(part[order], prepend=-1) != 0) | (np.diff(step[order], prepend=-1) != 0)
     chord = first.cumsum() - 1
@@ -128,42 +153,47 @@ def _within_parts(part: Array, step: Array, pitch: Array) -> tuple[Array, ...]:
     size[order] = np.bincount(chord)[chord]
     spacing[order[:-1]] = np.where(first[1:], 0, np.diff(pitch[order]))
     line = order[first]
-    arrival[line[1:]] = departure[line[:-1]] = np.diff(pitch[line])
-    return is_lowest, size, spacing, arrival, departure
+    moves = np.diff(pitch[line])
+    arrival[line[1:]] = moves
+    departure[line[:-1]] = moves
+    return _InPart(is_lowest, size, spacing, arrival, departure)
 
 
 def targets(song: Song, grid: Grid, steps: Array, pitches: Array) -> tuple[Array, Array]:
     """(the band's notes, OUTPUTS), and whether the bass, with these notes, was playing by then."""
-    own = steps_of(song, grid)
-    latest = steps.searchsorted(own, "right") - 1
-    together = steps[latest] == own
+    band_steps = steps_of(song, grid)
+    latest = steps.searchsorted(band_steps, "right") - 1
+    together = steps[latest] == band_steps
     alike = (pitches[latest] - song.band["pitch"]) % 12 == 0
-    playing = (latest >= 0) & (own - steps[latest] < _FORGOTTEN)
+    playing = (latest >= 0) & (band_steps - steps[latest] < _FORGOTTEN)
     return np.stack([together & alike, alike, together], 1).astype(np.float32), playing
 
 
 @rt.compiled(nogil=True)
-def _maps(count: int, starts: Array, ends: Array, pitches: Array, chances: Array) -> tuple:
+def _maps(
+    count: int, starts: Array, ends: Array, pitches: Array, chances: Array
+) -> tuple[Array, Array, Array, Array]:
+    """From the notes' `chances` (notes, OUTPUTS), three maps (count, 12) and onsets (count,)."""
     struck = np.zeros((count, 12), np.float32)
     sounding = np.zeros((count, 12), np.float32)
     onset = np.zeros(count, np.float32)
     for n in range(len(starts)):
         start = starts[n]
-        name = pitches[n] % 12
-        struck[start, name] = max(struck[start, name], chances[n, 0])
-        onset[start] = max(onset[start], chances[n, 2])
+        key = pitches[n] % 12
+        struck[start, key] = max(struck[start, key], chances[n, _STRIKES_IT])
+        onset[start] = max(onset[start], chances[n, _STRIKES_ANY])
         for t in range(start, min(max(ends[n], start + 1), count)):
-            sounding[t, name] = max(sounding[t, name], chances[n, 1])
+            sounding[t, key] = max(sounding[t, key], chances[n, _IS_ON_IT])
     ringing = sounding.copy()
     for t in range(1, count):
         fade = 0.8 if sounding[t].max() > 0 else 1.0
-        for name in range(12):
-            faded = ringing[t - 1, name] * fade
-            ringing[t, name] = max(ringing[t, name], faded if faded > 1e-6 else 0)
+        for key in range(12):
+            faded = ringing[t - 1, key] * fade
+            ringing[t, key] = max(ringing[t, key], faded if faded > 1e-6 else 0)
     return struck, sounding, ringing, onset
 
 
-def _shares(values: Array) -> Array:
+def _relative(values: Array) -> Array:
     return values / (values.max(1, keepdims=True) + 0.1)
 
 
@@ -179,9 +209,10 @@ def signals(network: rt.ESN, song: Song, grid: Grid, bars: Bars) -> Array:
         song.band["pitch"].copy(),
         2 * chances.clip(0, 1),
     )
-    halves = 2 * bars.of_step + (bars.positions >= bars.lengths / 2)
+    halves = bars.halves
     half_bar = run_means(sounding, halves)
     bar = run_means(sounding, bars.of_step)
+    whole_song = run_means(sounding**2, np.zeros_like(halves))
     blocks = [
         struck,
         sounding,
@@ -192,7 +223,7 @@ def signals(network: rt.ESN, song: Song, grid: Grid, bars: Bars) -> Array:
         bar,
         ringing[halves.searchsorted(halves)],
         ringing[bars.firsts[bars.of_step]],
-        *map(_shares, (struck, ringing, half_bar, bar, run_means(sounding**2, 0 * halves))),
+        *map(_relative, (struck, ringing, half_bar, bar, whole_song)),
         np.stack([struck.max(1), sounding.max(1), onset], 1),
     ]
     return np.concatenate(blocks, 1)

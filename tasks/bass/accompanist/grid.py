@@ -10,7 +10,8 @@ from tasks.bass.song import Song
 
 _DIVISIONS = np.array([4, 6, 8])  # of a quarter note; 6 has the triplets and the swing
 _MISS = 0.2  # sixteenths by which a note is off a grid, and not just played by a human
-_NEIGHBOURS = np.hanning(11)
+_PENALTIES = np.array([0, 0.12, 0.2])  # of each division, in missed notes for each note
+_NEIGHBOURS = np.hanning(11)  # weights of the quarter notes around one
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,16 @@ class Grid:
         for division in _DIVISIONS:
             error = abs((starts * division / 4 + 0.5) % 1 - 0.5) * 4 / division
             # A finer grid has to fit more closely, or it would win on sloppy playing.
-            missed = np.bincount(quarter, error > (_MISS if division == 4 else _MISS / 2), count)
+            tolerance = _MISS if division == 4 else _MISS / 2
+            missed = np.bincount(quarter, error > tolerance, count)
             around = np.convolve(missed, _NEIGHBOURS)[5:-5] / _NEIGHBOURS.sum()
             misses.append(missed + around)
         notes = np.bincount(quarter, minlength=count)
-        penalty = np.array([0, 0.12, 0.2])[:, None] * (notes + 4)
+        penalty = _PENALTIES[:, None] * (notes + 4)
         divisions = _DIVISIONS[(misses + penalty).argmin(0)]
         part = np.arange(divisions.sum()) - np.repeat(divisions.cumsum() - divisions, divisions)
-        times = 4 * (
-            np.repeat(np.arange(count), divisions) + part / np.repeat(divisions, divisions)
-        )
+        quarters = np.repeat(np.arange(count), divisions)
+        times = 4 * (quarters + part / np.repeat(divisions, divisions))
         return cls(np.append(times[times < song.steps], song.steps))
 
     def __len__(self) -> int:

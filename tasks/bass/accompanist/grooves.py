@@ -26,33 +26,37 @@ from tasks.bass.accompanist.styles import style_of
 from tasks.bass.style import STYLES, Style
 from tasks.midi import Notes
 
-_CHARACTER = [Output.ROLE + role for role in (Role.ROOT, Role.FIFTH, Role.THIRD, Role.SECOND)]
-_CHARACTER += [Output.ABOVE, Output.MOVE, Output.STEP]
+_CHARACTER = [
+    *(Output.ROLE + role for role in (Role.ROOT, Role.FIFTH, Role.THIRD, Role.SECOND)),
+    Output.ABOVE,
+    Output.MOVE,
+    Output.STEP,
+]
 _NEIGHBOURS = -2, -1, 1, 2
 WIDTH = Output.PLAYING - Output.NOTE + len(_NEIGHBOURS) + 2 * len(_CHARACTER) + 1
 
 _SHARPNESS = 2
-_LONE_KICK = 0.35
-_GUESS_ALPHA = 0.6
+_LONE_KICK = 0.35  # the value of `lone_kicks` from which the bass joins the kick
+_GUESS_ALPHA = 0.6  # the guesser's ridge, over the square root of the number of songs
 _THINNED = 0.5  # what a song counts for with a thinner band
 _GROOVES_A_SONG = 12  # that takes go through
 _VARIATION = 0.1  # of a chance, at temperature 1
 
 
-def measured(targets: Array, heard: SongAnalysis) -> Array:
+def measured(targets: Array, analysis: SongAnalysis) -> Array:
     """The groove of a real line, over the bars in which it plays."""
     playing = targets[:, Output.PLAYING] > 0
-    return slot_means(targets[playing], heard.bars.slots[playing])
+    return slot_means(targets[playing], analysis.bars.slots[playing])
 
 
-def of_line(line: Notes, heard: SongAnalysis) -> Array | None:
+def of_line(line: Notes, analysis: SongAnalysis) -> Array | None:
     """None if it has no note while the band plays."""
-    played = Played.of(line, heard.grid)
-    return measured(played.targets(heard), heard) if len(played.steps) else None
+    played = Played.of(line, analysis.grid)
+    return measured(played.targets(analysis), analysis) if len(played.steps) else None
 
 
 def inputs(table: Array) -> Array:
-    """(SLOTS + 1, WIDTH): what the network hears of a groove, in each slot."""
+    """(SLOTS + 1, WIDTH): the network's inputs for a groove, in each slot."""
     notes = table[:, [Output.NOTE]]
     around = [np.append(np.roll(notes[:SLOTS], -shift), 0) for shift in _NEIGHBOURS]
     usual = table[:SLOTS].mean(0)
@@ -75,8 +79,8 @@ class SongGroove(NamedTuple):
     is_whole: bool  # or else it is the song before, with a thinner band
 
     @classmethod
-    def of(cls, table: Array, heard: SongAnalysis, is_whole: bool = True) -> Self:
-        return cls(table, heard.profile, style_of(table, heard.song), is_whole)
+    def of(cls, table: Array, analysis: SongAnalysis, is_whole: bool = True) -> Self:
+        return cls(table, analysis.profile, style_of(table, analysis.song), is_whole)
 
 
 def _points(tables: Array) -> Array:
@@ -92,10 +96,13 @@ def _clusters(tables: Array, songs: int, fewest: int) -> Array:
         return np.zeros(len(tables), int)
     with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped here
         centres, labels = kmeans2(points, count, iter=20, minit="++", seed=0)
-    while (sizes := np.bincount(labels, minlength=len(centres))).min() < fewest:
+    sizes = np.bincount(labels, minlength=len(centres))
+    while sizes.min() < fewest:
         centres = np.delete(centres, sizes.argmin(), 0)
-        labels = vq(points, centres)[0]
-    return (-sizes).argsort(kind="stable").argsort()[labels]
+        labels, _ = vq(points, centres)
+        sizes = np.bincount(labels, minlength=len(centres))
+    ranks = (-sizes).argsort(kind="stable").argsort()
+    return ranks[labels]
 
 
 def _sharpened(table: Array) -> Array:
@@ -110,7 +117,8 @@ def _sharpened(table: Array) -> Array:
 
 @dataclass(frozen=True)
 class Grooves:
-    """
+    """The grooves that a model has learned, and how it chooses among them.
+
     Attributes:
         styles: the style that each groove belongs to. Within one, the commonest comes first.
         tables: (grooves, SLOTS + 1, OUTPUTS).
@@ -139,7 +147,8 @@ class Grooves:
         styles = []
         means = []
         for style in STYLES:
-            if len(tables := np.array(members[style], float)) >= fewest:
+            tables = np.array(members[style], float)
+            if len(tables) >= fewest:
                 labels = _clusters(tables, songs, fewest)
                 for label in np.unique(labels):
                     styles.append(style)
@@ -149,33 +158,34 @@ class Grooves:
 
     def named(self, name: str) -> str:
         """The style that a user means."""
-        known = [*dict.fromkeys(self.styles)]
+        known = list(dict.fromkeys(self.styles))
+        letters = "".join(filter(str.isalpha, name.lower()))
         for style in known:
-            if "".join(filter(str.isalpha, name.lower())) == style.replace("-", ""):
+            if letters == style.replace("-", ""):
                 return style
         raise ValueError(f"there is no style {name!r}; this model has {', '.join(known)}")
 
     def choose(self, style: Style, profile: Array | None, lean: float) -> tuple[str | None, Array]:
         """A style's name and a table for this take. Each seed has the groove that suits next best.
 
-        Seed 0, with no style asked for, has the table that the band suggests, moved by a share
+        Seed 0, with no style asked for, has the table that the band suggests, moved by a fraction
         `lean` toward the nearest groove. That blend has no name.
         """
-        ranked = [*range(len(self.styles))]
+        ranked = list(range(len(self.styles)))
         expected = np.zeros((SLOTS + 1, OUTPUTS))  # which the network takes for "unknown"
         if self.guesser and profile is not None:
             guess = self.guesser(torch.from_numpy(profile)).numpy(force=True)
             expected[:SLOTS] = guess.reshape(SLOTS, OUTPUTS)
             expected[:SLOTS] = _on_the_kick(expected[:SLOTS], lone_kicks(profile))
             ranked = self._ranked(expected)
-        take = (style.seed or 0) if style.temperature else 0
+        take = style.seed if style.seed and style.temperature else 0
         if style.name is not None:
             options = self._of_style(self.named(style.name), ranked)
         elif profile is None:
             return None, expected
         elif not take:
-            share = min(lean * style.temperature, 1)
-            blend = (1 - share) * expected + share * self.tables[ranked[0]]
+            fraction = min(lean * style.temperature, 1)
+            blend = (1 - fraction) * expected + fraction * self.tables[ranked[0]]
             return None, varied(blend, style, take)
         else:
             options = self._one_of_each_style_first(ranked)[:_GROOVES_A_SONG]
@@ -185,10 +195,13 @@ class Grooves:
     def _of_style(self, name: str, ranked: list[int]) -> list[int]:
         """Whoever names a style wants a typical groove of it, as well as one that suits."""
         suiting = [n for n in ranked if self.styles[n] == name]
-        # Averaging can wash out the very trait that a groove's songs were named for.
-        return sorted(
-            suiting, key=lambda n: (style_of(self.tables[n]) != name, suiting.index(n) + n)
-        )
+
+        def cost(number: int) -> tuple[bool, int]:
+            # Averaging can wash out the very trait that a groove's songs were named for.
+            is_washed_out = style_of(self.tables[number]) != name
+            return is_washed_out, suiting.index(number) + number  # commoner ones have low numbers
+
+        return sorted(suiting, key=cost)
 
     def _ranked(self, expected: Array) -> list[int]:
         """By how far the guess leans their way; the nearest would always be the blandest."""
@@ -219,9 +232,8 @@ def _guesser(samples: Sequence[SongGroove]) -> rt.Ridge:
     tables = torch.from_numpy(np.array([sample.table[:SLOTS].ravel() for sample in samples]))
     weights = torch.tensor([1 if sample.is_whole else _THINNED for sample in samples])
     alpha = np.sqrt(len(samples)) * _GUESS_ALPHA
-    return rt.Ridge(PROFILE_WIDTH, tables.shape[1], alpha=alpha).fit(
-        profiles, tables, weights=weights
-    )
+    guesser = rt.Ridge(PROFILE_WIDTH, tables.shape[1], alpha=alpha)
+    return guesser.fit(profiles, tables, weights=weights)
 
 
 def varied(table: Array, style: Style, take: int) -> Array:
@@ -230,7 +242,8 @@ def varied(table: Array, style: Style, take: int) -> Array:
     The first take is varied only above temperature 1.
     """
     rng = np.random.default_rng(take)
-    spread = _VARIATION * np.clip(style.temperature - (not take), 0, 5)
+    heat = style.temperature if take else style.temperature - 1
+    spread = _VARIATION * np.clip(heat, 0, 5)
     table = table * rng.lognormal(-(spread**2) / 2, spread, (SLOTS + 1, 1))
     roles = table[:, Output.ROLE : Output.ECHO]
     roles *= rng.lognormal(-(spread**2) / 2, spread, roles.shape)

@@ -30,6 +30,8 @@ def candidates(inputs: Inputs, context: Context) -> tuple[Array, Array]:
 
 
 class Harmony(NamedTuple):
+    """The network that scores pitch classes, and that of `doubling`, which feeds it."""
+
     esn: rt.ESN
     inputs: Inputs
     doubling: rt.ESN | None = None
@@ -42,7 +44,9 @@ class Harmony(NamedTuple):
         return Grid.straight(song) if self.causal else Grid.following(song)
 
     def context(self, song: Song, grid: Grid, bars: Bars) -> Context:
-        doubled = self.doubling and doubling.signals(self.doubling, song, grid, bars)
+        doubled = None
+        if self.doubling is not None:
+            doubled = doubling.signals(self.doubling, song, grid, bars)
         return Context.of(song, grid, self.causal, doubled)
 
     def rank(self, context: Context) -> tuple[Array, Array]:

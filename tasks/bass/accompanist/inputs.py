@@ -1,5 +1,6 @@
-"""What each network listens to, with the whole song at hand and with only the past."""
+"""The inputs of each network, with the whole song at hand and with only the past."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,27 +39,35 @@ def _chord(steps: int) -> list[Tap]:
     ]
 
 
-def _roots(above: tuple[int, ...] | range, *places: dict[str, int]) -> list[Tap]:
-    return [tap for place in places for tap in intervals(Tap(Map.ROOT)._replace(**place), above)]  # type: ignore[arg-type]
+def _roots(
+    above: Sequence[int], span: Span | None = None, steps: int = 0, bars: int = 0
+) -> list[Tap]:
+    return intervals(Tap(Map.ROOT, span, steps, bars), above)
 
 
 WHOLE_SONG = Inputs(
-    False,
-    tap_table(
+    causal=False,
+    shortlist=tap_table(
         [Tap(Map.ROOT), Tap(Map.ROOT), Tap(Map.ALL), Tap(Map.ROOT, steps=1)]
         + [Tap(Map.ROOT, span) for span in (Span.BAR, Span.NEXT_BAR, Span.SONG, Span.SONG)]
     ),
-    tap_table(
+    harmony=tap_table(
         _chord(0)
-        + _roots(_FIFTH, {"steps": 1}, {"steps": 2}, {"span": Span.PAST_BEAT})
-        + _roots((0,), {"steps": -1}, {"steps": -2}, {"steps": 4}, {"steps": -4})
-        + _roots(_FIFTH, {"span": Span.PAST_BAR}, {"span": Span.NEXT_BAR})
-        + _roots(_FIFTH, {"span": Span.PAST_PHRASE}, {"span": Span.NEXT_PHRASE})
-        + _roots(_TRIAD, {"span": Span.NEXT_BEAT}, {"span": Span.HALF_BAR}, {"span": Span.BAR})
-        + _roots(_ALL, {"span": Span.SONG})
+        + _roots(_FIFTH, steps=1)
+        + _roots(_FIFTH, steps=2)
+        + _roots(_FIFTH, Span.PAST_BEAT)
+        + [Tap(Map.ROOT, steps=steps) for steps in (-1, -2, 4, -4)]
+        + _roots(_FIFTH, Span.PAST_BAR)
+        + _roots(_FIFTH, Span.NEXT_BAR)
+        + _roots(_FIFTH, Span.PAST_PHRASE)
+        + _roots(_FIFTH, Span.NEXT_PHRASE)
+        + _roots(_TRIAD, Span.NEXT_BEAT)
+        + _roots(_TRIAD, Span.HALF_BAR)
+        + _roots(_TRIAD, Span.BAR)
+        + _roots(_ALL, Span.SONG)
         + [Tap(cue, span) for cue in _TEXTURE for span in (Span.BAR, Span.SONG)]
     ),
-    tap_table(
+    rhythm=tap_table(
         [Tap(cue) for cue in _CUES]
         + [Tap(cue, steps=steps) for cue in _PULSE for steps in (-2, -1, 1, 2)]
         + [Tap(cue, steps=steps) for cue in (Cue.ONSET, Cue.KICK) for steps in (-4, -3, 3, 4)]
@@ -66,7 +75,7 @@ WHOLE_SONG = Inputs(
         + [Tap(cue, span) for cue in _CUES for span in (Span.BAR, Span.SONG)]
         + [Tap(cue, span) for cue in _PULSE for span in (Span.NEXT_BEAT, Span.NEXT_PHRASE)]
     ),
-    tap_table([Tap(Map.STRUCK)]),
+    roles=tap_table([Tap(Map.STRUCK)]),
 )
 
 
@@ -89,7 +98,7 @@ WHOLE_SONG_DOUBLED = WHOLE_SONG._replace(
         + intervals(Tap(Doubled.RINGING), (3, 4, 5, 7, 8, 9))
         + intervals(Tap(Doubled.HALF_BAR), (3, 4, 5, 7))
         + intervals(Tap(Doubled.BAR), (2, 3, 4, 5, 7))
-        + intervals(Tap(Doubled.SONG_SHARE), (5, 7))
+        + intervals(Tap(Doubled.SONG_RELATIVE), (5, 7))
         + intervals(Tap(Doubled.STRUCK), (5, 7))
         + intervals(Tap(Doubled.NEXT_BEAT), (5, 7))
         + [Tap(column, interval=5) for column in (Doubled.ON_HALF_BAR, Doubled.ON_BAR)]
@@ -104,30 +113,31 @@ WHOLE_SONG_DOUBLED = WHOLE_SONG._replace(
 )
 
 PAST_ONLY = Inputs(
-    True,
-    tap_table(
+    causal=True,
+    shortlist=tap_table(
         [Tap(Map.ROOT, steps=-1), Tap(Map.ROOT, steps=-1), Tap(Map.ALL, steps=-1)]
         + [Tap(Map.ROOT, bars=bars) for bars in (-1, -2, -4)]
         + [Tap(Map.ROOT, span, steps=-1) for span in (Span.PAST_BAR, Span.PAST_ALL, Span.PAST_ALL)]
     ),
-    tap_table(
+    harmony=tap_table(
         _chord(-1)
-        + _roots(_FIFTH, {"steps": -2}, {"steps": -3}, {"steps": -8})
-        + _roots(_FIFTH, *({"bars": bars} for bars in (-1, -2, -4, -8)))
-        + _roots((0,), *({"bars": bars, "steps": -1} for bars in (-1, -2, -4, -8)))
-        + _roots(_TRIAD, *({"span": s, "steps": -1} for s in (Span.PAST_BEAT, Span.PAST_BAR)))
-        + _roots(_FIFTH, {"span": Span.PAST_PHRASE, "steps": -1})
-        + _roots(_ALL, {"span": Span.PAST_ALL, "steps": -1})
+        + [tap for steps in (-2, -3, -8) for tap in _roots(_FIFTH, steps=steps)]
+        + [tap for bars in (-1, -2, -4, -8) for tap in _roots(_FIFTH, bars=bars)]
+        + [Tap(Map.ROOT, steps=-1, bars=bars) for bars in (-1, -2, -4, -8)]
+        + _roots(_TRIAD, Span.PAST_BEAT, steps=-1)
+        + _roots(_TRIAD, Span.PAST_BAR, steps=-1)
+        + _roots(_FIFTH, Span.PAST_PHRASE, steps=-1)
+        + _roots(_ALL, Span.PAST_ALL, steps=-1)
         + [Tap(cue, Span.PAST_BAR, steps=-1) for cue in _TEXTURE]
         + [Tap(Cue.ROOT_MOVES, bars=bars) for bars in (-1, -2, -4, -8)]
     ),
-    tap_table(
+    rhythm=tap_table(
         [Tap(cue, steps=-1) for cue in _CUES]
         + [Tap(cue, steps=steps) for cue in _PULSE for steps in (-2, -3, -4, -8)]
         + [Tap(cue, bars=bars) for cue in _PULSE for bars in (-1, -2, -4)]
         + [Tap(cue, steps=-1, bars=-1) for cue in (Cue.LOW_ONSET, Cue.KICK)]
         + [Tap(cue, span, steps=-1) for cue in _CUES for span in (Span.PAST_BAR, Span.PAST_ALL)]
     ),
-    tap_table([Tap(Map.STRUCK, steps=-1), Tap(Map.STRUCK, bars=-1)]),
+    roles=tap_table([Tap(Map.STRUCK, steps=-1), Tap(Map.STRUCK, bars=-1)]),
 )
 LONGEST_MEMORY = 8  # bars

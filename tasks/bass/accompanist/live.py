@@ -16,7 +16,7 @@ from tasks.bass.accompanist.inputs import LONGEST_MEMORY
 from tasks.bass.accompanist.model import Accompanist
 from tasks.bass.accompanist.root_player import RootPlayer
 from tasks.bass.accompanist.stepping import BassNote, GrooveStepper, RootStepper, Sixteenth
-from tasks.bass.chart import Chart
+from tasks.bass.chart import BASS_OCTAVE, CHORD_OCTAVE, CHORD_VELOCITY, Chart
 from tasks.bass.steering import metre_of
 from tasks.bass.style import NO_GROOVES, Style
 
@@ -33,25 +33,27 @@ class _Loop:
     def at(self, step: int) -> Chords | None:
         """None where it has no chord."""
         step %= self._steps
-        return (
-            Chords(*(part[step : step + 1] for part in self._chords))
-            if self._sounds[step]
-            else None
-        )
+        if not self._sounds[step]:
+            return None
+        return Chords(*(field[step : step + 1] for field in self._chords))
 
     def sounding(self, step: int) -> list[int]:
+        """The pitches of its chord, as a piano would play them."""
         step %= self._steps
-        tones = 60 + np.flatnonzero(self._tones[step] >= 1)
-        return [48 + self._chords.roots[step], *tones] if self._sounds[step] else []
+        if not self._sounds[step]:
+            return []
+        tones = CHORD_OCTAVE + np.flatnonzero(self._tones[step] >= 1)
+        return [BASS_OCTAVE + self._chords.roots[step], *tones]
 
 
 class LiveBassist:
-    """Plays along with what it has heard so far.
+    """Plays along with what the band has played so far; call `step` on each sixteenth.
 
     Args:
         model: a file from `python -m tasks.bass model=causal`; the shipped one by default.
         metre: beats in a bar, and the note value of a beat.
         tempo: quarter notes a minute.
+        seed, temperature, density: as for `accompany`.
         style: a name, as for `accompany`. Without one, it goes by the band alone.
         chords: a chart or its file, which it plays round and round.
 
@@ -62,6 +64,7 @@ class LiveBassist:
 
     bar: int
     _position: int
+    _stepper: GrooveStepper | RootStepper
 
     def __init__(
         self,
@@ -79,11 +82,10 @@ class LiveBassist:
         if not (isinstance(bassist, Accompanist | RootPlayer) and bassist.harmony.causal):
             raise ValueError(f"{model} was not trained with model=causal, so it cannot play live")
         self._style = Style(seed, temperature, density, style)
-        self._stepper = (
-            GrooveStepper(bassist, self._style)
-            if isinstance(bassist, Accompanist)
-            else RootStepper(bassist, self._style)
-        )
+        if isinstance(bassist, Accompanist):
+            self._stepper = GrooveStepper(bassist, self._style)
+        else:
+            self._stepper = RootStepper(bassist, self._style)
         self.tempo = tempo
         self._chart: Chart | None = None
         self._signals = np.zeros((0, band_frames.WIDTH + context.PAST_WIDTH), np.float32)
@@ -97,6 +99,7 @@ class LiveBassist:
 
     @property
     def metre(self) -> tuple[int, int]:
+        """Beats in a bar, and the note value of a beat."""
         return self._bar // self._beat, 16 // self._beat
 
     @metre.setter
@@ -106,10 +109,11 @@ class LiveBassist:
         self._bar = beats * self._beat
         rows = LONGEST_MEMORY * self._bar + 8
         self._signals = np.pad(self._signals, ((rows, 0), (0, 0)))[-rows:]
-        self._loop = self._chart and _Loop(self._chart, self._bar)
+        self._loop = _Loop(self._chart, self._bar) if self._chart else None
 
     @property
     def position(self) -> int:
+        """The sixteenth of the bar that the next `step` plays, from 0."""
         return self._position
 
     @position.setter
@@ -120,6 +124,7 @@ class LiveBassist:
 
     @property
     def chords(self) -> Chart | None:
+        """The chart that it plays; None if it finds the chords by ear."""
         return self._chart
 
     @chords.setter
@@ -127,11 +132,12 @@ class LiveBassist:
         if chords is not None and isinstance(self._stepper, RootStepper):
             raise ValueError(NO_GROOVES)
         self._chart = chords if chords is None or isinstance(chords, Chart) else Chart.read(chords)
-        self._loop = self._chart and _Loop(self._chart, self._bar)
+        self._loop = _Loop(self._chart, self._bar) if self._chart else None
         self.bar = -1 if self._position else 0
 
     @property
     def style(self) -> str | None:
+        """The name of its style; None if it goes by the band alone."""
         return self._style.name
 
     @style.setter
@@ -140,6 +146,7 @@ class LiveBassist:
 
     @property
     def density(self) -> float:
+        """The fraction of its notes that it keeps, or above 1 how many more it plays."""
         return self._style.density
 
     @density.setter
@@ -177,44 +184,66 @@ class LiveBassist:
         """
         if not self.tempo > 0:
             raise ValueError(f"tempo must be above 0, got {self.tempo}")
-        frames = np.zeros((2, band_frames.WIDTH), np.float32)
-        frames[0] = self._signals[-1, : band_frames.WIDTH]
-        new = _roll(struck)
-        held = _roll(dict.fromkeys(sounding, 1))
-        if pedal:
-            held |= self._pedalled
-        self._pedalled = (held > 0) | (new > 0)
-        new[:, : midi.LOWEST_PITCH] = held[:, : midi.LOWEST_PITCH] = 0  # keyswitches
-        self._has_band |= bool(new.any() or held.any())
+        new, held = self._band_rolls(struck, sounding, pedal)
         position = self._position % self._bar
         in_chart = self.bar * self._bar + position
         loop = self._loop if self.bar >= 0 else None
         if loop and not self._has_band and in_chart:
             # Alone with a chart, it imagines the chords; or it would wait for the band to come in.
             held[0, loop.sounding(in_chart - 1)] = 1
-            new[:] = 72 * held * (position == 1)
-        band_frames.hear(frames, new, held, _roll(drums))
+            if position == 1:  # the step before was the downbeat
+                new = CHORD_VELOCITY * held
+        frame = self._add_frame(new, held, _roll(drums))
+
+        if loop:
+            chord = loop.at(in_chart)
+            may_play = chord is not None
+        else:
+            chord = None
+            may_play = bool(frame[band_frames.Cue.FLOOR])  # it waits for the band's first note
+        now = context.Context(
+            signals=self._signals,
+            rows=np.array([len(self._signals)]),
+            bars=np.array([self._bar]),
+            clock=_clock(position, self._bar, self._beat, self.tempo),
+            anchors=context.anchors_of(frame[None]),
+        )
+        self._position = (position + 1) % self._bar
+        if self._position == 0:
+            self.bar += 1
+        band_sounds = bool(frame[band_frames.Cue.SOUNDING])
+        moment = Sixteenth(now, position, self._bar, self._beat, may_play, band_sounds, chord)
+        return self._stepper.step(moment)
+
+    def _band_rolls(
+        self, struck: Mapping[int, int] | None, sounding: Iterable[int], pedal: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The new notes and the held ones, as piano rolls (1, 128)."""
+        new = _roll(struck)
+        held = _roll(dict.fromkeys(sounding, 1))
+        if pedal:
+            held |= self._pedalled
+        self._pedalled = (held > 0) | (new > 0)
+        new[:, : midi.LOWEST_PITCH] = 0  # keyswitches
+        held[:, : midi.LOWEST_PITCH] = 0
+        self._has_band |= bool(new.any() or held.any())
+        return new, held
+
+    def _add_frame(self, new: np.ndarray, held: np.ndarray, drums: np.ndarray) -> np.ndarray:
+        """Shift one step into the signals, and return its frame."""
+        frames = np.zeros((2, band_frames.WIDTH), np.float32)
+        frames[0] = self._signals[-1, : band_frames.WIDTH]
+        band_frames.fill_frames(frames, new, held, drums)
         averages = context.traces(frames[1:, context.AVERAGED].copy(), self._levels)
         self._signals[:-1] = self._signals[1:]
         self._signals[-1] = np.concatenate([frames[1], averages[0]])
-
-        clock = _clock(position, self._bar, self._beat, self.tempo)
-        places = np.array([len(self._signals)]), np.array([self._bar])
-        anchors = context.anchors_of(frames[1:])
-        now = context.Context(self._signals, *places, clock, anchors)
-        chord = loop.at(in_chart) if loop else None
-        # Without a chart, it waits to hear a key.
-        may_play = chord is not None if loop else bool(frames[1, band_frames.Cue.FLOOR])
-        self._position = (position + 1) % self._bar
-        self.bar += not self._position
-        sounds = bool(frames[1, band_frames.Cue.SOUNDING])
-        moment = Sixteenth(now, position, self._bar, self._beat, may_play, sounds, chord)
-        return self._stepper.step(moment)
+        return frames[1]
 
 
 @lru_cache(maxsize=256)
 def _clock(position: int, bar: int, beat: int, tempo: float) -> np.ndarray:
-    return context.clock(*np.array([[position, bar, beat, 15 / tempo]]).T)
+    seconds = 15 / tempo  # of a sixteenth
+    return context.clock(*np.array([[position], [bar], [beat], [seconds]]))
 
 
 def _roll(velocities: Mapping[int, int] | None) -> np.ndarray:

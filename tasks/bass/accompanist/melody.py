@@ -12,6 +12,7 @@ from tasks.bass.song import Song
 
 _RIFF_PROGRAMS = range(24, 40)  # guitars and basses
 _MAJOR_SCALE = np.array([0, 2, 4, 5, 7, 9, 11])
+_TRIAD = np.array([0, 2, 4])  # degrees of a scale
 _HABITS = {0: 0.25, 4: 0.22, 3: 0.15, 5: 0.12, 1: 0.0}  # how readily each degree bears a triad
 _FIT = 0.6  # what a sixteenth of a chord's tone is worth, beside the cost of a change
 
@@ -35,17 +36,17 @@ def harmonised(song: Song, sounding: Array, grid: Grid, bars: Bars) -> tuple[Arr
     tonics = (last + np.arange(12)) % 12  # in a tie, it ends on its tonic
     scales = (tonics[:, None] + _MAJOR_SCALE) % 12
     usage = (sounding > 0).sum(0)
-    fits = usage[scales].sum(1) + usage[scales[:, [0, 2, 4]]].sum(1) / 20
+    fits = usage[scales].sum(1) + usage[scales[:, _TRIAD]].sum(1) / 20
     scale = scales[fits.argmax()]
 
     triads = np.zeros((12, 12), np.float32)
     scores = np.full((len(grid), 12), -1.0)
     stress = np.where(bars.positions % 8 < 4, 1.3, 0.7)
     for degree, habit in _HABITS.items():
-        tones = scale[(degree + np.array([0, 2, 4])) % 7]
-        triads[tones[0], tones] = 1
-        scores[:, tones[0]] = _FIT * (stress * (sounding[:, tones] > 0).any(1) + habit)
+        tones = scale[(degree + _TRIAD) % 7]
+        root = scale[degree]
+        triads[root, tones] = 1
+        scores[:, root] = _FIT * (stress * (sounding[:, tones] > 0).any(1) + habit)
     # A chord lasts for half a bar at least.
-    halves = 2 * bars.of_step + (bars.positions >= bars.lengths / 2)
-    roots = steady_roots(run_means(scores, halves), grid, bars, scale[0])
+    roots = steady_roots(run_means(scores, bars.halves), grid, bars, scale[0])
     return roots, triads[roots] + np.isin(np.arange(12), scale) / np.float32(4)

@@ -17,10 +17,12 @@ VELOCITY = 92
 
 _RESTS_BELOW = 0.7  # the chance that a real bassist plays in a bar
 _FEWEST_BARS = 1 / 3  # of the band's, in which a bassist who was asked to play does
-_SHARE_OF_EXPECTED = 0.85
+_FRACTION_OF_EXPECTED = 0.85  # of the notes that the network expects in a bar, the fewest played
 UNLIKELY = 0.02  # no density makes a note of a step with less chance
 ON_THE_CHANGE = 0.2  # the chance from which a chart's chord gets a note as it starts
 _LONGEST_RELEASE = 1  # sixteenths of silence before the next note, unless it is a rest
+_TOGETHER = 0.3  # sixteenths within which two times count as one
+_TWO_OCTAVES = 24
 
 
 class Touch(NamedTuple):
@@ -30,10 +32,12 @@ class Touch(NamedTuple):
     velocity: float = VELOCITY
 
     def like(self, notes: Notes) -> "Touch":
+        """With the register and the mean velocity of `notes`."""
         low, middle, high = np.percentile(notes["pitch"], [0, 50, 100]).astype(int).tolist()
         # With room to move a riff onto any root.
-        low = min(low, max(low - 6, self.register.low), 103)
-        register = Register(low, middle, min(max(high + 5, low + 24), 127))
+        low = min(low, max(low - 6, self.register.low), 127 - _TWO_OCTAVES)
+        high = min(max(high + 5, low + _TWO_OCTAVES), 127)
+        register = Register(low, middle, high)
         return Touch(register, float(notes["velocity"].mean()))
 
 
@@ -66,71 +70,79 @@ def _strongest(bars: Bars, strengths: Array, counts: Array) -> Array:
 
 
 def _onsets(
-    heard: SongAnalysis, drawn: Array, scores: Array, density: float, causal: bool
+    analysis: SongAnalysis, drawn: Array, scores: Array, density: float, causal: bool
 ) -> Array:
-    bars = heard.bars
+    """(steps,) where notes start: those `drawn`, less the rests, and with any that are owed."""
+    bars = analysis.bars
     chances = scores[:, Output.NOTE]
-    played = drawn & heard.may_play
+    played = drawn & analysis.may_play
     if not causal:
         staying = bars.sums(scores[:, Output.PLAYING]) >= _RESTS_BELOW * np.diff(bars.firsts)
-        possible = bars.sums(heard.may_play & heard.has_onset) > 0
+        possible = bars.sums(analysis.may_play & analysis.has_onset) > 0
         plays_enough = (bars.sums(played) * staying > 0).sum() >= _FEWEST_BARS * possible.sum()
-        if heard.may_rest and plays_enough:
+        if analysis.may_rest and plays_enough:
             played &= staying[bars.of_step]
         else:
-            strengths = strengths_of(scores, heard.chords.since, bars.positions).clip(1e-3)
-            played |= _strongest(bars, strengths * heard.may_play, possible)
-    if heard.charted:
-        changes = (heard.chords.since == 0) & heard.may_play
-        chord = (heard.chords.since == 0).cumsum()
+            strengths = strengths_of(scores, analysis.chords.since, bars.positions).clip(1e-3)
+            played |= _strongest(bars, strengths * analysis.may_play, possible)
+    if analysis.charted:
+        changes = (analysis.chords.since == 0) & analysis.may_play
+        chord = (analysis.chords.since == 0).cumsum()
         is_bare = np.bincount(chord, played)[chord] == 0
         played |= changes & (is_bare | (chances > ON_THE_CHANGE))
     if density > 1:
-        likely = (chances > UNLIKELY) & heard.may_play
+        likely = (chances > UNLIKELY) & analysis.may_play
         counts = np.floor(min(density, 100) * bars.sums(played) + 0.5)
         played = _strongest(bars, chances * likely + 10 * played, counts)
     return played
 
 
-def _copies(heard: SongAnalysis, steps: Array) -> Array:
-    """For each note, the same one in the first twin; but a last beat leads to what follows."""
-    bars = heard.bars
-    goals = heard.chords.next_roots
+def _copies(analysis: SongAnalysis, steps: Array) -> Array:
+    """For each note, the same one in the first twin, or FREE. A last beat leads to what follows."""
+    bars = analysis.bars
+    goals = analysis.chords.next_roots
     sources = bars.sources[steps]
     earlier = steps.searchsorted(sources)
     leads_on = bars.positions[steps] >= bars.lengths[steps] - 4
-    ends = np.append(heard.chords.roots, goals[-1])[bars.firsts[1:]][bars.of_step]
-    differs = leads_on & (ends[steps] != ends[sources])
-    return np.where((sources < steps) & (steps[earlier] == sources) & ~differs, earlier, FREE)
+    roots_after = np.append(analysis.chords.roots, goals[-1])[bars.firsts[1:]][bars.of_step]
+    differs = leads_on & (roots_after[steps] != roots_after[sources])
+    has_source = (sources < steps) & (steps[earlier] == sources)
+    return np.where(has_source & ~differs, earlier, FREE)
 
 
-def end_of(heard: SongAnalysis) -> float:
+def end_of(analysis: SongAnalysis) -> float:
     """The bar line after the band's last onset, unless the band holds on well beyond it."""
-    song = heard.song
-    bars = heard.bars
-    last = int(heard.grid.within(song.onsets[-1]))
-    bar_line = heard.grid.times[last] - bars.positions[last] + bars.lengths[last]
-    return song.steps if song.steps >= bar_line + 4 else min(round(bar_line, 2), song.steps)
+    song = analysis.song
+    bars = analysis.bars
+    last = int(analysis.grid.within(song.onsets[-1]))
+    bar_line = analysis.grid.times[last] - bars.positions[last] + bars.lengths[last]
+    if song.steps >= bar_line + 4:
+        return song.steps
+    return min(round(bar_line, 2), song.steps)
 
 
-def _resolved(heard: SongAnalysis, steps: Array, pitches: Array, low: int) -> tuple[Array, Array]:
+def _resolved(
+    analysis: SongAnalysis, steps: Array, pitches: Array, low: int
+) -> tuple[Array, Array]:
     """With a last note on the root of the band's last chord."""
-    song = heard.song
-    chords = heard.chords
-    if heard.charted:
-        last = np.flatnonzero(heard.may_play)[-1]
+    song = analysis.song
+    chords = analysis.chords
+    if analysis.charted:
+        last = np.flatnonzero(analysis.may_play)[-1]
     else:
-        last = heard.grid.within(song.band["start"][-1] if len(song.band) else song.onsets[-1])
-    change = heard.grid.nearest(heard.grid.times[last] - chords.since[last])
+        last = analysis.grid.within(song.band["start"][-1] if len(song.band) else song.onsets[-1])
+    change = analysis.grid.nearest(analysis.grid.times[last] - chords.since[last])
     if steps[-1] < change:
         steps = np.append(steps, change)
         pitches = np.append(pitches, pitches[-1])
     pitch = pitches[-1] + (chords.roots[last] - pitches[-1] + 8) % 12 - 8
-    return steps, np.append(pitches[:-1], pitch + 12 * (pitch < low))
+    if pitch < low:
+        pitch += 12
+    return steps, np.append(pitches[:-1], pitch)
 
 
 def line(
-    heard: SongAnalysis,
+    analysis: SongAnalysis,
     drawn: Array,
     scores: Array,
     phrasing: Phrasing,
@@ -142,54 +154,80 @@ def line(
 
     Twins are played alike, as most of them were drawn. A riff has its own repeats.
     """
-    bars = heard.bars
-    causal = heard.profile is None
+    bars = analysis.bars
+    causal = analysis.profile is None
     if not riff:
         scores = bars.pooled(scores)
         drawn = bars.pooled(drawn[:, None].astype(np.float32))[:, 0] >= 0.5
     if not (riff or causal):
         # Where it is sure of no place, it still knows about how many notes a bar has.
         chances = scores[:, Output.NOTE].clip(0)
-        counts = np.floor(_SHARE_OF_EXPECTED * bars.sums(chances) + 0.5)
-        drawn = drawn | _strongest(bars, chances * heard.may_play, counts)
-    end = heard.song.steps if causal else end_of(heard)
-    in_time = heard.times < end - 0.25
-    steps = np.flatnonzero(_onsets(heard, drawn, scores, density, causal) & in_time)
+        counts = np.floor(_FRACTION_OF_EXPECTED * bars.sums(chances) + 0.5)
+        drawn = drawn | _strongest(bars, chances * analysis.may_play, counts)
+    end = analysis.song.steps if causal else end_of(analysis)
+    in_time = analysis.times < end - 0.25
+    steps = np.flatnonzero(_onsets(analysis, drawn, scores, density, causal) & in_time)
     if not len(steps):
         return midi.make_notes([], [], [])
 
-    keys = heard.keys[steps]
-    opens_chord = np.diff((heard.chords.since == 0).cumsum()[steps], prepend=-1) != 0
-    fixed = np.where(opens_chord & heard.charted, heard.chords.roots[steps], FREE)
-    if riff:
-        keys = np.column_stack([keys, riff.notes["pitch"][steps] % 12])
-        phrasing = phrasing.at(0)  # the riff tells when to move
-    copies = None if riff else np.where(fixed == FREE, _copies(heard, steps), FREE)
-    hand = Hand(sound.register)
-    places = bars.positions[steps], heard.chords.since[steps]
-    pitches = hand.pitches(scores[steps], keys, phrasing, *places, fixed, copies)
-
+    pitches = _pitches(analysis, steps, scores, phrasing, sound.register, riff)
     if density < 1:
-        played = np.isin(np.arange(len(scores)), steps)
-        strengths = strengths_of(scores, heard.chords.since, bars.positions).clip(1e-3)
-        counts = np.floor(density * bars.sums(played) + 0.5).clip(1)
-        kept = _strongest(bars, strengths * played, counts)[steps]
+        kept = _thinned(analysis, steps, scores, density)
         steps = steps[kept]
         pitches = pitches[kept]
     if not causal:
-        steps, pitches = _resolved(heard, steps, pitches, sound.register.low)
+        steps, pitches = _resolved(analysis, steps, pitches, sound.register.low)
 
-    starts = heard.times[steps]
-    stops = np.append(heard.grid.times[:-1][~heard.may_play], end)
-    limits = np.minimum(
-        np.append(starts[1:], end), stops[stops.searchsorted(starts + 0.3) % len(stops)]
-    )
-    gaps = (limits - starts).clip(0.1)
-    releases = gaps * (1 - means_of(scores[steps], Output.GATE).clip(0.5, 1))
-    lengths = np.minimum(lengths_of(scores[steps]), gaps - releases.clip(max=_LONGEST_RELEASE))
+    starts = analysis.times[steps]
+    lengths = _lengths(analysis, starts, scores[steps], end)
     velocities = velocities_of(scores[steps], phrasing, sound.velocity)
     notes = midi.make_notes(starts, starts + lengths, pitches, velocities)
     return _in_its_manner(notes, riff.notes[steps], sound.register, end) if riff else notes
+
+
+def _pitches(
+    analysis: SongAnalysis,
+    steps: Array,
+    scores: Array,
+    phrasing: Phrasing,
+    register: Register,
+    riff: Riff | None,
+) -> Array:
+    """Of the notes at `steps`. Each chord of a chart opens with its root."""
+    chords = analysis.chords
+    keys = analysis.keys[steps]
+    opens_chord = np.diff((chords.since == 0).cumsum()[steps], prepend=-1) != 0
+    fixed = np.where(opens_chord & analysis.charted, chords.roots[steps], FREE)
+    if riff:
+        keys = np.column_stack([keys, riff.notes["pitch"][steps] % 12])
+        phrasing = phrasing.at(0)  # the riff tells when to move
+        copies = None
+    else:
+        copies = np.where(fixed == FREE, _copies(analysis, steps), FREE)
+    positions = analysis.bars.positions[steps]
+    hand = Hand(register)
+    return hand.pitches(
+        scores[steps], keys, phrasing, positions, chords.since[steps], fixed, copies
+    )
+
+
+def _thinned(analysis: SongAnalysis, steps: Array, scores: Array, density: float) -> Array:
+    """Whether each note at `steps` is kept: the strongest of each bar, and one at least."""
+    bars = analysis.bars
+    played = np.isin(np.arange(len(scores)), steps)
+    strengths = strengths_of(scores, analysis.chords.since, bars.positions).clip(1e-3)
+    counts = np.floor(density * bars.sums(played) + 0.5).clip(1)
+    return _strongest(bars, strengths * played, counts)[steps]
+
+
+def _lengths(analysis: SongAnalysis, starts: Array, scores: Array, end: float) -> Array:
+    """Of notes with these `scores` (notes, OUTPUTS). Each ends before the next note or stop."""
+    stops = np.append(analysis.grid.times[:-1][~analysis.may_play], end)
+    next_stops = stops[stops.searchsorted(starts + _TOGETHER) % len(stops)]
+    limits = np.minimum(np.append(starts[1:], end), next_stops)
+    gaps = (limits - starts).clip(0.1)
+    releases = gaps * (1 - means_of(scores, Output.GATE).clip(0.5, 1))
+    return np.minimum(lengths_of(scores), gaps - releases.clip(max=_LONGEST_RELEASE))
 
 
 def _in_its_manner(notes: Notes, recalled: Notes, register: Register, end: float) -> Notes:
@@ -208,21 +246,23 @@ def _in_its_manner(notes: Notes, recalled: Notes, register: Register, end: float
     )
 
 
-def with_copies(notes: Notes, heard: SongAnalysis, riff: Riff, given: Notes) -> Notes:
+def with_copies(notes: Notes, analysis: SongAnalysis, riff: Riff, given: Notes) -> Notes:
     """The given bass itself, wherever the band repeats a bar that it was given for."""
-    bars = heard.bars
-    lines = heard.grid.times[heard.bars.firsts]
-    own, theirs = (bars.of_step[heard.grid.within(some["start"])] for some in (notes, given))
-    pieces = [notes[riff.copies[own] < 0]]
+    bars = analysis.bars
+    bar_lines = analysis.grid.times[bars.firsts]
+    note_bars = bars.of_step[analysis.grid.within(notes["start"])]
+    given_bars = bars.of_step[analysis.grid.within(given["start"])]
+    pieces = [notes[riff.copies[note_bars] < 0]]
     for bar in np.flatnonzero(riff.copies >= 0):
         source = riff.copies[bar]
-        some = given[slice(*theirs.searchsorted([source, source + 1]))]
-        pieces.append(midi.moved(some, lines[bar] - lines[source]))
+        first, last = given_bars.searchsorted([source, source + 1])
+        pieces.append(midi.moved(given[first:last], bar_lines[bar] - bar_lines[source]))
+    end = end_of(analysis)
     joined = np.concatenate(pieces)
     joined = joined[joined["start"].argsort(kind="stable")]
-    joined = joined[(joined["start"] >= 0) & (joined["start"] < end_of(heard))]
-    later = np.append(joined["start"], end_of(heard))
-    limits = later[later.searchsorted(joined["start"] + 0.3).clip(max=len(joined))]
+    joined = joined[(joined["start"] >= 0) & (joined["start"] < end)]
+    later = np.append(joined["start"], end)
+    limits = later[later.searchsorted(joined["start"] + _TOGETHER).clip(max=len(joined))]
     return midi.make_notes(
         joined["start"], np.minimum(joined["end"], limits), joined["pitch"], joined["velocity"]
     )

@@ -1,5 +1,6 @@
 """What the player's network puts out, and draws in its closed loop."""
 
+import math
 from collections.abc import Sequence
 from enum import IntEnum, auto
 from functools import cache
@@ -42,6 +43,7 @@ OUTPUTS = Output.PLAYING + 1
 OF_A_NOTE = slice(Output.NOTE, Output.PLAYING)  # the outputs that are zero at a rest
 VELOCITY_UNIT = 10
 
+# Where the sampler's heads start, after the one for rest or note.
 _FIRSTS = tuple(map(int, (Output.ROLE, Output.LENGTH, Output.BELOW, Output.ACCENT)))
 _IS_FED = np.isin(range(OUTPUTS), range(Output.NOTE, Output.ACCENT)).astype(np.float32)
 _LEGATO = 0.7  # of the gap to the next note
@@ -59,9 +61,10 @@ class Played(NamedTuple):
         steps = grid.nearest(notes["start"])
         order = np.lexsort((notes["pitch"], steps))
         steps, first = np.unique(steps[order], return_index=True)
-        return cls(steps[steps < len(grid)], notes[order[first]][steps < len(grid)])
+        within = steps < len(grid)
+        return cls(steps[within], notes[order[first]][within])
 
-    def targets(self, heard: SongAnalysis) -> Array:
+    def targets(self, analysis: SongAnalysis) -> Array:
         """(steps, OUTPUTS), with REST and ECHO at zero. There must be a note."""
         steps = self.steps
         pitches = self.notes["pitch"]
@@ -72,24 +75,28 @@ class Played(NamedTuple):
         moves = abs(np.diff(pitches, prepend=pitches[0]))
         accents = (self.notes["velocity"] - self.notes["velocity"].mean()) / VELOCITY_UNIT
 
-        rows = np.zeros((len(heard.grid), OUTPUTS), np.float32)
+        rows = np.zeros((len(analysis.grid), OUTPUTS), np.float32)
         rows[steps, Output.NOTE] = 1
-        rows[steps, Output.ROLE : Output.ECHO] = heard.keys[steps] == pitches[:, None] % 12
+        rows[steps, Output.ROLE : Output.ECHO] = analysis.keys[steps] == pitches[:, None] % 12
         rows[steps, Output.LENGTH + kinds] = 1
-        rows[steps, Output.WITHIN + self._octaves(heard)] = 1
+        rows[steps, Output.WITHIN + self._octaves(analysis)] = 1
         rows[steps, Output.ACCENT] = accents.clip(-2, 2)
         rows[steps, Output.GATE] = (lengths / gaps).clip(0.5, 1)
         rows[steps, Output.MOVE] = moves % 12 != 0
         rows[steps, Output.STEP] = np.isin(moves, (1, 2))
         rows[steps, Output.JUMP] = moves == 12
-        rows[:, Output.PLAYING] = (heard.bars.sums(rows[:, Output.NOTE]) > 0)[heard.bars.of_step]
+        rows[:, Output.PLAYING] = (analysis.bars.sums(rows[:, Output.NOTE]) > 0)[
+            analysis.bars.of_step
+        ]
         return rows
 
-    def _octaves(self, heard: SongAnalysis) -> Array:
+    def _octaves(self, analysis: SongAnalysis) -> Array:
         """-1, 0 or 1, from the lowest root that the bass plays in the same chord and bar."""
         pitches = self.notes["pitch"]
-        roots = heard.keys[self.steps, Role.ROOT]
-        stretch = ((heard.chords.since == 0) | (heard.bars.positions == 0)).cumsum()[self.steps]
+        roots = analysis.keys[self.steps, Role.ROOT]
+        stretch = ((analysis.chords.since == 0) | (analysis.bars.positions == 0)).cumsum()[
+            self.steps
+        ]
         lowest = np.full(stretch[-1] + 1, np.inf)
         np.minimum.at(lowest, stretch, np.where(pitches % 12 == roots, pitches, np.inf))
         usual = roots + 12 * np.round((np.median(pitches) - 2 - roots) / 12)
@@ -97,13 +104,14 @@ class Played(NamedTuple):
         return ((pitches - placed) // 12).clip(-1, 1).astype(int)
 
 
-def corrupted_feedback(targets: Array, share: float, rng: np.random.Generator) -> Array:
-    """The last step's choices, but for a `share` of the time those of another place in the song.
+def corrupted_feedback(targets: Array, fraction: float, rng: np.random.Generator) -> Array:
+    """The last step's choices, but for a `fraction` of the time those of another place in the song.
 
     Fed only the truth, a readout learns to copy its last notes and stops listening.
     """
-    stretches = -(-len(targets) // _STRETCH)
-    jumps = 16 * rng.integers(1, 2 * stretches + 1, stretches) * (rng.random(stretches) < share)
+    stretches = math.ceil(len(targets) / _STRETCH)
+    jumps = 16 * rng.integers(1, 2 * stretches + 1, stretches)  # whole bars of 4/4
+    jumps *= rng.random(stretches) < fraction
     source = (np.arange(len(targets)) + np.repeat(jumps, _STRETCH)[: len(targets)]) % len(targets)
     choices = targets[source[:-1]] * _IS_FED
     roles = choices[:, Output.ROLE : Output.LENGTH]

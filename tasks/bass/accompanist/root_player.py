@@ -57,12 +57,14 @@ class RootPlayer:
     def rows(self, context: Context, best_before: int | None) -> tuple[Array, Array]:
         """The candidates, and the network's inputs."""
         keys, scores = self.harmony.rank(context)
-        moved = np.diff(keys[:, 0], prepend=keys[0, 0] if best_before is None else best_before) != 0
+        before = keys[0, 0] if best_before is None else best_before
+        moved = np.diff(keys[:, 0], prepend=before) != 0
         rhythm = context.read(self.harmony.inputs.rhythm)[:, 0]
         return keys, np.concatenate([rhythm, scores, moved[:, None]], 1)
 
     def velocities(self, rows: Array) -> Array:
-        weight, bias = (part.numpy(force=True) for part in (self.touch.weight, self.touch.bias))
+        weight = self.touch.weight.numpy(force=True)
+        bias = self.touch.bias.numpy(force=True)
         return (_VELOCITY + np.einsum("ij,j->i", rows, weight[0]) + bias).round().clip(40, 127)
 
     def place(self, pitch_class: int, previous: int) -> int:
@@ -79,9 +81,8 @@ class RootPlayer:
         grid = self.harmony.grid(song)
         keys, rows = self.rows(Context.of(song, grid, causal), None)
         esn, sampler = self.styled(style)
-        _, candidate, length = (
-            esn.predict(rows, sampler=sampler, seed=style.seed).numpy(force=True).T
-        )
+        tokens = esn.predict(rows, sampler=sampler, seed=style.seed).numpy(force=True)
+        _, candidate, length = tokens.T
         if causal:
             entry = grid.nearest(song.band["start"]).min(initial=len(grid)) + 1
         else:

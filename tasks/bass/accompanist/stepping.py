@@ -23,6 +23,8 @@ _RECENT = 32  # steps, by which a density is judged
 
 
 class BassNote(NamedTuple):
+    """A note that starts now, with a MIDI pitch and velocity."""
+
     pitch: int
     velocity: int
     length: float  # in sixteenths, unless the next note comes first
@@ -48,7 +50,8 @@ class RootStepper:
         self.reset()
 
     def restyle(self, style: Style) -> None:
-        self._stream.readout = self._bassist.styled(style)[0].readout
+        esn, _ = self._bassist.styled(style)
+        self._stream.readout = esn.readout
 
     def reset(self) -> None:
         self._best: int | None = None
@@ -62,7 +65,8 @@ class RootStepper:
         if candidate < 0 or not moment.may_play:
             return None
         self._pitch = self._bassist.place(int(keys[0, candidate]), self._pitch)
-        return BassNote(self._pitch, int(self._bassist.velocities(rows)[0]), float(LENGTHS[length]))
+        velocity = int(self._bassist.velocities(rows)[0])
+        return BassNote(self._pitch, velocity, float(LENGTHS[length]))
 
 
 class _Step(NamedTuple):
@@ -109,8 +113,9 @@ class GrooveStepper:
             self._owes_root = True
             drawn |= not self._style.name or self._table[slot, Output.NOTE] > phrasing.ON_THE_CHANGE
         # Under a held chord a real bassist might stay out, but this one was asked to play.
-        self._silence += moment.band_sounds
-        drawn |= moment.band_sounds and self._silence >= moment.bar and moment.position % 8 == 0
+        if moment.band_sounds:
+            self._silence += 1
+            drawn |= self._silence >= moment.bar and moment.position % 8 == 0
         position = np.array([moment.position])
         strength = phrasing.strengths_of(scores, chord.since, position)[0]
         self._recent.append(_Step(drawn, scores[0, Output.NOTE], strength))
@@ -134,13 +139,14 @@ class GrooveStepper:
         scores, tones, roots = analysis.chords_so_far(self._bassist.harmony, context)
         self._since = self._since + 1 if roots[0] == self._root else 0
         self._root = roots[0]
-        return Chords(scores, tones, roots, roots, np.array([float(self._since)]), _NEVER)
+        since = np.array([float(self._since)])
+        return Chords(scores, tones, roots, next_roots=roots, since=since, until=_NEVER)
 
     def _plays(self) -> bool:
         """Whether this is among the strongest recent steps, as many as the density asks for."""
         now = self._recent[-1]
         density = self._style.density
-        if density == 1 or now.drawn == (density > 1):
+        if density == 1 or now.drawn == (density > 1):  # thinning adds none, and filling drops none
             return now.drawn
         notes = [step for step in self._recent if step.drawn]
         if density < 1:
@@ -153,4 +159,4 @@ class GrooveStepper:
 
 @lru_cache(maxsize=256)
 def _slot(position: int, bar: int, beat: int) -> Array:
-    return slots_at(*np.array([[position, bar, beat]], float).T)[0]
+    return slots_at(*np.array([[position], [bar], [beat]], float))[0]

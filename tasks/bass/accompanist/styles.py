@@ -14,7 +14,8 @@ _FASTEST_SKANK = 115  # beats a minute; above it, offbeat chords are mostly soul
 
 def _has_skank(song: Song) -> bool:
     """Whether a part chops short chords on the offbeats, at a slow or middling tempo."""
-    if 15 / np.median(song.file.tempos[:, 1]) > _FASTEST_SKANK:
+    _, sixteenth_seconds = song.file.tempos.T
+    if 15 / np.median(sixteenth_seconds) > _FASTEST_SKANK:
         return False
     for part in np.unique(song.band["part"]):
         notes = song.band[song.band["part"] == part]
@@ -31,23 +32,23 @@ def style_of(table: Array, song: Song | None = None) -> str:
     """Of a bass whose groove is `table`. Only its song can tell reggae."""
     onsets = table[:SLOTS, Output.NOTE]
     notes = onsets.sum()
-    share = table[:SLOTS].sum(0) / max(notes, 1e-9)
+    per_note = table[:SLOTS].sum(0) / max(notes, 1e-9)
     on_beats = onsets[::4].sum() / max(notes, 1e-9)
     sixteenths = onsets[1::2].sum() / max(notes, 1e-9)
-    moves = share[Output.MOVE]
-    if share[Output.JUMP] > 0.25:
+    moves = per_note[Output.MOVE]
+    if per_note[Output.JUMP] > 0.25:
         return "octaves"
-    if notes < 2.3 and share[Output.GATE] > 0.8 and share[Output.ROLE + Role.FIFTH] < 0.2:
+    if notes < 2.3 and per_note[Output.GATE] > 0.8 and per_note[Output.ROLE + Role.FIFTH] < 0.2:
         return "long-notes"
-    if notes > 3.3 and on_beats > 0.75 and moves > 0.75 and share[Output.STEP] > 0.25:
+    if notes > 3.3 and on_beats > 0.75 and moves > 0.75 and per_note[Output.STEP] > 0.25:
         return "walking"
     if moves > 0.4 and on_beats < 0.7 and song and _has_skank(song):
         return "reggae"
     if sixteenths > 0.3 and moves > 0.4 and notes > 4:
         return "funk"
-    if share[Output.ROLE + Role.THIRD] > 0.14 and moves > 0.65 and notes > 3.3:
+    if per_note[Output.ROLE + Role.THIRD] > 0.14 and moves > 0.65 and notes > 3.3:
         return "arpeggios"
-    if share[Output.ROLE + Role.FIFTH] > 0.22 and moves > 0.5:
+    if per_note[Output.ROLE + Role.FIFTH] > 0.22 and moves > 0.5:
         return "fifths"
     if moves > 0.5:
         return "riffs"

@@ -38,9 +38,10 @@ class Phrasing:
     def at(self, temperature: float, style: str | None = None) -> "Phrasing":
         """At 0, every note is the likeliest. Asked to walk, it steps at any cost."""
         heat = min(temperature, 4) ** 0.5
-        return replace(
-            self, move=heat * self.move, step=heat * self.step * (4 if style == "walking" else 1)
-        )
+        step = heat * self.step
+        if style == "walking":
+            step *= 4
+        return replace(self, move=heat * self.move, step=step)
 
 
 class Hand:
@@ -76,19 +77,73 @@ class Hand:
         below, within, above = means[:, Output.BELOW : Output.ACCENT].T
         means[(since == 0) & (positions == 0), Output.MOVE : Output.JUMP] = 0  # it states the chord
         jumps = np.minimum(above, means[:, Output.JUMP])
+        is_off_beat = positions % 4 != 0
         return _pitches(
-            np.ascontiguousarray(scores[:, Output.ROLE : Output.ROLE + keys.shape[1]]),
-            keys,
-            fixed,
-            np.full(len(keys), FREE) if copies is None else copies,
-            phrasing.move * means[:, Output.MOVE].clip(max=1),
-            phrasing.step * means[:, Output.STEP].clip(max=0.6) ** 2,
-            below > within + above,
-            above > within,
-            (above + phrasing.octave * jumps > within) & ((positions % 4 != 0) | (jumps > 0.3)),
-            np.array(self.register),
-            self.place,
+            chances=np.ascontiguousarray(scores[:, Output.ROLE : Output.ROLE + keys.shape[1]]),
+            keys=keys,
+            fixed=fixed,
+            copies=np.full(len(keys), FREE) if copies is None else copies,
+            move_bonus=phrasing.move * means[:, Output.MOVE].clip(max=1),
+            step_bonus=phrasing.step * means[:, Output.STEP].clip(max=0.6) ** 2,
+            goes_below=below > within + above,
+            goes_above=above > within,
+            may_jump=(above + phrasing.octave * jumps > within) & (is_off_beat | (jumps > 0.3)),
+            register=np.array(self.register),
+            place=self.place,
         )
+
+
+@rt.compiled(nogil=True)
+def _interval(pitch: int, key: int) -> int:
+    """From a pitch to the nearest one of a pitch class: -6 to 5 semitones."""
+    return (key - pitch + 6) % 12 - 6
+
+
+@rt.compiled(nogil=True)
+def _placed_root(root: int, previous: int, base: int, low: int, middle: int) -> int:
+    """The pitch of a new root: near the last note, and a little under the register's middle."""
+    if previous == FREE:
+        near = middle
+    elif previous >= base + 12:
+        near = previous - 12
+    else:
+        near = previous
+    lower = low + (root - low) % 12
+    upper = lower + 12
+    lower_cost = abs(lower - near) + abs(lower - middle + 2)
+    upper_cost = abs(upper - near) + abs(upper - middle + 2)
+    return upper if upper_cost < lower_cost and upper <= middle + 6 else lower
+
+
+@rt.compiled(nogil=True)
+def _best_key(
+    chances: Array, keys: Array, move_bonus: float, step_bonus: float, earlier: int, previous: int
+) -> int:
+    """The pitch class of one note, from the `chances` and `keys` (roles,) of its roles."""
+    best_key = keys[0]
+    best = -np.inf
+    for role in range(len(keys)):
+        distance = 0 if previous == FREE else abs(_interval(previous, keys[role]))
+        bonus = move_bonus * (distance > 0) + step_bonus * (0 < distance <= 2)
+        worth = chances[role] * (1 + bonus)
+        if keys[role] == earlier % 12 and distance > 2 and earlier != FREE:
+            worth /= 1 + step_bonus / 2  # a line that walks does not rock to and fro
+        if worth > best:
+            best_key = keys[role]
+            best = worth
+    return best_key
+
+
+@rt.compiled(nogil=True)
+def _within_reach(pitch: int, previous: int, reach: int, low: int, high: int) -> int:
+    """`pitch`, moved by octaves to within `reach` of the last note and then into the register."""
+    while previous != FREE and abs(pitch - previous) > reach:
+        pitch += 12 if pitch < previous else -12
+    if pitch < low:
+        return pitch + 12
+    if pitch > high:
+        return pitch - 12
+    return pitch
 
 
 @rt.compiled(nogil=True)
@@ -106,47 +161,34 @@ def _pitches(
     place: Array,
 ) -> Array:
     low, middle, high = register
-    earlier, previous, base = place
+    earlier, previous, base = place  # the last two pitches, and that of the root
     pitches = np.empty(len(keys), np.int64)
     for n in range(len(keys)):
         root = keys[n, 0]
         if base == FREE or base % 12 != root:
-            near = middle if previous == FREE else previous - 12 * (previous >= base + 12)
-            base = low + (root - low) % 12
-            nearer = abs(base - near) - abs(base + 12 - near)
-            nearer += abs(base - middle + 2) - abs(base + 12 - middle + 2)
-            base += 12 * (nearer > 0 and base + 12 <= middle + 6)
+            base = _placed_root(root, previous, base, low, middle)
+        key = fixed[n]
+        if key == FREE:
+            key = _best_key(chances[n], keys[n], move_bonus[n], step_bonus[n], earlier, previous)
 
-        name = root
-        best = -np.inf
-        for role in range(keys.shape[1]):
-            distance = abs((keys[n, role] - previous + 6) % 12 - 6) if previous != FREE else 0
-            bonus = move_bonus[n] * (distance > 0) + step_bonus[n] * (0 < distance <= 2)
-            worth = chances[n, role] * (1 + bonus)
-            if keys[n, role] == earlier % 12 and distance > 2 and earlier != FREE:
-                worth /= 1 + step_bonus[n] / 2  # a line that walks does not rock to and fro
-            if worth > best:
-                name = keys[n, role]
-                best = worth
-        name = name if fixed[n] == FREE else fixed[n]
-
-        move = (name - previous + 6) % 12 - 6
-        if name == root:
+        move = _interval(previous, key)
+        if key == root:
             rises = goes_above[n] or (may_jump[n] and previous == base)
-            base -= 12 * (rises and base + 12 > high and base - 12 >= low)
-            pitch = base + 12 * rises
-            if 0 < abs(move) <= 2 and previous + move == base + 12 <= middle + 8:
-                pitch = base + 12  # a run up to the octave
+            if rises and base + 12 > high and base - 12 >= low:
+                base -= 12
+            runs_up_to_octave = 0 < abs(move) <= 2 and previous + move == base + 12 <= middle + 8
+            pitch = base + 12 if rises or runs_up_to_octave else base
         elif previous != FREE and abs(move) <= 2:
             pitch = previous + move
         else:
-            pitch = base + (name - root) % 12 - 12 * goes_below[n]
-            pitch -= 12 * (pitch > middle + 11)
+            pitch = base + (key - root) % 12
+            if goes_below[n]:
+                pitch -= 12
+            if pitch > middle + 11:
+                pitch -= 12
         # Only an octave figure drops further, to start again on the next root.
         reach = 19 if previous == earlier + 12 and pitch == base else 12
-        while previous != FREE and abs(pitch - previous) > reach:
-            pitch += 12 if pitch < previous else -12
-        pitch += 12 * (pitch < low) - 12 * (pitch > high)
+        pitch = _within_reach(pitch, previous, reach, low, high)
         pitches[n] = pitch if copies[n] == FREE else pitches[copies[n]]
         earlier = previous
         previous = pitches[n]
