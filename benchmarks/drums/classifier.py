@@ -41,7 +41,7 @@ def _moments(examples: Sequence[corpus.Example]) -> np.ndarray:
     """(examples, 40): the means and deviations of 20 MFCCs."""
     sounds = [example.sound for example in examples]
     batch = clips.stack(sounds, _MFCC.rate, _MFCC.seconds, torch.device("cpu"))
-    frames = torch.cat([_MFCC(some) for some in batch.split(clips.BATCH)])
+    frames = torch.cat([_MFCC(part) for part in batch.split(clips.BATCH)])
     return torch.cat([frames.mean(1), frames.std(1)], 1).numpy()
 
 
@@ -62,16 +62,17 @@ def _excerpts(folder: Path) -> Iterator[corpus.Example]:
 
 def _score(name: str, labels: Sequence[str], examples: Sequence[corpus.Example]) -> None:
     """A drum that is called `other` counts as wrong."""
-    said = np.array(labels)
+    predicted = np.array(labels)
     truth = np.array([example.label for example in examples])
     kinds = np.array([example.kind for example in examples])
-    recalls = {label: np.mean(said[truth == label] == label) for label in np.unique(truth)}
+    recalls = {label: np.mean(predicted[truth == label] == label) for label in np.unique(truth)}
     print(f"  {name}: " + ", ".join(f"{label} {recall:.3f}" for label, recall in recalls.items()))
-    if drums := [recall for label, recall in recalls.items() if label != OTHER]:
+    drums = [recall for label, recall in recalls.items() if label != OTHER]
+    if drums:
         print(f"    balanced accuracy over the drums: {np.mean(drums):.3f}")
-        print(f"    drums called other: {np.mean(said[truth != OTHER] == OTHER):.1%}")
+        print(f"    drums called other: {np.mean(predicted[truth != OTHER] == OTHER):.1%}")
     for kind in filter(None, np.unique(kinds[truth == OTHER])):
-        found = said[kinds == kind] == OTHER
+        found = predicted[kinds == kind] == OTHER
         print(f"    {kind} called other: {found.sum()} of {len(found)}")
 
 
@@ -91,7 +92,7 @@ def _quality(model: Classifier, svm: Pipeline | None, examples: Sequence[corpus.
 
 
 def _steadiness(model: Classifier, paths: Sequence[Path]) -> None:
-    sounds = [*map(audio.read, paths)]
+    sounds = [audio.read(path) for path in paths]
     plain = np.array([model(*sound).label for sound in sounds])
     for name, change in CHANGES.items():
         kept = np.mean(plain == [model(*change(*sound)).label for sound in sounds])
@@ -120,11 +121,12 @@ def report(
     patches: Path | None = None,
 ) -> None:
     """`train` is what the model learned from, for an SVM to learn from too."""
-    model, svm = Classifier.load(), _svm(train) if train else None
+    model = Classifier.load()
+    svm = _svm(train) if train else None
     sets = {manifest: corpus.load(manifest, model.frontend.seconds, console.Skipped())}
-    sets |= {folder: [*_excerpts(folder)] for folder in others}
+    sets |= {folder: list(_excerpts(folder)) for folder in others}
     if patches:
-        sets[patches] = [*freepats.examples(patches)]
+        sets[patches] = list(freepats.examples(patches))
     for source, examples in sets.items():
         print(f"{source}: {len(examples)} sounds")
         _quality(model, svm, examples)

@@ -15,7 +15,7 @@ from numpy import ndarray as Array
 from benchmarks.drums import soundfonts
 from tasks import audio
 from tasks.common import console, files
-from tasks.drums import clips, general_midi
+from tasks.drums import clips, fluidsynth, general_midi
 from tasks.drums.transcriber.kits import RING
 
 # The first that matches an instrument's name says what it is.
@@ -36,7 +36,7 @@ _NAMES = {
 _FOLDERS = {"Sonic Pi": "sonic-pi/samples", "LMMS": "lmms/samples/drums"}
 # Csound's GMbank is left out to validate on, and TimGM6mb and AVL's Red Zeppelin to test on.
 _PROGRAMS = {
-    "sf2/FluidR3_GM.sf2": (0, 8, 16, 24, 25, 32),
+    "sf2/FluidR3_GM.sf2": general_midi.GS_KITS,
     "sf3/MuseScore_General_Full.sf3": (0, 16, 32),
     "sf2/OPL-3_FM_128M.sf2": (0,),
 }
@@ -70,7 +70,8 @@ def _from_hydrogen(share: Path) -> Iterator[_Sample]:
         for instrument in ElementTree.parse(path).iterfind(".//{*}instrument"):
             if label := _label(instrument.findtext("{*}name", "")):
                 for layer in instrument.iterfind(".//{*}filename"):
-                    if (file := path.parent / (layer.text or "")).is_file():
+                    file = path.parent / (layer.text or "")
+                    if file.is_file():
                         yield _Sample(path.parent.name, label, *audio.read(file))
 
 
@@ -88,12 +89,11 @@ def _from_soundfonts(share: Path) -> Iterator[_Sample]:
         for program in programs:
             pattern = general_midi.Pattern(times, notes, velocities)
             played = soundfonts.play(pattern, share / "sounds" / name, program)
-            for note, start in zip(notes, (times * soundfonts.RATE).astype(int), strict=True):
-                # The electronic kit has a reversed cymbal in place of the china.
-                if (program, note) != (24, 52):
-                    sound = played[start : start + round(RING * soundfonts.RATE)]
+            for note, start in zip(notes, (times * fluidsynth.RATE).astype(int), strict=True):
+                if (program, note) != (general_midi.ELECTRONIC_KIT, general_midi.CHINA):
+                    sound = played[start : start + round(RING * fluidsynth.RATE)]
                     label = general_midi.KINDS.get(note, general_midi.LABELS[note])
-                    yield _Sample(Path(name).stem, label, sound, soundfonts.RATE)
+                    yield _Sample(Path(name).stem, label, sound, fluidsynth.RATE)
 
 
 def gather(share: Path, folder: Path) -> None:
@@ -102,13 +102,16 @@ def gather(share: Path, folder: Path) -> None:
         if not (share / part).exists():
             raise ValueError(f"there is no {share / part}; install Debian's {package}")
     folder.mkdir(parents=True)
-    rows, seen = list[tuple[str, str, str]](), set[bytes]()
+    rows: list[tuple[str, str, str]] = []
+    seen: set[bytes] = set()
     for sample in chain(_from_hydrogen(share), _from_folders(share), _from_soundfonts(share)):
-        if not (sound := clips.cut(sample.samples, sample.rate, RING)):
+        sound = clips.cut(sample.samples, sample.rate, RING)
+        if not sound:
             continue
         # Kits share samples, and a soundfont may have one for all velocities.
-        if (start := np.rint(8 * sound.samples[:4000:40]).astype(np.int8).tobytes()) not in seen:
-            seen.add(start)
+        fingerprint = np.rint(8 * sound.samples[:4000:40]).astype(np.int8).tobytes()
+        if fingerprint not in seen:
+            seen.add(fingerprint)
             name = f"{len(rows):04}.flac"
             soundfile.write(folder / name, sound.samples, sound.rate, "PCM_24")
             rows.append((name, sample.label, sample.kit))

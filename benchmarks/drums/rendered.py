@@ -18,17 +18,17 @@ from numpy import ndarray as Array
 from scipy.signal import resample_poly
 
 from benchmarks.drums import soundfonts
-from benchmarks.drums.soundfonts import RATE
 from tasks import audio, midi
 from tasks.drums import clips
 from tasks.drums import general_midi as gm
+from tasks.drums.fluidsynth import RATE
 from tasks.drums.transcriber import patterns
 
 BARS = 8
-PROGRAMS = 0, 8, 16, 24, 25, 32  # standard, room, power, electronic, TR-808, jazz
 
 _TOMS = {43: "low", 47: "mid", 50: "high"}
 _THREE_TOMS = {41: 43, 45: 47, 48: 50}
+_SECOND_CRASH = 57
 _DECIBELS = {"hihat": -10, "cymbal": -8, "clap": -3}
 # Its kits have one kick and two toms, and other sounds or none on these keys.
 _AVL_NOTES = {35: 36, 43: 41, 47: 45, 48: 45, 50: 45, 52: 57}
@@ -42,7 +42,8 @@ def excerpts(folder: Path) -> Iterator[tuple[gm.Pattern, float]]:
     for path, sought in zip(midi.find_files(folder), cycle(["kick", "tom", "clap"])):
         file = midi.read(path)
         song = patterns.playable(gm.pattern_of(file))
-        if not len(times := song.times[np.isin(song.notes, gm.NOTES[sought])]):
+        times = song.times[np.isin(song.notes, gm.NOTES[sought])]
+        if not len(times):
             continue
         bars = file.bar_lines(file.notes["end"].max())
         first = max(file.seconds_at(bars).searchsorted(rng.choice(times)) - BARS // 2, 0)
@@ -61,17 +62,21 @@ def _moved(pattern: gm.Pattern, notes: dict[int, int]) -> gm.Pattern:
 
 
 def _synthesised(soundfont: Path, program: int, pattern: gm.Pattern) -> tuple[Array, gm.Pattern]:
-    moved = _AVL_NOTES if "LV2" in soundfont.name else {52: 57} if program == 24 else {}
-    pattern = _moved(pattern, moved)
+    if "LV2" in soundfont.name:
+        pattern = _moved(pattern, _AVL_NOTES)
+    elif program == gm.ELECTRONIC_KIT:
+        pattern = _moved(pattern, {gm.CHINA: _SECOND_CRASH})
     return soundfonts.play(pattern, soundfont, program, reverb=True), pattern
 
 
 def _sampled(kit: dict[str, list[Path]], pattern: gm.Pattern) -> tuple[Array, gm.Pattern]:
     """Notes that the kit has no drum for are left out."""
-    sounds, pattern = {}, _moved(pattern, _THREE_TOMS)
+    pattern = _moved(pattern, _THREE_TOMS)
+    sounds = {}
     for note in set(pattern.notes):
         kind = gm.KINDS.get(note, gm.LABELS[note]).replace("pedal", "closed")
-        if paths := kit.get(f"{_TOMS[note]} tom" if note in _TOMS else kind):
+        paths = kit.get(f"{_TOMS[note]} tom" if note in _TOMS else kind)
+        if paths:
             sound = clips.cut(*audio.read(paths[len(pattern.notes) % len(paths)]), 4.0)
             samples = resample_poly(sound.samples, RATE, sound.rate)
             sounds[note] = samples * np.linspace(8, 0, len(samples)).clip(max=1)
@@ -86,7 +91,7 @@ def _sampled(kit: dict[str, list[Path]], pattern: gm.Pattern) -> tuple[Array, gm
 
 def players(source: Path) -> list[Player]:
     if source.suffix != ".csv":
-        programs = PROGRAMS[:1] if "LV2" in source.name else PROGRAMS
+        programs = gm.GS_KITS[:1] if "LV2" in source.name else gm.GS_KITS
         return [partial(_synthesised, source, program) for program in programs]
     kits: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     with source.open() as file:
@@ -98,7 +103,7 @@ def players(source: Path) -> list[Player]:
 def render(kits: Path, songs: Path, folder: Path, half: int) -> None:
     folder.mkdir(parents=True)
     chosen = players(kits)[half::2] if kits.suffix == ".csv" else players(kits)
-    parts = [*excerpts(songs)][half::2]
+    parts = list(excerpts(songs))[half::2]
     for number, ((pattern, sixteenth), play) in enumerate(zip(parts, cycle(chosen))):
         samples, pattern = play(pattern)
         if len(pattern.times):

@@ -19,16 +19,22 @@ BLOCK = 64  # samples, as Pure Data gives them
 
 
 def _live(model: Transcriber, paths: list[Path], takes: list[Truth]) -> None:
-    found, waits, costs, length = [], [], [], 0.0
-    for path, (times, labels, *_) in zip(paths, takes, strict=True):
+    found = []
+    waits = []  # seconds from each true hit to its report
+    costs = []  # seconds that each block took
+    length = 0.0
+    for path, truth in zip(paths, takes, strict=True):
         samples, rate = audio.read(path)
-        listener, hits = Listener(rate, model), []
+        listener = Listener(rate, model)
+        hits = []
         for end in range(BLOCK, len(samples), BLOCK):
             started = perf_counter()
-            hits += (new := listener(samples[end - BLOCK : end]))
+            new = listener(samples[end - BLOCK : end])
             costs.append(perf_counter() - started)
+            hits += new
             for hit in new:
-                near = times[(labels == hit.label) & (abs(times - hit.time) < 0.05)]
+                is_near = abs(truth.times - hit.time) < 0.05
+                near = truth.times[(truth.labels == hit.label) & is_near]
                 waits += (end / rate + costs[-1] - near[:1]).tolist()
         found.append(hits)
         length += len(samples) / rate
@@ -44,7 +50,8 @@ def _command(source: Path, folder: str) -> str:
 
 
 def report(folder: Path) -> None:
-    model, paths = Transcriber.load(), audio.find_files(folder)
+    model = Transcriber.load()
+    paths = audio.find_files(folder)
     takes = [read_truth(path.with_suffix(".txt")) for path in paths]
     print(f"files: {f_measures([list(hits_in(path, model)) for path in paths], takes)}")
     length = sum(soundfile.info(path).duration for path in paths)
@@ -54,8 +61,9 @@ def report(folder: Path) -> None:
 
     samples, rate = audio.read(paths[0])
     with TemporaryDirectory() as out:
+        path = Path(out, "take.wav")
         for minutes in (1, 60):
-            with soundfile.SoundFile(path := Path(out, "take.wav"), "w", rate, 2) as file:
+            with soundfile.SoundFile(path, "w", rate, 2) as file:
                 for _ in range(minutes):
                     file.write(np.resize(samples, 60 * rate)[:, None].repeat(2, 1))
             print(f"the command, on {minutes} minute(s) of stereo: {_command(path, out)}")

@@ -51,31 +51,47 @@ def f_measures(found: Sequence[Sequence[Hit]], truths: Sequence[Truth]) -> str:
 
 def _matches(song: _Song, label: str) -> tuple[gm.Pattern, gm.Pattern]:
     """The true hits of one drum that were found, and what was found for each."""
-    true, found = (one.select(np.isin(one.notes, gm.NOTES[label])) for one in song[:2])
+    true = song.true.select(np.isin(song.true.notes, gm.NOTES[label]))
+    found = song.found.select(np.isin(song.found.notes, gm.NOTES[label]))
     pairs = np.array(match_events(true.times, found.times, training.TOLERANCE), int).reshape(-1, 2)
     return true.select(pairs[:, 0]), found.select(pairs[:, 1])
 
 
+def _kind(note: int) -> str:
+    return gm.KINDS[note].replace("pedal", "closed")
+
+
 def _kinds(songs: Sequence[_Song]) -> Iterator[str]:
     for label in ("hihat", "cymbal"):
-        pairs = Counter(
-            (gm.KINDS[true].replace("pedal", "closed"), gm.KINDS[found].replace("pedal", "closed"))
-            for song in songs
-            for true, found in zip(*(one.notes for one in _matches(song, label)), strict=True)
-        )
-        for kind, total in Counter(true for true, _ in pairs.elements()).items():
-            yield f"{kind} {pairs[kind, kind] / total:.2f}"
+        totals = Counter[str]()
+        right = Counter[str]()
+        for song in songs:
+            true, found = _matches(song, label)
+            for true_note, found_note in zip(true.notes, found.notes, strict=True):
+                kind = _kind(true_note)
+                totals[kind] += 1
+                if _kind(found_note) == kind:
+                    right[kind] += 1
+        for kind, total in totals.items():
+            yield f"{kind} {right[kind] / total:.2f}"
+
+
+def _directions(patterns: Sequence[gm.Pattern]) -> Array:
+    """-1, 0 or 1 for each move from a note to the next."""
+    return np.sign(np.concatenate([np.diff(pattern.notes.astype(int)) for pattern in patterns]))
 
 
 def _tom_order(songs: Sequence[_Song]) -> str:
     """How often the next tom is rightly higher, lower or the same."""
-    moves = [[np.diff(one.notes.astype(int)) for one in _matches(song, "tom")] for song in songs]
-    true, found = np.sign(np.concatenate(moves, 1))
+    matches = [_matches(song, "tom") for song in songs]
+    true = _directions([true for true, _ in matches])
+    found = _directions([found for _, found in matches])
     return f"{np.mean(true == found):.2f}, or {np.mean(true == 0):.2f} with all on one note"
 
 
 def _ghosts(songs: Sequence[_Song]) -> str:
-    total, ratios = 0, list[float]()
+    total = 0
+    ratios: list[float] = []
     for song in songs:
         velocities = song.true.velocities[np.isin(song.true.notes, gm.NOTES["snare"])]
         limit = _GHOST * velocities.max(initial=0)
@@ -87,9 +103,9 @@ def _ghosts(songs: Sequence[_Song]) -> str:
 
 def _agreement(found: BarGrid, true: BarGrid, middle: float) -> Array:
     """Whether these are right: the tempo; that, its half or its double; and the bars too."""
-    misses = abs(found.tempo / true.tempo / np.array([1, 0.5, 2]) - 1) < _SAME_TEMPO
+    same, half, double = abs(found.tempo / true.tempo / np.array([1, 0.5, 2]) - 1) < _SAME_TEMPO
     shift = (found.places_of(middle) - true.places_of(middle) + 0.5) % BAR
-    return np.array([misses[0], misses.any(), misses[0] and shift < 1])
+    return np.array([same, same or half or double, same and shift < 1])
 
 
 def _bars(songs: Sequence[_Song], start: float, is_found: bool) -> str:
@@ -99,20 +115,21 @@ def _bars(songs: Sequence[_Song], start: float, is_found: bool) -> str:
         grid = tempo.find_grid(pattern.select(pattern.times >= 0)) if is_found else None
         true = song.bars._replace(times=song.bars.times - start)
         results.append(_agreement(grid or BarGrid.steady(120, 0), true, song.true.times.mean()))
-    return "tempo {:.2f}, or half or twice it {:.2f}, and downbeat {:.2f}".format(
-        *np.mean(results, 0)
-    )
+    same, related, downbeat = np.mean(results, 0)
+    return f"tempo {same:.2f}, or half or twice it {related:.2f}, and downbeat {downbeat:.2f}"
 
 
 def _song(path: Path, found: gm.Pattern) -> _Song:
-    file, places = midi.read(path), np.array([0.0, BAR])
+    file = midi.read(path)
+    places = np.array([0.0, BAR])
     return _Song(gm.pattern_of(file), found, BarGrid(file.seconds_at(places), places))
 
 
 def report(model: Transcriber, folders: Sequence[Path]) -> None:
     songs = []
     for folder in folders:
-        paths, beside = audio.find_files(folder), annotations.in_folder(folder)
+        paths = audio.find_files(folder)
+        beside = annotations.in_folder(folder)
         answers = [annotations.choose(path, beside) for path in paths]
         truths = [annotations.read_truth(answer) for answer in answers]
         print(f"{folder}: {len(paths)} takes")
@@ -128,9 +145,9 @@ def report(model: Transcriber, folders: Sequence[Path]) -> None:
         print(f"on the note of its kind: {', '.join(_kinds(songs))}")
         print(f"toms in order: {_tom_order(songs)}")
         print(f"ghost notes: {_ghosts(songs)}")
-        print(f"from a downbeat: {_bars(songs, 0, True)}")
-        print(f"from {_LATE} s later: {_bars(songs, _LATE, True)}")
-        print(f"always 120 BPM: {_bars(songs, 0, False)}")
+        print(f"from a downbeat: {_bars(songs, 0, is_found=True)}")
+        print(f"from {_LATE} s later: {_bars(songs, _LATE, is_found=True)}")
+        print(f"always 120 BPM: {_bars(songs, 0, is_found=False)}")
 
 
 if __name__ == "__main__":

@@ -14,6 +14,22 @@ from reservoir_torch.devices import to_device
 _RIPPLES = 6  # cosines over the ten octaves that make up an equaliser curve
 
 
+class _Draws:
+    """Random settings (clips, 1), drawn on the CPU so that every device gets the same."""
+
+    def __init__(self, clips: Tensor, generator: torch.Generator) -> None:
+        self._count = len(clips)
+        self._device = clips.device
+        self._generator = generator
+
+    def between(self, low: float, high: float) -> Tensor:
+        drawn = low + (high - low) * torch.rand(self._count, 1, generator=self._generator)
+        return to_device(drawn, self._device)
+
+    def sometimes(self, chance: float, value: Tensor, otherwise: float) -> Tensor:
+        return value.where(self.between(0, 1) < chance, otherwise)
+
+
 @dataclass(frozen=True)
 class Augmenter:
     """Each field is the most that is done; `conf/drums/augment` says in what."""
@@ -38,49 +54,55 @@ class Augmenter:
 
     def __call__(self, clips: Tensor, rate: int, generator: torch.Generator) -> Tensor:
         """(clips, samples) in and out, each with a peak of 1. `generator` is on the CPU."""
-        count, length = clips.shape
+        draw = _Draws(clips, generator)
+        clips = self._retuned_and_damped(clips, rate, draw)
+        clips = self._filtered(clips, rate, draw)
+        if self.reverb:
+            chosen = to_device(_chosen(len(clips), self.reverb, generator), clips.device)
+            clips[chosen] = _reverberated(clips[chosen], rate, generator)
+        if self.gate:
+            closing = draw.sometimes(self.gate, 10 ** (draw.between(-32, -12) / 10), 0)
+            clips = _gated(clips, rate, closing, fade=draw.between(0.05, 0.6))
+        if self.compression:
+            amount = draw.sometimes(self.compression, draw.between(0.2, 0.6), 0)
+            clips = _compressed(clips, rate, amount)
+        return self._badly_sampled(clips, draw, generator)
 
-        def between(low: float, high: float) -> Tensor:
-            drawn = low + (high - low) * torch.rand(count, 1, generator=generator)
-            return to_device(drawn, clips.device)
-
-        def sometimes(chance: float, value: Tensor, otherwise: float) -> Tensor:
-            return value.where(between(0, 1) < chance, otherwise)
-
+    def _retuned_and_damped(self, clips: Tensor, rate: int, draw: _Draws) -> Tensor:
+        length = clips.shape[1]
         steps = torch.arange(length, device=clips.device)
-        clips = _read_at(clips, steps * 2 ** (between(-self.pitch, self.pitch) / 12))
-        damping = sometimes(0.5, between(-0.3, 1) * self.decay, 0) * steps / rate
+        semitones = draw.between(-self.pitch, self.pitch)
+        clips = _read_at(clips, steps * 2 ** (semitones / 12))
+        damping = draw.sometimes(0.5, draw.between(-0.3, 1) * self.decay, 0) * steps / rate
         clips *= damping.clamp(min=-1).neg().exp()
-        clips *= steps < length * sometimes(self.cut, between(0.2, 0.9), 1)
+        clips *= steps < length * draw.sometimes(self.cut, draw.between(0.2, 0.9), 1)
+        return clips
 
+    def _filtered(self, clips: Tensor, rate: int, draw: _Draws) -> Tensor:
+        length = clips.shape[1]
         size = next_fast_len(length + rate // 20, real=True)  # so that no ringing wraps round
         hertz = torch.fft.rfftfreq(size, 1 / rate, device=clips.device).clamp(min=20)
         orders = torch.arange(1, _RIPPLES + 1, device=clips.device)[:, None]
         ripples = torch.cos(math.pi * orders * (hertz / 20).log2() / 10) / orders.sqrt()
-        decibels = torch.cat([between(-1, 1) for _ in orders], 1) * self.equaliser @ ripples
-        corner = sometimes(self.lowpass, 3500 * 2 ** between(0, 2), math.inf)
+        depths = torch.cat([draw.between(-1, 1) for _ in range(_RIPPLES)], 1) * self.equaliser
+        decibels = depths @ ripples
+        corner = draw.sometimes(self.lowpass, 3500 * 2 ** draw.between(0, 2), math.inf)
         gain = (decibels * math.log(10) / 20).exp() * (1 + (hertz / corner) ** 16).rsqrt()
         if self.treble:
-            gain *= hertz.clamp(150, 8000) ** sometimes(self.treble, between(0.1, 0.6), 0)
-        clips = normalised(torch.fft.irfft(torch.fft.rfft(clips, size) * gain, size)[:, :length])
-        if self.reverb:
-            some = to_device(_some(count, self.reverb, generator), clips.device)
-            clips[some] = _reverberated(clips[some], rate, generator)
-        if self.gate:
-            closing = sometimes(self.gate, 10 ** (between(-32, -12) / 10), 0)
-            clips = _gated(clips, rate, closing, between(0.05, 0.6))
-        if self.compression:
-            clips = _compressed(clips, rate, sometimes(self.compression, between(0.2, 0.6), 0))
+            gain *= hertz.clamp(150, 8000) ** draw.sometimes(self.treble, draw.between(0.1, 0.6), 0)
+        spectra = torch.fft.rfft(clips, size) * gain
+        return normalised(torch.fft.irfft(spectra, size)[:, :length])
 
-        drive = sometimes(self.distortion, between(1, 4), 0.01)
+    def _badly_sampled(self, clips: Tensor, draw: _Draws, generator: torch.Generator) -> Tensor:
+        drive = draw.sometimes(self.distortion, draw.between(1, 4), 0.01)
         clips = (drive * clips).tanh() / drive.tanh()
-        hiss = to_device(torch.randn(length, generator=generator), clips.device)
-        clips += hiss * sometimes(self.noise, 10 ** (between(-70, -45) / 20), 0)
-        levels = sometimes(self.bit_depth, 2 ** between(6, 11), 2**23)
+        hiss = to_device(torch.randn(clips.shape[1], generator=generator), clips.device)
+        clips += hiss * draw.sometimes(self.noise, 10 ** (draw.between(-70, -45) / 20), 0)
+        levels = draw.sometimes(self.bit_depth, 2 ** draw.between(6, 11), 2**23)
         return (clips * levels).round() / levels
 
 
-def _some(count: int, chance: float, generator: torch.Generator) -> Tensor:
+def _chosen(count: int, chance: float, generator: torch.Generator) -> Tensor:
     """The places of at least one clip."""
     return torch.randperm(count, generator=generator)[: math.ceil(count * chance)]
 
@@ -102,7 +124,7 @@ def _reverberated(clips: Tensor, rate: int, generator: torch.Generator) -> Tenso
 
 
 def _envelope(clips: Tensor, rate: int) -> Tensor:
-    """(clips, frames): the power over 25 ms, as a share of the clip's highest."""
+    """(clips, frames): the power over 25 ms, as a fraction of the clip's highest."""
     power = avg_pool1d(clips.square()[:, None], rate // 40, rate // 160, rate // 80)[:, 0]
     return power / (power.amax(1, keepdim=True) + 1e-20)
 
@@ -115,7 +137,7 @@ def _shaped(clips: Tensor, gain: Tensor) -> Tensor:
 def _gated(clips: Tensor, rate: int, closing: Tensor, fade: Tensor) -> Tensor:
     """Ended once it has died away to the power `closing`, as samples were to save memory.
 
-    It fades out over the share `fade` of what is left.
+    It fades out over the fraction `fade` of what is left.
     """
     envelope = _envelope(clips, rate)
     frames = torch.arange(envelope.shape[1], device=clips.device)
@@ -125,7 +147,7 @@ def _gated(clips: Tensor, rate: int, closing: Tensor, fade: Tensor) -> Tensor:
 
 
 def _compressed(clips: Tensor, rate: int, amount: Tensor) -> Tensor:
-    """Levels within 30 dB of the loudest are brought nearer to it, by the share `amount`."""
+    """Levels within 30 dB of the loudest are brought nearer to it, by the fraction `amount`."""
     return _shaped(clips, (_envelope(clips, rate) + 1e-3) ** (-amount / 2))
 
 

@@ -21,7 +21,8 @@ _GPU_BATCH = 512
 _ONSET = 0.05  # of the peak
 LEAD = 0.002  # seconds kept before the onset
 _INAUDIBLE = 1e-6
-_HISS, _EIGHT_BIT_HISS = 2e-3, 1 / 128  # RMS below which a steady sound is no sound
+_HISS = 2e-3  # RMS below which a steady sound is no sound
+_EIGHT_BIT_HISS = 1 / 128
 
 
 class Sound(NamedTuple):
@@ -38,13 +39,18 @@ def batch_size(device: torch.device) -> int:
 
 def cut(samples: Array, rate: int, seconds: float, hiss: float = _HISS) -> Sound | None:
     """`seconds` from just before the onset, with a peak of 1; None for silence."""
-    if not len(samples) or (swing := float(samples.max()) - float(samples.min())) < _INAUDIBLE:
+    if not len(samples):
         return None
+    swing = float(samples.max()) - float(samples.min())
+    if swing < _INAUDIBLE:
+        return None
+    # The quartiles of a few samples tell whether it rests away from zero.
     probe = samples[:: len(samples) // 255 + 1]
-    low, rest, high = np.sort(probe)[np.array([1, 2, 3]) * len(probe) // 4]
-    if high - low < 0.01 * swing < abs(rest):  # it rests away from zero
-        samples = samples - rest
-    peak = (heights := abs(samples)).max()
+    low, median, high = np.sort(probe)[np.array([1, 2, 3]) * len(probe) // 4]
+    if high - low < 0.01 * swing < abs(median):
+        samples = samples - median
+    heights = abs(samples)
+    peak = heights.max()
     if swing < 16 * hiss and _is_hiss(samples, rate, hiss):
         return None
     onset = int((heights > _ONSET * peak).argmax())
@@ -84,13 +90,13 @@ def read(
 def stack(sounds: Sequence[Sound], rate: int, seconds: float, device: torch.device) -> Tensor:
     """(sounds, samples) at `rate`, each with a peak of 1."""
     clips = torch.zeros(len(sounds), round(seconds * rate), device=device)
-    alike = defaultdict(list)
+    by_rate = defaultdict(list)
     for place, sound in enumerate(sounds):
-        alike[sound.rate].append(place)
-    for own_rate, places in alike.items():
-        batch = np.zeros((len(places), round(seconds * own_rate)), np.float32)
+        by_rate[sound.rate].append(place)
+    for source_rate, places in by_rate.items():
+        batch = np.zeros((len(places), round(seconds * source_rate)), np.float32)
         for row, place in zip(batch, places, strict=True):
             row[: len(sounds[place].samples)] = sounds[place].samples[: len(row)]
-        resampled = audio.resample(torch.from_numpy(batch).to(device), own_rate, rate)
+        resampled = audio.resample(torch.from_numpy(batch).to(device), source_rate, rate)
         clips[places, : resampled.shape[1]] = resampled[:, : clips.shape[1]]
     return normalised(clips)

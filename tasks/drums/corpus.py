@@ -48,9 +48,10 @@ def machine_kits(kits: int, seconds: float, labels: Sequence[str]) -> list[Examp
     """Of those `labels` that `drum_machine` has voices for. Their kinds take turns."""
     rng = np.random.default_rng(0)
     examples = []
+    voiced = [label for label in drum_machine.VOICES if label in labels]
     for kit in range(kits):
-        for label in (label for label in drum_machine.VOICES if label in labels):
-            kinds = [*drum_machine.VOICES[label]]
+        for label in voiced:
+            kinds = list(drum_machine.VOICES[label])
             kind = kinds[kit % len(kinds)]
             sound = clips.cut(drum_machine.hit(label, kind, rng), synthetic.RATE, seconds)
             assert sound
@@ -65,7 +66,8 @@ def load(source: object, seconds: float, skipped: console.Skipped) -> list[Examp
 
 def listed(source: object) -> list[Entry]:
     """The files of a folder with a subfolder for each class, or of a manifest."""
-    if not (path := Path(str(source)).expanduser()).exists():
+    path = Path(str(source)).expanduser()
+    if not path.exists():
         raise ValueError(f"there is no folder or manifest {path}")
     return list(_from_folder(path) if path.is_dir() else _from_manifest(path))
 
@@ -77,14 +79,15 @@ def read(
     sounds = chain.from_iterable(clips.read([entry.path for entry in entries], seconds))
     examples = []
     with console.progress("reading", len(entries)) as advance:
-        for (file, label, group, kind), sound in zip(entries, sounds, strict=True):
+        for entry, sound in zip(entries, sounds, strict=True):
             if isinstance(sound, clips.Sound):
-                names = label_of(label), label_of(group)
-                examples.append(Example(str(file), *names, sound, label_of(kind)))
+                label = label_of(entry.label)
+                group = label_of(entry.group)
+                examples.append(Example(str(entry.path), label, group, sound, label_of(entry.kind)))
             elif sound:
-                skipped.add(file, sound)
+                skipped.add(entry.path, sound)
             else:
-                console.warn(f"left out {file}: it is silent")
+                console.warn(f"left out {entry.path}: it is silent")
             advance(1)
     if not examples:
         raise ValueError(f"{source} has no sound that can be read")
@@ -100,8 +103,12 @@ def _from_folder(folder: Path) -> Iterator[Entry]:
     return (Entry(f, f.relative_to(folder).parts[0]) for f in files if f.parent != folder)
 
 
+def _is_header(names: Sequence[str]) -> bool:
+    return any(name in _PATH for name in names) and any(name in _LABEL for name in names)
+
+
 def _from_manifest(path: Path) -> Iterator[Entry]:
-    table = Table.read(path, lambda names: all({*names} & {*kind} for kind in (_PATH, _LABEL)))
+    table = Table.read(path, _is_header)
     if not table.header:
         raise ValueError(f"{path} needs a header with the columns path and label")
     columns = [table.column(*names) for names in (_PATH, _LABEL, ("group", "kit"), ("kind",))]

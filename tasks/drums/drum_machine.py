@@ -100,8 +100,9 @@ def _snare(v: _Voice) -> Array:
 def _hihat(shortest: float, longest: float, v: _Voice) -> Array:
     alloy = v.alloy()
     top = v.band(v.between(3500, 10000), v.between(11000, 20000), alloy)
-    body = v.between(0.01, 0.5) * v.band(v.between(300, 1500), 5000, alloy) * v.maybe(0.5)
-    return (top + body) * v.envelope(shortest, longest)
+    body = v.between(0.01, 0.5) * v.band(v.between(300, 1500), 5000, alloy)
+    sound = top + body if v.maybe(0.5) else top
+    return sound * v.envelope(shortest, longest)
 
 
 def _crash(v: _Voice) -> Array:
@@ -170,7 +171,8 @@ def _block(v: _Voice) -> Array:
 
 
 def _percussion(v: _Voice) -> Array:
-    return (_shaker, _shaker, _tambourine, _tambourine, _cowbell, _block)[v.rng.integers(6)](v)
+    voices = _shaker, _shaker, _tambourine, _tambourine, _cowbell, _block
+    return voices[v.rng.integers(len(voices))](v)
 
 
 # The voices of each label, by their finer kind.

@@ -40,10 +40,10 @@ def _sort(verdicts: dict[Path, Verdict], sorter: Sorter, skipped: console.Skippe
 def classify(options: argparse.Namespace) -> None:
     sources = audio.find_files(options.audio)
     is_folder = os.path.isdir(options.output) or not os.path.basename(options.output)
-    target = Path(options.output, "labels.csv" * is_folder)
+    target = Path(options.output, "labels.csv") if is_folder else Path(options.output)
     outputs = Outputs(sources, _is_result, options.force, options.model)
     outputs.check(target)
-    sorter = options.copy_to and Sorter(options.copy_to, options.audio)
+    sorter = Sorter(options.copy_to, options.audio) if options.copy_to else None
     model = Classifier.load(options.model, options.device)
     skipped = console.Skipped()
     verdicts = {}
@@ -55,9 +55,11 @@ def classify(options: argparse.Namespace) -> None:
                 verdicts[source] = verdict
             advance(1)
     if verdicts:
-        outputs.write(target, files.table(_COLUMNS, map(_row, verdicts, verdicts.values())))
+        rows = (_row(source, verdict) for source, verdict in verdicts.items())
+        outputs.write(target, files.table(_COLUMNS, rows))
         counts = Counter(verdict.label or "silent" for verdict in verdicts.values()).most_common()
-        console.say(f"{', '.join(f'{count} {label}' for label, count in counts)}; see {target}")
+        summary = ", ".join(f"{count} {label}" for label, count in counts)
+        console.say(f"{summary}; see {target}")
         if sorter:
             _sort(verdicts, sorter, skipped)
     skipped.check()

@@ -26,6 +26,7 @@ class Sorter:
         self.folder = folder
         self.copied = 0
         self.present = 0  # samples that were there already
+        # For each wanted name: the files that have it or its numbers, by size, and the last number.
         self._taken = defaultdict[Path, dict[int, list[Path]]](lambda: defaultdict(list))
         self._tried = Counter[Path]()
 

@@ -25,15 +25,16 @@ class Circuit:
         return np.exp(-self.time / self.between(shortest, longest))
 
     def tone(self, hertz: float, bend: Array | float = 0) -> Array:
-        return np.sin(
-            2 * np.pi * np.cumsum(np.broadcast_to(1 + bend, len(self.time))) * hertz / RATE
-        )
+        """A sine whose frequency is `1 + bend` times `hertz`."""
+        speed = np.broadcast_to(1 + bend, len(self.time))
+        return np.sin(2 * np.pi * np.cumsum(speed) * hertz / RATE)
 
     def band(self, low: float, high: float, source: Array | None = None) -> Array:
         """Noise, or `source`, between two frequencies, at the power of a full sine."""
         source = self.rng.standard_normal(len(self.time)) if source is None else source
         sections = signal.butter(2, [low, min(high, 20000)], "bandpass", fs=RATE, output="sos")
-        return 0.7 * (passed := signal.sosfilt(sections, source)) / passed.std()
+        passed = signal.sosfilt(sections, source)
+        return 0.7 * passed / passed.std()
 
     def metal(self, count: int) -> Array:
         """Square waves at unrelated pitches, with some hiss."""
@@ -42,9 +43,9 @@ class Circuit:
 
 
 def _kick(c: Circuit) -> Array:
-    body = c.tone(c.between(42, 75), c.between(0.2, 6) * c.decay(0.005, 0.035)) * c.decay(
-        0.025, 0.3
-    )
+    pitch = c.between(42, 75)
+    bend = c.between(0.2, 6) * c.decay(0.005, 0.035)
+    body = c.tone(pitch, bend) * c.decay(0.025, 0.3)
     click = c.between(0.01, 0.4) * c.band(c.between(100, 2000), 6000) * c.decay(0.001, 0.015)
     return np.tanh(c.between(0.3, 3) * (body + click))
 

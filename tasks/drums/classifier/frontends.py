@@ -28,13 +28,14 @@ class Frontend:
     hop: int
     bands: int = 40
     coefficients: int = 20
-    trim: float = 0.0  # decibels below its loudest at which a sound has ended; 0 hears all the clip
-    centring: float = 0.0  # the share of a sound's mean frame that is taken from each of its frames
+    trim: float = 0.0  # decibels below its loudest at which a sound has ended; 0 keeps all the clip
+    centring: float = 0.0  # the fraction of a sound's mean frame that is taken from each frame
 
     def __post_init__(self) -> None:
         choice("frontend.kind", self.kind, _KINDS)
-        samples = within("frontend.rate", self.rate, 4000, 192_000)
-        samples = int(samples * within("frontend.seconds", self.seconds, 0.05, 60.0))
+        rate = within("frontend.rate", self.rate, 4000, 192_000)
+        seconds = within("frontend.seconds", self.seconds, 0.05, 60.0)
+        samples = int(rate * seconds)
         within("frontend.window", self.window, 16, min(samples, 16384))
         within("frontend.hop", self.hop, 4, samples // 4)
         within("frontend.bands", self.bands, 1, 256)
@@ -49,14 +50,15 @@ class Frontend:
         return int(self.rate * self.seconds) // self.hop
 
     def __call__(self, clips: Tensor) -> Tensor:
-        batches = clips[:, : self.frames * self.hop].split(_CACHED if clips.is_cpu else len(clips))
+        batch_size = _CACHED if clips.is_cpu else len(clips)
+        batches = clips[:, : self.frames * self.hop].split(batch_size)
         frames = torch.cat([_KINDS[self.kind](self, batch) for batch in batches])
         if not self.centring:
             return frames
         return frames - self.centring * rt.pool(frames, self.lengths(clips))[:, None]
 
     def lengths(self, clips: Tensor) -> Tensor | None:
-        """(clips,) how many frames each sound lasts; None if all the frames are heard."""
+        """(clips,) how many frames each sound lasts; None if all the frames count."""
         if not self.trim:
             return None
         power = clips[:, : self.frames * self.hop].unflatten(1, (-1, self.hop)).square().sum(2)
@@ -65,6 +67,7 @@ class Frontend:
 
 
 def _beside(clips: Tensor, table: Tensor) -> Tensor:
+    """`table`, on the device and in the dtype of `clips`."""
     return to_device(table, clips.device, clips.dtype)
 
 
@@ -72,8 +75,18 @@ def _power(clips: Tensor, window: Tensor, hop: int, center: bool = True) -> Tens
     """(clips, frames, bins), with a frame for each whole hop."""
     size = len(window)
     spectra = functional.spectrogram(
-        clips, 0, _beside(clips, window), size, hop, size, None, False, center, "constant"
-    ).mT[:, : clips.shape[1] // hop]
+        clips,
+        pad=0,
+        window=_beside(clips, window),
+        n_fft=size,
+        hop_length=hop,
+        win_length=size,
+        power=None,
+        normalized=False,
+        center=center,
+        pad_mode="constant",
+    )
+    spectra = spectra.mT[:, : clips.shape[1] // hop]
     return spectra.real.square() + spectra.imag.square()
 
 
@@ -110,9 +123,8 @@ def _timbre(frontend: Frontend, clips: Tensor) -> Tensor:
     """What differs between kinds of drum more than between kits. The factors weigh the cues."""
     power = _power(clips, torch.hann_window(frontend.window), frontend.hop)
     hertz = torch.fft.rfftfreq(frontend.window, 1 / frontend.rate)
-    bands = power @ _beside(
-        clips, triangles(hertz, 20, frontend.rate / 2, frontend.bands, knee=150)
-    )
+    filters = triangles(hertz, 20, frontend.rate / 2, frontend.bands, knee=150)
+    bands = power @ _beside(clips, filters)
     floor = _FLOOR * _top(bands)
     shape = (bands / (bands.amax(2, keepdim=True) + 100 * floor)).sqrt().sqrt()
 
@@ -123,17 +135,22 @@ def _timbre(frontend: Frontend, clips: Tensor) -> Tensor:
     logs = power.add_(floor).log_()
     flatness = logs @ octaves - (levels + floor).log()
     # Ringing partials keep their shape from frame to frame, and rattling wires do not.
-    change = logs - logs[:, (torch.arange(logs.shape[1], device=logs.device) - 3).clamp(min=0)]
+    earlier = (torch.arange(logs.shape[1], device=logs.device) - 3).clamp(min=0)
+    change = logs - logs[:, earlier]
     unrest = (change.square() @ octaves - (change @ octaves).square()).clamp(min=0).sqrt()
 
-    # Four looks within each frame, for the several bursts of a clap.
-    fine = _power(clips, torch.hann_window(128), frontend.hop // 4)[:, : 4 * power.shape[1], 3:]
-    loudness = fine.sum(2, keepdim=True)
-    fine = (loudness / _top(loudness)).sqrt()[..., 0]
-    slopes = fine.diff(prepend=torch.zeros_like(fine[:, :1])).unflatten(1, (-1, 4))
-    bursts = torch.stack([slopes.clamp(min=0).sum(2), slopes.clamp(max=0).sum(2)], 2)
+    bursts = _bursts(clips, frontend.hop, frames=power.shape[1])
     cues = [3 * shape, _bels(bands) / 8, decays / 2, flatness, 3 * unrest, 6 * bursts]
     return torch.cat(cues, 2)
+
+
+def _bursts(clips: Tensor, hop: int, frames: int) -> Tensor:
+    """(clips, frames, 2): the rises and falls over four looks within each frame, as of a clap."""
+    power = _power(clips, torch.hann_window(128), hop // 4)[:, : 4 * frames, 3:]
+    loudness = power.sum(2, keepdim=True)
+    envelope = (loudness / _top(loudness)).sqrt()[..., 0]
+    slopes = envelope.diff(prepend=torch.zeros_like(envelope[:, :1])).unflatten(1, (-1, 4))
+    return torch.stack([slopes.clamp(min=0).sum(2), slopes.clamp(max=0).sum(2)], 2)
 
 
 def _transients(frontend: Frontend, clips: Tensor) -> Tensor:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 import reservoir_torch as rt
@@ -28,7 +29,13 @@ class _Labelled(NamedTuple):
 
 
 class Verdict(_Labelled):
-    """Unpacks as `label, confidence`. Its `kind` is finer than the label, or else empty."""
+    """Unpacks as `label, confidence`.
+
+    Attributes:
+        label: such as "kick"; empty for silence.
+        confidence: the chance that it is right, were all classes equally common.
+        kind: finer than the label, such as "open hihat", or else empty.
+    """
 
     kind: str = ""
 
@@ -62,9 +69,10 @@ class Classifier:
 
     @property
     def device(self) -> torch.device:
+        """Where the network runs."""
         return self.network.readout.weight.device
 
-    def __call__(self, samples: Any, rate: int) -> Verdict:
+    def __call__(self, samples: ArrayLike | Tensor, rate: int) -> Verdict:
         """The label of one sound: (samples,) or (samples, channels)."""
         rate = checks.within("the rate", int(rate), audio.RATES[0], audio.RATES[-1])
         sound = clips.cut(audio.mixed(audio.as_frames(samples)), rate, self.frontend.seconds)
@@ -73,10 +81,16 @@ class Classifier:
     def files(self, paths: Sequence[models.PathLike]) -> Iterator[Verdict | Exception]:
         """For each file its label, or why it cannot be read."""
         size = clips.batch_size(self.device)
-        for batch in clips.read([*map(Path, paths)], self.frontend.seconds, size):
-            verdicts = iter(self.judge([one for one in batch if isinstance(one, clips.Sound)]))
-            for one in batch:
-                yield next(verdicts) if isinstance(one, clips.Sound) else one or SILENCE
+        for batch in clips.read([Path(path) for path in paths], self.frontend.seconds, size):
+            sounds = [content for content in batch if isinstance(content, clips.Sound)]
+            verdicts = iter(self.judge(sounds))
+            for content in batch:
+                if isinstance(content, clips.Sound):
+                    yield next(verdicts)
+                elif content is None:
+                    yield SILENCE
+                else:
+                    yield content
 
     def frames(self, sounds: Sequence[clips.Sound]) -> tuple[Tensor, Tensor | None]:
         """What `network` takes: (sounds, frames, channels), and the lengths (sounds,) or None."""
@@ -85,26 +99,28 @@ class Classifier:
         return self.frontend(batch), None if lengths is None else lengths.cpu()
 
     def judge(self, sounds: Sequence[clips.Sound]) -> list[Verdict]:
+        """A verdict for each sound, as `clips.cut` and `clips.read` make them."""
         if not sounds:
             return []
-        chances, *kinds = self._outputs(sounds)
-        confidences, winners = (part.tolist() for part in chances.max(1))
-        finer = {
-            label: [own.names[place] for place in scores.argmax(1).tolist()]
-            for (label, own), scores in zip(self.kinds.items(), kinds, strict=True)
-        }
-        return [
-            Verdict(label, confidences[n], finer[label][n] if label in finer else "")
-            for n, label in enumerate(self.labels[winner] for winner in winners)
-        ]
+        chances, kind_scores = self._outputs(sounds)
+        confidences, winners = chances.max(1)
+        best_kinds = {label: scores.argmax(1).tolist() for label, scores in kind_scores.items()}
+        verdicts = []
+        best = zip(winners.tolist(), confidences.tolist(), strict=True)
+        for n, (winner, confidence) in enumerate(best):
+            label = self.labels[winner]
+            kind = self.kinds[label].names[best_kinds[label][n]] if label in self.kinds else ""
+            verdicts.append(Verdict(label, confidence, kind))
+        return verdicts
 
     def chances(self, sounds: Sequence[clips.Sound]) -> Tensor:
-        """(sounds, labels)."""
-        return self._outputs(sounds)[0]
+        """(sounds, labels) on the CPU. Each row sums to 1."""
+        chances, _ = self._outputs(sounds)
+        return chances
 
     @torch.no_grad()
-    def _outputs(self, sounds: Sequence[clips.Sound]) -> Sequence[Tensor]:
-        """On the CPU: the labels' chances, and then the scores of each label's kinds."""
+    def _outputs(self, sounds: Sequence[clips.Sound]) -> tuple[Tensor, dict[str, Tensor]]:
+        """On the CPU: the labels' chances, and by label the scores (sounds, kinds)."""
         network = self.network
         size = clips.batch_size(self.device)
         batches = []
@@ -112,18 +128,21 @@ class Classifier:
         for start in range(0, len(sounds), size):
             rows = network.pooled(*self.frames(sounds[start : start + size]))
             chances = (network.sharpness * network.readout(rows)).softmax(1)
-            scores = [own.readout(rows) for own in self.kinds.values()]
+            scores = [kinds.readout(rows) for kinds in self.kinds.values()]
             batches.append(torch.cat([chances, *scores], 1))
-        widths = [len(self.labels), *(len(own.names) for own in self.kinds.values())]
-        return torch.cat(batches).cpu().split(widths, 1)
+        # Joined, so that a GPU is waited for once.
+        widths = [len(self.labels), *(len(kinds.names) for kinds in self.kinds.values())]
+        chances, *scores = torch.cat(batches).cpu().split(widths, 1)
+        return chances, dict(zip(self.kinds, scores, strict=True))
 
     def save(self, path: models.PathLike) -> None:
+        """Write a safetensors file that `load` reads."""
         modules: dict[str, nn.Module] = {"network": self.network}
-        modules |= {f"kinds{n}": own.readout for n, own in enumerate(self.kinds.values())}
+        modules |= {f"kinds{n}": kinds.readout for n, kinds in enumerate(self.kinds.values())}
         about = {
             "frontend": asdict(self.frontend),
             "labels": self.labels,
-            "kinds": [[label, own.names] for label, own in self.kinds.items()],
+            "kinds": [[label, kinds.names] for label, kinds in self.kinds.items()],
         }
         models.save(modules, path, _TASK, about)
 
@@ -136,14 +155,15 @@ class Classifier:
             network = modules["network"] if "network" in modules else _assembled(modules, about)
             checks.within("the sharpness", network.sharpness, 0.0, 1e6)
             kinds = {
-                str(label): Kinds([*map(str, names)], modules[f"kinds{n}"])
+                str(label): Kinds([str(name) for name in names], modules[f"kinds{n}"])
                 for n, (label, names) in enumerate(about.get("kinds", []))
             }
-            labels = [*map(str, about["labels"])]
+            labels = [str(label) for label in about["labels"]]
             for names, readout in (Kinds(labels, network.readout), *kinds.values()):
                 if len(names) != readout.output_size:
                     raise ValueError("the labels do not match the readout")
             model = cls(Frontend(**about["frontend"]), network, labels, kinds)
+            # So that parts that do not fit each other fail here, where the file is named.
             model.judge([clips.Sound(np.ones(1, np.float32), model.frontend.rate)])
             return model
 
@@ -153,8 +173,9 @@ def _assembled(modules: nn.ModuleDict, about: Mapping[str, Any]) -> rt.SequenceC
     pooling = Pooling(**about["pooling"])
     centre = np.array(about["centre"], np.float32)
     spread = checks.within("the spread", about["spread"], 1e-9, 1e9)
-    parts: Any = modules["reservoir"], modules["readout"]
+    reservoir = cast(rt.Reservoir, modules["reservoir"])
+    readout = cast(rt.Ridge, modules["readout"])
     scale = rt.Scale(centre, np.full_like(centre, spread))
-    network = rt.SequenceClassifier(*parts, **asdict(pooling), normalise=scale)
+    network = rt.SequenceClassifier(reservoir, readout, **asdict(pooling), normalise=scale)
     network.sharpness = about["sharpness"]
     return network

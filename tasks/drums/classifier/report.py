@@ -14,8 +14,8 @@ from tasks.common.networks import Row
 from tasks.drums.classifier.training import balancing_weights
 from tasks.drums.corpus import Example
 
-_BINS = 10
-_MOST_LABELLED = 20
+_BINS = 10  # of confidence, for the calibration error
+_MOST_LABELLED = 20  # classes, up to which the picture's cells show their counts
 
 
 class Report(NamedTuple):
@@ -25,7 +25,8 @@ class Report(NamedTuple):
     chances: Array  # (sounds, labels)
 
     def confusion(self) -> Array:
-        counts = np.zeros((len(self.labels),) * 2, int)
+        """(true labels, predicted labels) counts."""
+        counts = np.zeros((len(self.labels), len(self.labels)), int)
         np.add.at(counts, (self.truth, self.chances.argmax(1)), 1)
         return counts
 
@@ -44,12 +45,21 @@ class Report(NamedTuple):
         counts = self.confusion()
         right = counts.diagonal()
         true = counts.sum(1)
-        said = counts.sum(0)
+        predicted = counts.sum(0)
         with np.errstate(invalid="ignore"):
-            columns = true, right / said, right / true, 2 * right / (true + said)
-        names = "label", "sounds", "precision", "recall", "f1"
-        rows = zip(self.labels, *(column.tolist() for column in columns), strict=True)
-        return [dict(zip(names, row, strict=True)) for row in rows]
+            precision = right / predicted
+            recall = right / true
+            f1 = 2 * right / (true + predicted)
+        return [
+            {
+                "label": label,
+                "sounds": int(true[n]),
+                "precision": float(precision[n]),
+                "recall": float(recall[n]),
+                "f1": float(f1[n]),
+            }
+            for n, label in enumerate(self.labels)
+        ]
 
     def kinds(self) -> list[Row]:
         """How often the sounds of each finer kind get their label."""
@@ -62,25 +72,29 @@ class Report(NamedTuple):
             for (label, kind), right in sorted(found.items())
         ]
 
-    def write(self, folder: Path, title: str) -> None:
-        files.write_table(folder / "classes.csv", classes := self.classes())
-        console.show_table([*classes[0]], [[*row.values()] for row in classes])
-        if kinds := self.kinds():
-            files.write_table(folder / "kinds.csv", kinds)
-        said = self.chances.argmax(1)
+    def misclassified(self) -> list[Row]:
+        """The most confident mistake first."""
+        predicted = self.chances.argmax(1)
         confidence = self.chances.max(1)
-        wrong = [
+        return [
             {
                 "path": self.examples[n].name,
                 "label": self.labels[self.truth[n]],
-                "predicted": self.labels[said[n]],
+                "predicted": self.labels[predicted[n]],
                 "confidence": round(float(confidence[n]), 4),
             }
             for n in np.argsort(-confidence)
-            if said[n] != self.truth[n]
+            if predicted[n] != self.truth[n]
         ]
+
+    def write(self, folder: Path, title: str) -> None:
+        classes = self.classes()
+        files.write_table(folder / "classes.csv", classes)
+        console.show_table(list(classes[0]), [list(row.values()) for row in classes])
+        if kinds := self.kinds():
+            files.write_table(folder / "kinds.csv", kinds)
         columns = "path", "label", "predicted", "confidence"
-        files.write_table(folder / "misclassified.csv", wrong, columns)
+        files.write_table(folder / "misclassified.csv", self.misclassified(), columns)
         rows = zip(self.labels, self.confusion().tolist(), strict=True)
         table = files.table(["true label", *self.labels], ([label, *row] for label, row in rows))
         rt.write_atomically(folder / "confusion.csv", table)
@@ -89,13 +103,14 @@ class Report(NamedTuple):
     def _draw(self, path: Path, title: str) -> None:
         counts = self.confusion()
         side = min(3.5 + 0.25 * len(self.labels), 20)
-        shares = counts / counts.sum(1, keepdims=True).clip(1)
+        fractions = counts / counts.sum(1, keepdims=True).clip(1)
         with files.figure(path, side + 1, side) as drawing:
             axes = drawing.add_subplot(title=title, xlabel="predicted", ylabel="true")
-            image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+            image = axes.imshow(fractions, cmap="Blues", vmin=0, vmax=1)
             drawing.colorbar(image, label="share of the true class")
             axes.set_xticks(range(len(counts)), self.labels, rotation=45, ha="right")
             axes.set_yticks(range(len(counts)), self.labels)
-            for y, x in np.argwhere(counts * (len(counts) <= _MOST_LABELLED)):
-                colour = "w" if shares[y, x] > 0.5 else "k"
-                axes.text(x, y, str(counts[y, x]), ha="center", va="center", color=colour)
+            if len(counts) <= _MOST_LABELLED:
+                for y, x in np.argwhere(counts):
+                    colour = "w" if fractions[y, x] > 0.5 else "k"
+                    axes.text(x, y, str(counts[y, x]), ha="center", va="center", color=colour)

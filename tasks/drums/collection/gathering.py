@@ -20,11 +20,12 @@ _SAME = 0.995  # the cosine between the spectra of two playings of one sample
 
 def _oneshots(manifest: Path) -> Iterator[Sample]:
     skipped = console.Skipped()
-    for one in corpus.load(manifest, SECONDS, skipped):
-        name = Path(one.name).stem
-        kind = names.kind_of(one.label, name.rpartition("--")[2])
+    for example in corpus.load(manifest, SECONDS, skipped):
+        name = Path(example.name).stem
+        _, _, instrument = name.rpartition("--")
+        kind = names.kind_of(example.label, instrument)
         if not _WIRES_OFF.search(name):
-            yield Sample(name, one.label, one.group, kind, one.sound)
+            yield Sample(name, example.label, example.group, kind, example.sound)
     skipped.check()
 
 
@@ -43,7 +44,7 @@ def _distinct(samples: Iterable[Sample]) -> Iterator[Sample]:
 def gather(oneshots: Path, share: Path) -> list[Sample]:
     rng = np.random.default_rng(0)
     samples = [*_oneshots(oneshots), *recordings.others(share), *drumsynth.patches(share)]
-    samples += _distinct(one for font in soundfonts.FONTS for one in soundfonts.kits(share, font))
+    samples += _distinct(drum for font in soundfonts.FONTS for drum in soundfonts.kits(share, font))
     for font in soundfonts.FONTS:
         samples += soundfonts.instruments(share, font, rng)
     return [*samples, *loops.loops(samples, _LOOPS, rng)]

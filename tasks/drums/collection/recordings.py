@@ -1,5 +1,6 @@
 """Recorded sounds that are none of our drums."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from pathlib import Path
@@ -53,11 +54,11 @@ def _samples(paths: Sequence[Path], family: str, kind: str) -> Iterator[Sample]:
 def others(share: Path) -> Iterator[Sample]:
     for pattern, family, kind, most in _FILES:
         paths = installed(share, pattern)
-        yield from _samples(paths[:: -(-len(paths) // most)], family, kind)
+        stride = math.ceil(len(paths) / most)
+        yield from _samples(paths[::stride], family, kind)
     for path in chain.from_iterable(installed(share, pattern) for pattern in _PERCUSSION):
         family = names.percussion_of(path.stem)
         # A kit's "Bell" is its ride's.
-        if family and not (
-            names.drum_of(path.stem) or path.stem.startswith(("Bell", "Paiste", "loop", "ambi"))
-        ):
+        is_misnamed = path.stem.startswith(("Bell", "Paiste", "loop", "ambi"))
+        if family and not is_misnamed and not names.drum_of(path.stem):
             yield from _samples([path], family, "percussion")

@@ -24,7 +24,8 @@ class Sample(NamedTuple):
 
 def installed(share: Path, pattern: str) -> list[Path]:
     """The files of a package that match."""
-    if not (paths := sorted(share.glob(pattern))):
+    paths = sorted(share.glob(pattern))
+    if not paths:
         raise ValueError(f"there is no {share / pattern}; the model card lists the packages")
     return paths
 

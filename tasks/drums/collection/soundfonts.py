@@ -1,10 +1,8 @@
 """The kits and instruments of General MIDI soundfonts, a note at a time."""
 
-import os
-import subprocess
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import mido
@@ -12,10 +10,9 @@ import numpy as np
 from pretty_midi import program_to_instrument_class
 
 from tasks import midi
-from tasks.drums import clips, general_midi
+from tasks.drums import clips, fluidsynth, general_midi
 from tasks.drums.collection.sample import OTHER, Sample, each_second, installed
-
-RATE = 44100
+from tasks.drums.general_midi import GS_KITS
 
 
 class Font(NamedTuple):
@@ -24,13 +21,12 @@ class Font(NamedTuple):
     kits: Sequence[int]
 
 
-_GS_KITS = 0, 8, 16, 24, 25, 32
 _FLUID_KITS = *range(20), 24, 25, *range(32, 37)
 FONTS = (
     Font("sounds/sf2/FluidR3_GM.sf2", "Fluid", _FLUID_KITS),
-    Font("sounds/sf3/MuseScore_General_Lite.sf3", "Fluid", _GS_KITS),
-    Font("sounds/sf2/TimGM6mb.sf2", "TimGM", _GS_KITS),
-    Font("sounds/sf2/sf_GMbank.sf2", "GMbank", _GS_KITS),
+    Font("sounds/sf3/MuseScore_General_Lite.sf3", "Fluid", GS_KITS),
+    Font("sounds/sf2/TimGM6mb.sf2", "TimGM", GS_KITS),
+    Font("sounds/sf2/sf_GMbank.sf2", "GMbank", GS_KITS),
     Font("sounds/sf2/OPL-3_FM_128M.sf2", "OPL3", (0,)),
 )
 _KINDS = general_midi.KINDS | {
@@ -50,7 +46,7 @@ _PERCUSSION = {
     "bell": (80, 81, 84),
     "effect": (27, 29, 30),
 }
-_REVERSE_CYMBAL = 24, 52  # a kit and a key
+_REVERSE_CYMBAL = general_midi.ELECTRONIC_KIT, general_midi.CHINA
 DRUM_PROGRAMS = 47, 116, 117, 118, 119, 127  # timpani, toms, a gunshot: neither in nor out
 _BASSES = range(32, 40)
 _TICKS = 1000  # a second, which each note has to itself
@@ -67,7 +63,7 @@ class Note(NamedTuple):
 
 def play(share: Path, font: Font, notes: Sequence[Note]) -> list[clips.Sound | None]:
     """Each note alone and dry, through the program fluidsynth."""
-    (path,) = installed(share, font.path)  # or fluidsynth would play its default
+    (path,) = installed(share, font.path)
     track = mido.MidiTrack()
     for note in notes:
         for kind, wait, values in (
@@ -78,13 +74,9 @@ def play(share: Path, font: Font, notes: Sequence[Note]) -> list[clips.Sound | N
             ("control_change", _TICKS - 950, {"control": _ALL_SOUND_OFF}),
         ):
             track.append(mido.Message(kind, channel=note.channel, time=wait, **values))
-    with TemporaryDirectory() as folder:
-        song = Path(folder, "notes.mid")
-        take = Path(folder, "notes.wav")
-        mido.MidiFile(ticks_per_beat=_TICKS // 2, tracks=[track]).save(song)
-        command = ["fluidsynth", "-niq", "-f", os.devnull, "-R", "0", "-C", "0", "-O", "float"]
-        command += ["-r", str(RATE), "-F", str(take), str(path), str(song)]
-        subprocess.run(command, check=True, capture_output=True)
+    song = io.BytesIO()
+    mido.MidiFile(ticks_per_beat=_TICKS // 2, tracks=[track]).save(file=song)
+    with fluidsynth.played(song.getvalue(), path) as take:
         return each_second(take, len(notes))
 
 
@@ -94,14 +86,13 @@ def kits(share: Path, font: Font) -> Iterator[Sample]:
         Note(midi.DRUM_CHANNEL, kit, key)
         for kit in font.kits
         for key in (*general_midi.LABELS, *families)
-        if (kit, key) != _REVERSE_CYMBAL and (kit in _GS_KITS or key in general_midi.LABELS)
+        if (kit, key) != _REVERSE_CYMBAL and (kit in GS_KITS or key in general_midi.LABELS)
     ]
     for note, sound in zip(notes, play(share, font, notes), strict=True):
         name = f"{Path(font.path).stem}-kit{note.program}-{note.key}"
         if family := families.get(note.key):
-            yield Sample(
-                name, OTHER, family, "effect" if family == "effect" else "percussion", sound
-            )
+            kind = "effect" if family == "effect" else "percussion"
+            yield Sample(name, OTHER, family, kind, sound)
         else:
             label = general_midi.LABELS[note.key]
             yield Sample(name, label, font.group, _KINDS.get(note.key, ""), sound)

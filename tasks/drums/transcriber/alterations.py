@@ -39,8 +39,12 @@ def _clapped_together(sound: Array, rng: np.random.Generator) -> Array:
 
 def _thinned_or_dulled(sound: Array, rng: np.random.Generator) -> Array:
     """A machine's snare may be nearly all wires, or nearly all shell."""
-    shape = "highpass" if rng.random() < 0.6 else "lowpass"
-    hertz = rng.uniform(300, 1200) if shape == "highpass" else rng.uniform(800, 3000)
+    if rng.random() < 0.6:
+        shape = "highpass"
+        hertz = rng.uniform(300, 1200)
+    else:
+        shape = "lowpass"
+        hertz = rng.uniform(800, 3000)
     sections = signal.butter(1, hertz, shape, fs=RATE, output="sos")
     return signal.sosfilt(sections, sound + 1e-9).astype(np.float32)
 

@@ -48,6 +48,10 @@ class Truth(NamedTuple):
         unknown = np.full(len(times), np.nan)
         return cls(times, np.array(labels, str), np.array(kinds, str), unknown, unknown)
 
+    def select(self, which: Array) -> "Truth":
+        """The hits at these indices, or under this mask."""
+        return Truth(*(column[which] for column in self))
+
 
 def in_folder(folder: Path) -> dict[str, list[Path]]:
     """The annotations for each name of a recording, in lower case."""
@@ -62,9 +66,10 @@ def choose(recording: Path, beside: dict[str, list[Path]]) -> Path:
     # `transcribe` writes take.wav.csv where there is also a take.flac.
     found = beside.get(recording.stem.lower()) or beside.get(recording.name.lower(), [])
     # It writes a MIDI file too; the table is the one that people correct.
-    found = [one for one in found if one.suffix.lower() not in midi.SUFFIXES] or found
+    tables = [path for path in found if path.suffix.lower() not in midi.SUFFIXES]
+    found = tables or found
     if len(found) != 1:
-        have = " and ".join(one.name for one in found) or "none"
+        have = " and ".join(path.name for path in found) or "none"
         raise ValueError(f"it needs one {recording.stem}.txt, .csv or .mid of hits, and has {have}")
     return found[0]
 
@@ -99,7 +104,9 @@ def _drum(table: Table, line: Line, column: int) -> tuple[str, str]:
         raise table.error(line, "the label is missing")
     if not _DECIMAL.fullmatch(text):
         return _KNOWN.get(name_of(text), text), _KINDS.get(name_of(text), "")
-    if not (note := float(text.replace(",", "."))).is_integer():
+    number = float(text.replace(",", "."))
+    if not number.is_integer():
         raise table.error(line, f"the label is {text}, which is no drum or MIDI note")
-    label = general_midi.LABELS.get(int(note), text if text.isdigit() else str(int(note)))
-    return label, general_midi.KINDS.get(int(note), "")
+    note = int(number)
+    label = general_midi.LABELS.get(note, text if text.isdigit() else str(note))
+    return label, general_midi.KINDS.get(note, "")

@@ -4,6 +4,8 @@ A frame is taken at the audio's own rate, so no resampler adds to the latency. E
 on the samples before its end, and not on where the blocks are cut.
 """
 
+import math
+
 import numpy as np
 import torch
 from numpy import ndarray as Array
@@ -17,7 +19,8 @@ from tasks.drums.filterbank import triangles
 FRAME_RATE = 250
 BANDS = 40
 
-_WINDOW, _FALL = 0.03, 0.005  # seconds; a quick fall lets the newest samples count
+_WINDOW = 0.03  # seconds
+_FALL = 0.005  # of those, the window's end; a quick fall lets the newest samples count
 _TOP_HERTZ = 14000
 
 
@@ -57,6 +60,8 @@ def _add_bins(bins: Array, spectra: Array) -> None:
 
 
 class Bands:
+    """Keeps the samples that the next frames still need."""
+
     def __init__(self, rate: int) -> None:
         self.rate = within("the sample rate", rate, audio.RATES[0], audio.RATES[-1])
         size = round(_WINDOW * rate)
@@ -65,40 +70,52 @@ class Bands:
         falling = np.hanning(2 * fall)[fall:]
         self._window = np.concatenate([rising, falling], dtype=np.float32)
         self._window /= self._window.sum()
-        self._length = 32 * next_fast_len(-(-size // 32), real=True)
+        self._length = 32 * next_fast_len(math.ceil(size / 32), real=True)
         hertz = torch.from_numpy(np.fft.rfftfreq(self._length, 1 / rate))
         filters = triangles(hertz, 20, _TOP_HERTZ, BANDS, knee=300) * size / self._length
         self._filters = np.ascontiguousarray(filters.T)
-        firsts = (used := self._filters > 0).argmax(1)
-        self._spans = np.stack([firsts, firsts + used.sum(1)], 1)
+        used = self._filters > 0
+        firsts = used.argmax(1)
+        self._spans = np.stack([firsts, firsts + used.sum(1)], 1)  # each band's bins
         self.hertz = hertz[hertz < _TOP_HERTZ + 100].numpy()  # of the bins that it returns
         self.count = 0  # frames so far; frame n ends at n / FRAME_RATE seconds
-        self._samples = np.zeros((0, size), np.float32)
-        self._start = -size
+        self._samples = np.zeros((0, size), np.float32)  # (channels, kept); none before any block
+        self._start = -size  # where those begin in the audio
 
     def __call__(self, block: Array) -> tuple[Array, Array]:
         """(samples, channels), not empty, to the powers (frames, BANDS) and (frames, bins)."""
-        size = len(self._window)
-        channels = len(self._samples) or block.shape[1]
-        if block.shape[1] != channels:
-            raise ValueError(f"this audio had {channels} channel(s), but now {block.shape[1]}")
-        samples = np.empty((channels, self._samples.shape[1] + len(block)), np.float32)
-        samples[:, : self._samples.shape[1]] = self._samples if len(self._samples) else block[:1].T
-        samples[:, self._samples.shape[1] :] = block.T
+        samples = self._after_kept(block)
+        channels = len(samples)
         last = (self._start + samples.shape[1]) * FRAME_RATE // self.rate
-        starts = np.arange(self.count, last + 2) * self.rate // FRAME_RATE - size - self._start
-        self._samples, self._start = samples[:, starts[-1] :], self._start + int(starts[-1])
+        # Of the windows that are complete, and of the one after them.
+        ends = np.arange(self.count, last + 2) * self.rate // FRAME_RATE
+        starts = ends - len(self._window) - self._start
+        self._samples = samples[:, starts[-1] :]
+        self._start += int(starts[-1])
         self.count = last + 1
         powers = np.zeros((len(starts) - 1, BANDS))
         bins = np.zeros((len(powers), len(self.hertz)), np.float32)
+        if not len(powers):
+            return powers, bins
         # Powers are mixed, not samples: microphones out of phase do not cancel.
-        for channel in samples if len(powers) else ():
+        for channel in samples:
             # SciPy's transform rounds a frame the same way in a batch of any size.
             spectra = rfft(_windowed(channel, starts[:-1], self._window, self._length))
             _add_powers(powers, spectra, self._filters, self._spans)
             _add_bins(bins, spectra)
         bins /= channels
         return powers / channels, bins
+
+    def _after_kept(self, block: Array) -> Array:
+        """(channels, kept + new). Before the audio begins, its first sample is held."""
+        channels = len(self._samples) or block.shape[1]
+        if block.shape[1] != channels:
+            raise ValueError(f"this audio had {channels} channel(s), but now {block.shape[1]}")
+        kept = self._samples.shape[1]
+        samples = np.empty((channels, kept + len(block)), np.float32)
+        samples[:, :kept] = self._samples if len(self._samples) else block[:1].T
+        samples[:, kept:] = block.T
+        return samples
 
     def fade(self, length: int) -> Array:
         """Samples to end on: the last ones, mirrored and fading. A sudden stop would be a click."""

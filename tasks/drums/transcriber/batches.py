@@ -15,7 +15,8 @@ from tasks.drums.transcriber.takes import AnnotatedTake
 # A CPU's states stay in its cache; a GPU needs many lanes, and few launches.
 _CPU_LANES = 16
 _GPU_LANES = 256
-_CPU_VALUES, _GPU_VALUES = 2**23, 2**28  # of states in one launch
+_CPU_VALUES = 2**23  # of states in one launch
+_GPU_VALUES = 2**28
 _MOST_TAPPED = 2**27  # values in a batch, unless one take has more
 
 
@@ -34,17 +35,18 @@ def tapped(
     """The states so many frames after each onset."""
     lanes = _CPU_LANES if reservoir.drive.is_cpu else _GPU_LANES
     onsets = [take.onsets(delays) for take in takes]
-    ends = np.cumsum([0, *(len(own.frames) for own in onsets)]) * len(delays) * reservoir.size
+    counts = [len(found.frames) for found in onsets]
+    ends = np.cumsum([0, *counts]) * len(delays) * reservoir.size
     first = 0
     while first < len(takes):
         fitting = int(ends.searchsorted(ends[first] + _MOST_TAPPED, "right")) - 1
         end = min(max(fitting, first + 1), first + lanes)
         group = takes[first:end]
-        steps = [own.frames[:, None] + delays for own in onsets[first:end]]
+        steps = [found.frames[:, None] + delays for found in onsets[first:end]]
         rows = _states(reservoir, group, steps)
         if with_frames:
             pairs = zip(group, steps, strict=True)
-            frames = np.concatenate([take.frames.take(own, 0, mode="clip") for take, own in pairs])
+            frames = np.concatenate([take.frames.take(at, 0, mode="clip") for take, at in pairs])
             rows = torch.cat([rows, torch.from_numpy(frames).to(rows)], 2)
         yield Batch(group, onsets[first:end], rows.flatten(1))
         first = end
@@ -53,13 +55,13 @@ def tapped(
 def _states(
     reservoir: rt.Reservoir, takes: Sequence[AnnotatedTake], wanted: Sequence[Array]
 ) -> Tensor:
-    """`wanted` has the steps (onsets, delays) of each take."""
+    """(onsets, delays, units). `wanted` has the steps (onsets, delays) of each take."""
     device = reservoir.drive.device
     budget = _CPU_VALUES if device.type == "cpu" else _GPU_VALUES
     lengths = np.array([len(take.frames) for take in takes])
     span = max(budget // (len(takes) * max(reservoir.size, reservoir.input_size)), 1)
     steps = np.concatenate(wanted).ravel()
-    lanes = np.repeat(range(len(takes)), [own.size for own in wanted])
+    lanes = np.repeat(range(len(takes)), [of_take.size for of_take in wanted])
     result = reservoir.drive.new_zeros(len(steps), reservoir.size)
     state = None
     for start in range(0, lengths.max(), span):
@@ -71,6 +73,6 @@ def _states(
         states, state = reservoir(torch.from_numpy(frames), state, left.tolist(), step=start)
         due = np.flatnonzero((steps >= start) & (steps < start + left.max()))
         places = np.stack([due, lanes[due], steps[due] - start])
-        rows, own_lanes, own_steps = torch.from_numpy(places).to(device)
-        result[rows] = states[own_lanes, own_steps]
+        rows, due_lanes, due_steps = torch.from_numpy(places).to(device)  # in one copy
+        result[rows] = states[due_lanes, due_steps]
     return result.view(-1, wanted[0].shape[1], reservoir.size)

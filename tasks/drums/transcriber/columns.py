@@ -1,7 +1,7 @@
 """Which columns of an annotation's table are its times and its labels."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -44,7 +44,7 @@ class Columns(NamedTuple):
 
 def find_columns(path: Path, drums: Collection[str]) -> Columns:
     """`drums` are labels, as `name_of` gives them, that tell a faulty first hit from a title."""
-    table = Table.read(path, lambda names: all({*names} & {*kind} for kind in (_TIME, _LABEL)))
+    table = Table.read(path, _is_header)
     if not table.header:
         return _without_header(table, drums)
     time = table.column(*_TIME) or 0
@@ -52,11 +52,15 @@ def find_columns(path: Path, drums: Collection[str]) -> Columns:
     return Columns(_fitted_to_header(table, time, label), time, label)
 
 
+def _is_header(names: Sequence[str]) -> bool:
+    return any(name in _TIME for name in names) and any(name in _LABEL for name in names)
+
+
 def _joined(table: Table, label: int, values: int = 0) -> Table:
     """Mends labels that were split at their spaces. So many `values` follow each."""
     lines = []
     for number, cells in table.lines:
-        words = [*filter(None, cells[label:])]
+        words = [cell for cell in cells[label:] if cell]
         lines.append(Line(number, [*cells[:label], " ".join(words[: len(words) - values])]))
     return replace(table, lines=lines)
 
@@ -104,7 +108,8 @@ def _numeric(table: Table, column: int) -> bool:
 def _ambiguous(table: Table, titles: Iterable[Line], cause: str) -> ValueError:
     """Shows the columns by the line above them, if that may name them."""
     first = table.lines[0]
-    line = [first, *(one for one in titles if len(one.cells) == len(first.cells))][-1]
+    as_wide = [title for title in titles if len(title.cells) == len(first.cells)]
+    line = as_wide[-1] if as_wide else first
     return table.error(line, f"in {' | '.join(line.cells)[:200]}, {cause}; {_ASK_FOR_HEADER}")
 
 
@@ -117,7 +122,7 @@ def _check_for_row_numbers(table: Table, titles: list[Line]) -> None:
     if sum(map(bool, first.cells)) < 3:
         return
     for column, cell in enumerate(first.cells):
-        if looks_numeric(cell) and any(one.cell(column) != one.cells[0] for one in table.lines):
+        if looks_numeric(cell) and any(line.cell(column) != line.cells[0] for line in table.lines):
             cause = f"column 1 may be row numbers, and column {column + 1} the times"
             raise _ambiguous(table, titles, cause)
 
@@ -150,7 +155,8 @@ def _check_titles(table: Table, titles: list[Line], label: int, drums: Collectio
     """A line above the hits must not be a hit whose time is faulty."""
     if not titles:
         return
-    labels = {*drums, *map(name_of, {line.cell(label) for line in table.lines})} - {""}
+    cells = {line.cell(label) for line in table.lines}
+    labels = {*drums, *map(name_of, cells)} - {""}
     for line in titles:
         has_time = _MISTYPED_TIME.fullmatch(line.cells[0]) and line.cell(1)
         has_label = name_of(line.cell(label)) in labels
@@ -160,20 +166,21 @@ def _check_titles(table: Table, titles: list[Line], label: int, drums: Collectio
 
 def _check_headings(table: Table, line: Line, label: int) -> None:
     """The line just above the hits may be a header, and say that the columns are others."""
-    headings = [*map(name_of, line.cells)]
+    headings = [name_of(cell) for cell in line.cells]
     if _OTHER_UNIT.fullmatch(headings[0]) and headings[1]:
         raise table.error(line, f"the times must be seconds, not {line.cells[0]}")
     is_header = len(headings) == len(table.lines[0].cells)
     has_two_numbers = label == 2 and all(headings) and table.separator != " "
-    is_time_elsewhere = headings[0] not in _TIME and (has_two_numbers or {*headings} & {*_TIME})
+    names_time = any(heading in _TIME for heading in headings)
+    is_time_elsewhere = headings[0] not in _TIME and (has_two_numbers or names_time)
     if _NO_LABEL.fullmatch(headings[label]) or (is_header and is_time_elsewhere):
         raise _ambiguous(table, [line], "it is not clear which are the times and the labels")
 
 
 def _values_after(table: Table, label: int) -> int:
     """How many numbers, such as a velocity, end every one of the space-separated lines."""
-    rests = [[*filter(None, line.cells[label + 1 :])] for line in table.lines]
-    count = min(len([*takewhile(looks_numeric, reversed(rest))]) for rest in rests)
+    rests = [[cell for cell in line.cells[label + 1 :] if cell] for line in table.lines]
+    count = min(len(list(takewhile(looks_numeric, reversed(rest)))) for rest in rests)
     if count and all(len(rest[-count]) == 1 for rest in rests) and not _numeric(table, label):
         raise _ambiguous(table, [], "the digit may end the label, as in tom 1, or be a column")
     return count

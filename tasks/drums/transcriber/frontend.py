@@ -15,8 +15,9 @@ WIDTH = BAND_WIDTH + 2 * REGIONS  # and ends with the texture
 
 _RELEASE = math.exp(-1 / (4 * FRAME_RATE))  # of the running peak: about 1 dB a second
 _QUIETEST_PEAK = 1e-7  # power; so that faint hiss is not turned up to the level of drums
-_LEVEL_FLOOR, _RISE_FLOOR = 1e-7, 1e-6  # of the running peak
-_PAST = 4  # frames, of which the last three are what a rise is measured against
+_LEVEL_FLOOR = 1e-7  # of the running peak
+_RISE_FLOOR = 1e-6
+_PAST = 4  # frames, of which the oldest three are what a rise is measured against
 
 
 class Frames(NamedTuple):
@@ -31,7 +32,8 @@ def _follow(bands: Array, peak: float, frames: Array, rises: Array, floors: Arra
         now = bands[t + _PAST]
         peak = max(peak * _RELEASE, now.max(), _QUIETEST_PEAK)
         floors[t] = math.sqrt(peak * _LEVEL_FLOOR)
-        strength = total = 0.0
+        strength = 0.0
+        total = 0.0
         for b in range(BANDS):
             power = now[b] / peak
             before = max(bands[t, b], bands[t + 1, b], bands[t + 2, b]) / peak
@@ -48,6 +50,8 @@ def _follow(bands: Array, peak: float, frames: Array, rises: Array, floors: Arra
 
 
 class Framer:
+    """Is called with one block of audio after another, and returns the frames that each ends."""
+
     def __init__(self, rate: int) -> None:
         self.bands = Bands(rate)
         self._texture = Texture(self.bands.hertz)

@@ -52,14 +52,16 @@ def quantised(places: Array, notes: Array, note_value: int | None = None) -> Arr
     """
     divisions = _DIVISIONS if note_value is None else {note_value // 4: 0.0}
     options = np.array([np.rint(places * count / 4) * 4 / count for count in divisions])
-    beats = np.unique((places + 0.25) // 4, return_inverse=True)[1]
+    _, beats = np.unique((places + 0.25) // 4, return_inverse=True)
     costs = [
         np.bincount(beats, (option - places) ** 2) + cost
         for option, cost in zip(options, divisions.values(), strict=True)
     ]
     steps = options[np.argmin(costs, 0)[beats], np.arange(len(places))]
     order = np.argsort(abs(steps - places))
-    nearest = order[np.unique(np.c_[notes, steps.round(3)][order], return_index=True, axis=0)[1]]
+    meetings = np.column_stack([notes, steps.round(3)])
+    _, firsts = np.unique(meetings[order], return_index=True, axis=0)
+    nearest = order[firsts]
     moved = places.copy()
     moved[nearest] = steps[nearest]
     return moved

@@ -44,7 +44,8 @@ def _recall(gates: Array, values: Array, gaps: Array, sums: Array, weights: Arra
             weight = math.exp(min(gates[onset, i], WIDEST_GATE))
             sums[i] = kept * sums[i] + weight * values[onset, i]
             weights[i] = kept * weights[i] + weight
-            result[onset, i] = mean = sums[i] / (weights[i] + 1)
+            mean = sums[i] / (weights[i] + 1)
+            result[onset, i] = mean
             result[onset, width + i] = mean * math.tanh(values[onset, i])
     return result
 
@@ -57,7 +58,8 @@ class Affine(NamedTuple):
 
     @classmethod
     def of(cls, layer: rt.Ridge) -> Self:
-        weight, bias = (part.float().numpy(force=True) for part in (layer.weight, layer.bias))
+        weight = layer.weight.float().numpy(force=True)
+        bias = layer.bias.float().numpy(force=True)
         return cls(np.ascontiguousarray(weight.T), bias)
 
     def __call__(self, rows: Array) -> Array:
@@ -66,11 +68,18 @@ class Affine(NamedTuple):
 
 def width_of(layers: Mapping[str, rt.Ridge], features: int) -> int:
     """The number of their outputs, once it is checked that they fit each other."""
-    first, second, gates, values, joint = (layers[name].weight.shape for name in LAYERS)
-    inputs = [first[1], second[1], gates[1], joint[1]]
-    if gates != values or inputs != [features, first[0], second[0], second[0] + 2 * gates[0]]:
+    inputs = {name: layers[name].weight.shape[1] for name in LAYERS}
+    outputs = {name: layers[name].weight.shape[0] for name in LAYERS}
+    expected = {
+        "first": features,
+        "second": outputs["first"],
+        "gates": outputs["second"],
+        "values": outputs["second"],
+        "joint": outputs["second"] + 2 * outputs["gates"],
+    }
+    if inputs != expected or outputs["gates"] != outputs["values"]:
         raise ValueError("the hidden layers do not match each other and the reservoir")
-    return joint[0]
+    return outputs["joint"]
 
 
 class Hidden:
@@ -84,9 +93,12 @@ class Hidden:
 
     def __call__(self, rows: Array, times: Array) -> Array:
         """(onsets, features) and their seconds, to (onsets, width)."""
-        first, second, gates, values, joint = (self._layers[name] for name in LAYERS)
-        alone = np.maximum(second(np.maximum(first(rows), 0)), 0)
+        layers = self._layers
+        first = np.maximum(layers["first"](rows), 0)
+        alone = np.maximum(layers["second"](first), 0)
         gaps = np.diff(times, prepend=self._time)
         self._time = times.max(initial=self._time)
-        past = _recall(gates(alone), values(alone), gaps, self._sums, self._weights)
-        return np.maximum(joint(np.hstack([alone, past])), 0)
+        gates = layers["gates"](alone)
+        values = layers["values"](alone)
+        past = _recall(gates, values, gaps, self._sums, self._weights)
+        return np.maximum(layers["joint"](np.hstack([alone, past])), 0)

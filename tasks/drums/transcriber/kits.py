@@ -52,8 +52,8 @@ class Kits:
 
     def __init__(self, oneshots: Sequence[corpus.Example]) -> None:
         self._kits: dict[str, list[Drum]] = defaultdict(list)
-        for one in oneshots:
-            self._kits[one.group].append(_drum(one))
+        for example in oneshots:
+            self._kits[example.group].append(_drum(example))
         self.names = list(self._kits)
         self.labels = {drum.label for drums in self._kits.values() for drum in drums}
         self._fitting = {note: self._fit(note) for note in gm.LABELS}
@@ -63,11 +63,11 @@ class Kits:
         label = gm.LABELS[note]
         kind = gm.KINDS.get(note, "")
         for kinds in ((kind, ""), (*gm.KIND_NOTES, "")):
-            found = {
-                name: fitting
-                for name, drums in self._kits.items()
-                if (fitting := [one for one in drums if one.label == label and one.kind in kinds])
-            }
+            found = {}
+            for name, drums in self._kits.items():
+                fitting = [drum for drum in drums if drum.label == label and drum.kind in kinds]
+                if fitting:
+                    found[name] = fitting
             if found:
                 break
         return found
@@ -75,8 +75,10 @@ class Kits:
     def layers(self, note: int, kit: str, rng: np.random.Generator) -> list[Drum]:
         """One or two neighbouring samples for a note, from `kit` if that has any."""
         fitting = self._fitting[note]
-        if not (drums := fitting.get(kit)):
-            chances = np.sqrt([len(drums) for drums in fitting.values()])
-            drums = [*fitting.values()][rng.choice(len(chances), p=chances / chances.sum())]
+        drums = fitting.get(kit)
+        if not drums:
+            options = list(fitting.values())
+            chances = np.sqrt([len(option) for option in options])
+            drums = options[rng.choice(len(chances), p=chances / chances.sum())]
         first = rng.integers(len(drums))
         return drums[first : first + rng.integers(1, 3)]

@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy import ndarray as Array
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from reservoir_torch.checks import choice
 from tasks import audio
@@ -21,6 +22,7 @@ _PIECES_AHEAD = 4
 
 
 def pieces(block: Array) -> Iterable[Array]:
+    """(samples, channels), in stretches that are transformed at once."""
     step = max(_SAMPLES_AT_ONCE // block.shape[1], 1)
     return (block[start : start + step] for start in range(0, len(block), step))
 
@@ -45,30 +47,33 @@ class Listener:
         self.finish()
 
     def reset(self) -> None:
-        """Forget what was heard; times start again at 0."""
+        """Forget the audio so far; times start again at 0."""
         self.framer = Framer(self.rate)
-        self._taps = Taps(
-            self.model.reservoir, self.model.delays[self.mode], bool(self.model.hidden)
-        )
+        delays = self.model.delays[self.mode]
+        self._taps = Taps(self.model.reservoir, delays, with_frames=bool(self.model.hidden))
         self._stream = self.model.stream(self.mode)
 
-    def __call__(self, block: Any) -> list[Hit]:
-        """`block` is (samples,) or (samples, channels)."""
-        heard = map(self.framer, pieces(audio.as_frames(block)))
-        return [hit for part in heard for hit in self._hits(part)]
+    def __call__(self, block: ArrayLike | Tensor) -> list[Hit]:
+        """The hits that are settled by `block`, which is (samples,) or (samples, channels)."""
+        hits: list[Hit] = []
+        for piece in pieces(audio.as_frames(block)):
+            hits += self._hits(self.framer(piece))
+        return hits
 
-    def stream(self, blocks: Iterable[Any]) -> Iterator[Hit]:
+    def stream(self, blocks: Iterable[ArrayLike | Tensor]) -> Iterator[Hit]:
         """The hits of all the blocks, to the end. A second thread reads and transforms ahead."""
-        heard = (self.framer(piece) for block in blocks for piece in pieces(audio.as_frames(block)))
+        framed = (
+            self.framer(piece) for block in blocks for piece in pieces(audio.as_frames(block))
+        )
         with ThreadPoolExecutor(1) as pool:
-            ahead = deque(pool.submit(next, heard, None) for _ in range(_PIECES_AHEAD))
-            while part := ahead.popleft().result():
-                ahead.append(pool.submit(next, heard, None))
-                yield from self._hits(part)
+            ahead = deque(pool.submit(next, framed, None) for _ in range(_PIECES_AHEAD))
+            while frames := ahead.popleft().result():
+                ahead.append(pool.submit(next, framed, None))
+                yield from self._hits(frames)
         yield from self.finish()
 
-    def _hits(self, heard: Frames) -> Iterator[Hit]:
-        for candidates in self._taps(heard):
+    def _hits(self, frames: Frames) -> Iterator[Hit]:
+        for candidates in self._taps(frames):
             yield from self.model.hits(candidates, self._stream)
 
     def finish(self) -> list[Hit]:
@@ -83,18 +88,18 @@ class Listener:
 def hits_in(
     path: PathLike,
     model: Transcriber | None = None,
-    progress: Callable[[float], object] = lambda share: None,
+    progress: Callable[[float], object] = lambda fraction: None,
 ) -> Iterator[Hit]:
-    """The hits of an audio file. `progress` is told each further share of it that is done."""
+    """The hits of an audio file. `progress` is told each further fraction of it that is done."""
     with audio.Reader.open(Path(path)) as reader:
 
         def blocks() -> Iterator[Array]:
-            told = 0.0
+            reported = 0.0
             for block in reader.blocks():
                 yield block
-                done = max(reader.fraction_read, told)
-                progress(done - told)
-                told = done
-            progress(1 - told)
+                done = max(reader.fraction_read, reported)
+                progress(done - reported)
+                reported = done
+            progress(1 - reported)
 
         yield from Listener(reader.rate, model, "file").stream(blocks())

@@ -35,7 +35,14 @@ class _Fields(NamedTuple):
 
 
 class Hit(_Fields):
-    """A tuple of four. As in `os.stat_result`, further details go by name alone."""
+    """Unpacks as `time, label, confidence, velocity`; `kind` and `pitch` go by name alone.
+
+    Attributes:
+        time: seconds from the start.
+        label: such as "kick".
+        confidence: from 0 to 1.
+        velocity: 1 to 127, from how loud the hit is beside recent ones.
+    """
 
     kind: str = ""  # such as "open hihat" or "ride"; empty if the model does not tell
     pitch: float | None = None  # a tom's, in hertz
@@ -51,6 +58,7 @@ class TakeState(NamedTuple):
 
 
 def checked_delays(given: Mapping[str, Any]) -> dict[str, list[int]]:
+    """For each mode, rising numbers of frames, from a config or a file."""
     for mode in MODES:
         if not isinstance(given[mode], list) or not given[mode]:
             raise ValueError(f"delays.{mode} must be a list of frames, got {given[mode]!r}")
@@ -62,9 +70,14 @@ def checked_delays(given: Mapping[str, Any]) -> dict[str, list[int]]:
 
 @dataclass(frozen=True)
 class Transcriber:
-    """With `hidden` layers, those read the frames beside the states, and the readouts give logits.
+    """A reservoir, and readouts that judge each onset by its states. A `Listener` runs it on audio.
 
-    `labels`, `kinds` and `measured` lay out a readout's outputs, as in `OutputLayout`.
+    Attributes:
+        delays: by mode, the frames after an onset at which the states are read.
+        threshold: the least confidence of a hit.
+        hidden: layers between the two, if any. They read the frames beside the states, and the
+            readouts then give logits.
+        labels, kinds, measured: the layout of a readout's outputs, as in `OutputLayout`.
     """
 
     reservoir: rt.Reservoir
@@ -81,22 +94,23 @@ class Transcriber:
         for kind in self.kinds:
             checks.choice("a kind of drum", kind, gm.KIND_LABELS)
         inputs = self.reservoir.input_size
+        width = self.reservoir.size + inputs if self.hidden else self.reservoir.size
         for mode in MODES:
-            features = len(self.delays[mode]) * (self.reservoir.size + inputs * bool(self.hidden))
+            features = len(self.delays[mode]) * width
             if self.hidden:
                 features = width_of(self.hidden[mode], features)
-            is_fitting = self.readouts[mode].weight.shape == (self._outputs.size, features)
+            is_fitting = self.readouts[mode].weight.shape == (self._layout.size, features)
             if not is_fitting or inputs not in (frontend.WIDTH, frontend.BAND_WIDTH):
                 raise ValueError(f"the {mode} readout does not match the labels and the reservoir")
 
     @cached_property
-    def _outputs(self) -> OutputLayout:
+    def _layout(self) -> OutputLayout:
         return OutputLayout(self.labels, self.kinds, self.measured)
 
     @cached_property
-    def _readouts_on_host(self) -> dict[str, list[Array]]:
+    def _readouts_on_host(self) -> dict[str, tuple[Array, Array]]:
         return {
-            mode: [tensor.numpy(force=True) for tensor in readout.parameters()]
+            mode: (readout.weight.numpy(force=True), readout.bias.numpy(force=True))
             for mode, readout in self.readouts.items()
         }
 
@@ -108,19 +122,20 @@ class Transcriber:
         }
 
     def stream(self, mode: str) -> TakeState:
+        """The state at the start of a take, for `hits`. `mode` is "file" or "live"."""
         weight, bias = self._readouts_on_host[mode]
         hidden = Hidden(self._hidden_on_host[mode]) if self.hidden else None
-        return TakeState(hidden, weight, bias, {})
+        return TakeState(hidden, weight, bias, latest={})
 
     def hits(self, candidates: Candidates, stream: TakeState) -> list[Hit]:
-        """Among a take's next onsets. `stream` is kept up to date."""
+        """The hits among a take's next onsets, with rows (onsets, features). Updates `stream`."""
         rows = candidates.rows
         times = candidates.onsets.times
         if stream.hidden:
             rows = stream.hidden(rows, times)
         # Not by BLAS, whose rounding depends on the number of rows.
-        said = (np.einsum("rf,lf->rl", rows, stream.weight) + stream.bias).astype(float)
-        scores = said[:, : len(self.labels)]
+        outputs = (np.einsum("rf,lf->rl", rows, stream.weight) + stream.bias).astype(float)
+        scores = outputs[:, : len(self.labels)]
         scores = (expit(scores) if stream.hidden else scores).round(4)
         hits = []
         for onset, label in np.argwhere(scores >= self.threshold).tolist():
@@ -128,31 +143,41 @@ class Transcriber:
             if time - stream.latest.get(label, -1) > SHORTEST_GAP:
                 stream.latest[label] = time
                 confidence = min(float(scores[onset, label]), 1.0)
-                velocity = self._velocity(said[onset], label, candidates.onsets.levels[onset])
+                velocity = self._velocity(outputs[onset], label, candidates.onsets.levels[onset])
                 hit = Hit(time, self.labels[label], confidence, velocity)
-                hits.append(self._detailed(hit, said[onset]))
+                hits.append(self._detailed(hit, outputs[onset]))
         return hits
 
-    def _velocity(self, said: Array, label: int, onset_level: float) -> int:
+    def _velocity(self, outputs: Array, label: int, onset_level: float) -> int:
         if not self.measured:
             return int(np.interp(onset_level, [-45, 5], [30, 127]))
-        decibels = min(LEVEL_UNIT * said[self._outputs.first_level + label], 0)
+        decibels = min(LEVEL_UNIT * outputs[self._layout.first_level + label], 0)
         return max(round(127 * 10 ** (decibels / 40)), 1)  # as General MIDI turns it back
 
-    def _detailed(self, hit: Hit, said: Array) -> Hit:
-        kinds = zip(said[len(self.labels) :], self.kinds, strict=False)
-        if own := [(score, kind) for score, kind in kinds if gm.KIND_LABELS[kind] == hit.label]:
-            hit.kind = max(own)[1]
+    def _detailed(self, hit: Hit, outputs: Array) -> Hit:
+        """`hit`, with its kind and pitch set."""
+        kinds = zip(outputs[len(self.labels) : self._layout.first_level], self.kinds, strict=True)
+        options = [(score, kind) for score, kind in kinds if gm.KIND_LABELS[kind] == hit.label]
+        if options:
+            _, hit.kind = max(options)
         if self.measured and hit.label == "tom":
-            hit.pitch = round(float(MIDDLE_TOM * 2 ** (PITCH_UNIT * said[-1]).clip(-2, 2)), 1)
+            octaves = (PITCH_UNIT * outputs[-1]).clip(-2, 2)
+            hit.pitch = round(float(MIDDLE_TOM * 2**octaves), 1)
         return hit
 
     def save(self, path: models.PathLike) -> None:
-        names = "delays", "labels", "threshold", "kinds", "measured"
+        """Write a safetensors file that `load` reads."""
         modules = {"reservoir": self.reservoir, **self.readouts}
         for mode, layers in self.hidden.items():
             modules |= {f"{mode}_{name}": layer for name, layer in layers.items()}
-        models.save(modules, path, _TASK, {name: getattr(self, name) for name in names})
+        about = {
+            "delays": self.delays,
+            "labels": self.labels,
+            "threshold": self.threshold,
+            "kinds": self.kinds,
+            "measured": self.measured,
+        }
+        models.save(modules, path, _TASK, about)
 
     @classmethod
     def load(cls, path: models.PathLike | None = None, device: str = "cpu") -> Self:
@@ -163,13 +188,13 @@ class Transcriber:
                 reservoir=modules["reservoir"].to(place),
                 readouts={mode: modules[mode] for mode in MODES},
                 delays=checked_delays(about["delays"]),
-                labels=[*map(str, about["labels"])],
+                labels=[str(label) for label in about["labels"]],
                 threshold=about["threshold"],
                 hidden={
                     mode: {name: modules[f"{mode}_{name}"] for name in LAYERS}
                     for mode in MODES
                     if f"{mode}_{LAYERS[0]}" in modules
                 },
-                kinds=[*about.get("kinds", ())],
+                kinds=list(about.get("kinds", ())),
                 measured=bool(about.get("measured")),
             )

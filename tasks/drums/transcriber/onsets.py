@@ -48,5 +48,6 @@ class Detector:
         both = np.concatenate([self._recent, rises])
         self._recent = both[len(rises) :]
         self._count += len(rises)
-        places = _peaks(np.ascontiguousarray(both[:, 0]), self._wait)
-        return Onsets(places - len(both) + self._count, both[places + 1, 1])
+        strengths, levels = both.T
+        places = _peaks(np.ascontiguousarray(strengths), self._wait)
+        return Onsets(places - len(both) + self._count, levels[places + 1])

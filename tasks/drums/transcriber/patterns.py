@@ -22,7 +22,7 @@ _HIHAT_STYLES = {
     "floor tom": 0.03,
     "no hats": 0.14,
 }
-_STAND_INS = {"ride": gm.RIDE, "open": gm.OPEN_HIHAT, "floor tom": 43}
+_STAND_INS = {"ride": gm.RIDE, "open": gm.OPEN_HIHAT, "floor tom": gm.FLOOR_TOM}
 
 
 def in_songs(source: object, skipped: console.Skipped) -> list[Pattern]:
@@ -32,7 +32,8 @@ def in_songs(source: object, skipped: console.Skipped) -> list[Pattern]:
             patterns.append(gm.pattern_of(midi.read(path)))
         except (ValueError, OSError) as error:
             skipped.add(path, error)
-    if not (patterns := [one for one in patterns if len(one.times) >= _FEWEST_HITS]):
+    patterns = [pattern for pattern in patterns if len(pattern.times) >= _FEWEST_HITS]
+    if not patterns:
         raise ValueError(f"no song in {source} has {_FEWEST_HITS} drum hits or more")
     return patterns
 
@@ -43,16 +44,17 @@ def invented(count: int) -> Iterator[Pattern]:
     steps = np.arange(256)
     for _ in range(count):
         chances = {
-            36: np.where(steps % 8 == 0, 0.9, 0.1),
-            38: np.where(steps % 8 == 4, 0.9, 0.05),
-            42: (steps % rng.choice([1, 2, 4]) == 0) * 0.9,
-            45: (steps % 32 >= 28) * 0.5,
-            49: (steps % 32 == 0) * 0.7,
-            39: (steps % 16 == 10) * 0.3,
+            gm.KICK: np.where(steps % 8 == 0, 0.9, 0.1),
+            gm.SNARE: np.where(steps % 8 == 4, 0.9, 0.05),
+            gm.CLOSED_HIHAT: (steps % rng.choice([1, 2, 4]) == 0) * 0.9,
+            gm.TOM: (steps % 32 >= 28) * 0.5,
+            gm.CRASH: (steps % 32 == 0) * 0.7,
+            gm.CLAP: (steps % 16 == 10) * 0.3,
         }
-        when, which = np.nonzero(rng.random((len(steps), 6)) < np.transpose([*chances.values()]))
+        table = np.column_stack(list(chances.values()))
+        when, which = np.nonzero(rng.random(table.shape) < table)
         times = when * 15 / rng.uniform(80, 140)
-        yield Pattern(times, np.array([*chances])[which], rng.integers(70, 128, len(when)))
+        yield Pattern(times, np.array(list(chances))[which], rng.integers(70, 128, len(when)))
 
 
 def playable(pattern: Pattern) -> Pattern:
@@ -60,8 +62,9 @@ def playable(pattern: Pattern) -> Pattern:
     pattern = pattern.select(np.argsort(pattern.times, kind="stable"))
     kept = np.ones(len(pattern.times), bool)
     for notes in gm.NOTES.values():
-        own = np.flatnonzero(np.isin(pattern.notes, notes))
-        kept[own[1:][np.diff(pattern.times[own]) < _SHORTEST_GAP]] = False
+        hits = np.flatnonzero(np.isin(pattern.notes, notes))
+        is_too_soon = np.diff(pattern.times[hits]) < _SHORTEST_GAP
+        kept[hits[1:][is_too_soon]] = False
     return pattern.select(kept)
 
 
@@ -71,7 +74,8 @@ def performed(song: Pattern, seconds: float, rng: np.random.Generator) -> Patter
     wait = rng.uniform(0, 0.1 if rng.random() < 0.8 else 1.5)
     pattern = song._replace(times=times + wait).select((times >= 0) & (times + wait < seconds))
     pattern = pattern._replace(velocities=110 * pattern.velocities / pattern.velocities.max())
-    pattern = _embellished(_restyled(playable(pattern), seconds, rng), rng)
+    pattern = _restyled(playable(pattern), seconds, rng)
+    pattern = _embellished(pattern, rng)
     times = pattern.times + rng.normal(0, rng.uniform(0, 0.008), len(pattern.times))
     pattern = pattern._replace(times=times.clip(0))
     return playable(pattern.select(times < seconds - 0.1))
@@ -86,14 +90,14 @@ def _restyled(pattern: Pattern, seconds: float, rng: np.random.Generator) -> Pat
     times = pattern.times
     notes = pattern.notes.copy()
     hats = _is(notes, "hihat")
-    style = str(rng.choice([*_HIHAT_STYLES], p=[*_HIHAT_STYLES.values()]))
+    style = str(rng.choice(list(_HIHAT_STYLES), p=list(_HIHAT_STYLES.values())))
     kept = ~hats | (style != "no hats")
     if style in _STAND_INS:
         notes[hats] = _STAND_INS[style]
     if style == "sparse":  # or it would learn that every kick and snare hides a hi-hat
         kept = ~hats | (rng.random(len(notes)) < 0.55)
     if rng.random() < 0.12:
-        notes[_is(notes, "snare")] = gm.NOTES["clap"][0]
+        notes[_is(notes, "snare")] = gm.CLAP
     if rng.random() < 0.35:  # a fill, in place of what the hands played
         start = rng.uniform(0, seconds - 1)
         hands = ~_is(notes, "kick") & (times > start) & (times < start + 1.5)
@@ -105,21 +109,27 @@ def _embellished(pattern: Pattern, rng: np.random.Generator) -> Pattern:
     parts = [pattern]
     times = pattern.times
 
-    def add(chance: float, among: Array, most: int, note: int, softest: int, loudest: int) -> None:
+    def add(note: int, among: Array, chance: float, most: int, velocity: tuple[int, int]) -> None:
         if len(among) and rng.random() < chance:
             when = rng.choice(among, rng.integers(1, most + 1))
-            velocities = rng.uniform(softest, loudest, len(when))
+            velocities = rng.uniform(*velocity, len(when))
             parts.append(Pattern(when, np.full(len(when), note), velocities))
 
     between = times + rng.uniform(0.07, 0.2, len(times))
-    backbeats, kicks = (times[_is(pattern.notes, label)] for label in ("snare", "kick"))
-    add(0.35, np.append(between, times[_is(pattern.notes, "hihat")]), 10, 38, 25, 60)
-    add(0.1, between, 4, 36, 50, 100)
-    add(0.1, times, 6, gm.PEDAL_HIHAT, 50, 100)
-    add(0.1, times, 3, 45, 60, 110)
-    add(0.05, backbeats, 8, 39, 80, 110)
+    backbeats = times[_is(pattern.notes, "snare")]
+    kicks = times[_is(pattern.notes, "kick")]
+    hats = times[_is(pattern.notes, "hihat")]
+    add(gm.SNARE, np.append(between, hats), chance=0.35, most=10, velocity=(25, 60))
+    add(gm.KICK, between, chance=0.1, most=4, velocity=(50, 100))
+    add(gm.PEDAL_HIHAT, times, chance=0.1, most=6, velocity=(50, 100))
+    add(gm.TOM, times, chance=0.1, most=3, velocity=(60, 110))
+    add(gm.CLAP, backbeats, chance=0.05, most=8, velocity=(80, 110))
     if rng.random() < 0.16:  # as dance music doubles its snare
         doubled = pattern.select(_is(pattern.notes, "snare"))
-        parts.append(doubled._replace(notes=np.full_like(doubled.notes, 39)))
-    add(0.3, kicks, 2, 49, 90, 120)
-    return Pattern(*map(np.concatenate, zip(*parts, strict=True)))
+        parts.append(doubled._replace(notes=np.full_like(doubled.notes, gm.CLAP)))
+    add(gm.CRASH, kicks, chance=0.3, most=2, velocity=(90, 120))
+    return Pattern(
+        times=np.concatenate([part.times for part in parts]),
+        notes=np.concatenate([part.notes for part in parts]),
+        velocities=np.concatenate([part.velocities for part in parts]),
+    )

@@ -24,12 +24,14 @@ _LEVELS = {
     "hihat": (-30, -8),
     "cymbal": (-26, -8),
 }
-_BLENDED = 0.25
+_BLENDED = 0.25  # the chance that a drum is a blend of two
 _CHOKE = np.exp(-np.arange(RATE // 8, dtype=np.float32) / (0.015 * RATE))
 _RELEASE = 1.0  # decibels a second, by which an earlier hit counts less as the loudest
 
 
 class Studio:
+    """Makes one performance after another; the same ones for the same seed."""
+
     def __init__(
         self, oneshots: Sequence[corpus.Example], songs: Sequence[Pattern], seed: int
     ) -> None:
@@ -41,11 +43,13 @@ class Studio:
     def perform(self) -> tuple[Array, int, Truth]:
         """SECONDS of samples, their rate, and their hits."""
         rng = self.rng
-        pattern = patterns.performed(self.songs[int(rng.integers(len(self.songs)))], SECONDS, rng)
+        song = self.songs[int(rng.integers(len(self.songs)))]
+        pattern = patterns.performed(song, SECONDS, rng)
         is_played = rng.random() > 0.02  # some are only a room
         pattern = pattern.select(np.isin(pattern.notes, self._notes) & is_played)
         mix, truth = self._played(pattern)
-        return *rooms.recorded(mix, rng), truth
+        samples, rate = rooms.recorded(mix, rng)
+        return samples, rate, truth
 
     def _retuned(self, layers: list[Drum]) -> list[Drum]:
         """Another drum that these samples might have been of, at a level of 0 dB."""
@@ -82,11 +86,11 @@ class Studio:
         decibels += rng.normal(0, rng.uniform(0, 3), len(drums))
         accents = decibels.copy()  # beside the level that such a drum has in most mixes
         for label in np.unique(labels):
-            own = np.flatnonzero(labels == label)
-            decibels[own] -= decibels[own].max() / 2
-            decibels[own] += rng.uniform(*_LEVELS[label])
-            accents[own] = decibels[own] - np.mean(_LEVELS[label])
-            for hit, gap in zip(own, np.diff(starts[own], append=len(mix)), strict=True):
+            hits = np.flatnonzero(labels == label)
+            decibels[hits] -= decibels[hits].max() / 2
+            decibels[hits] += rng.uniform(*_LEVELS[label])
+            accents[hits] = decibels[hits] - np.mean(_LEVELS[label])
+            for hit, gap in zip(hits, np.diff(starts[hits], append=len(mix)), strict=True):
                 sound = drums[hit].samples[: len(mix) - starts[hit]]
                 if label == "hihat":  # the next hit stops it
                     end = sound[gap : gap + len(_CHOKE)]

@@ -17,9 +17,8 @@ def noise(length: int, darkest: float, rng: np.random.Generator) -> Array:
 
 def equalised(sound: Array, decibels: float, rng: np.random.Generator) -> Array:
     """Through three random peaking filters, whose gains have this deviation."""
-    angles = (
-        2 * np.pi / RATE * np.exp(rng.uniform(np.log([50, 300, 2500]), np.log([300, 2500, 13e3])))
-    )
+    hertz = np.exp(rng.uniform(np.log([50, 300, 2500]), np.log([300, 2500, 13e3])))
+    angles = 2 * np.pi / RATE * hertz
     gains = 10 ** (rng.normal(0, decibels, 3) / 40)
     widths = np.sin(angles) * rng.uniform(0.4, 1.5, 3)
     zeros = [1 + widths * gains, -2 * np.cos(angles), 1 - widths * gains]
@@ -34,7 +33,9 @@ def reverberated(sound: Array, rng: np.random.Generator) -> Array:
     time = np.arange(int(RATE * min(6 * decay, 1.2)), dtype=np.float32) / RATE
     echo = noise(len(time), 0.6, rng) * np.exp(-time / (decay * rng.uniform(0.4, 1)))
     echo += noise(len(time), 0.98, rng) * np.exp(-time / decay) * rng.random()
-    echo *= (time > rng.uniform(0.003, 0.03)) & (time < (0.25 if rng.random() < 0.1 else 2))
+    start = rng.uniform(0.003, 0.03)
+    end = 0.25 if rng.random() < 0.1 else 2
+    echo *= (time > start) & (time < end)
     echo *= 10 ** (rng.uniform(-24, -3) / 20) / np.sqrt(np.square(echo).sum())
     echo[0] = 1
     return signal.fftconvolve(sound, echo)
@@ -77,7 +78,8 @@ def recorded(mix: Array, rng: np.random.Generator) -> tuple[Array, int]:
     if rng.random() < 0.3:
         mix = _normalised(_compressed(mix, rng))
     if rng.random() < 0.25:
-        mix = np.tanh((drive := rng.uniform(1, 4)) * mix) / np.tanh(drive)
+        drive = rng.uniform(1, 4)
+        mix = np.tanh(drive * mix) / np.tanh(drive)
     if rng.random() < 0.8:
         mix = mix + noise(len(mix), 0.99, rng) * 10 ** (rng.uniform(-90, -48) / 20)
     mix = equalised(mix + 1e-7 * rng.standard_normal(len(mix), np.float32), 3, rng)

@@ -21,9 +21,11 @@ _PITCHES = np.arange(20, 80, 0.1)  # as MIDI note numbers
 def pattern_of(hits: Sequence[Hit], labels: Sequence[str]) -> Pattern:
     """Each hit on the General MIDI note of its kind."""
     plain = gm.notes_for(labels)
-    notes = np.array([gm.KIND_NOTES.get(hit.kind, [plain[hit.label]])[0] for hit in hits], int)
+    of_kind = {kind: notes[0] for kind, notes in gm.KIND_NOTES.items()}
+    notes = np.array([of_kind.get(hit.kind, plain[hit.label]) for hit in hits], int)
     pitches = np.array([hit.pitch or 0 for hit in hits], float)
-    if (toms := pitches > 0).any():
+    toms = pitches > 0
+    if toms.any():
         notes[toms] = _tom_notes(69 + 12 * np.log2(pitches[toms] / 440))
     times = np.array([hit.time for hit in hits], float)
     return Pattern(times, notes, np.array([hit.velocity for hit in hits], int))
@@ -34,9 +36,11 @@ def _tom_notes(pitches: Array) -> Array:
     density = np.exp(-(((_PITCHES[:, None] - pitches) / _SAME_TOM) ** 2) / 2).sum(1)
     peaks = np.flatnonzero((density >= np.roll(density, 1)) & (density > np.roll(density, -1)))
     peaks = peaks[density[peaks] > 0.08 * density.max()]
-    centres = np.sort(_PITCHES[peaks[np.argsort(-density[peaks])][: len(gm.TOM_PITCHES)]])
-    notes, usual = np.transpose([*gm.TOM_PITCHES.items()])
-    chosen = linear_sum_assignment((centres[:, None] - usual) ** 2)[1]
+    highest = peaks[np.argsort(-density[peaks])][: len(gm.TOM_PITCHES)]
+    centres = np.sort(_PITCHES[highest])
+    notes = np.array(list(gm.TOM_PITCHES))
+    usual = np.array(list(gm.TOM_PITCHES.values()))
+    _, chosen = linear_sum_assignment((centres[:, None] - usual) ** 2)
     return notes[chosen][abs(pitches[:, None] - centres).argmin(1)]
 
 
@@ -50,17 +54,17 @@ def as_file(
         starts = (quantised(starts - pickup, pattern.notes, note_value) + pickup).clip(0)
     ends = starts + _LENGTH * grid.tempo / 15
     for note in np.unique(pattern.notes):  # so that none overlaps the next
-        own = np.flatnonzero(pattern.notes == note)
-        own = own[np.argsort(starts[own])]
-        ends[own[:-1]] = ends[own[:-1]].clip(max=starts[own[1:]])
-    paces = (np.diff(grid.times) / np.diff(grid.places)).round(9)
+        hits = np.flatnonzero(pattern.notes == note)
+        hits = hits[np.argsort(starts[hits])]
+        ends[hits[:-1]] = ends[hits[:-1]].clip(max=starts[hits[1:]])
+    paces = (np.diff(grid.times) / np.diff(grid.places)).round(9)  # seconds a sixteenth
     changes = np.flatnonzero(abs(np.diff(paces)) > 1e-7) + 1
-    beats, value = (pickup // 4, 4) if pickup % 4 == 0 else (pickup, 16)
+    pickup_metre = (pickup // 4, 4) if pickup % 4 == 0 else (pickup, 16)
     return midi.compose(
         [midi.Part(0, midi.DRUM_CHANNEL, 0, gm.TRACK_NAME)],
         midi.make_notes(starts, ends, pattern.notes, pattern.velocities),
         paces[0],
-        metre=(beats, value) if pickup else (4, 4),
+        metre=pickup_metre if pickup else (4, 4),
         later_tempos=zip(grid.places[changes], paces[changes], strict=True),
         later_metres=[(pickup, (4, 4))] if pickup else [],
     )

@@ -32,11 +32,15 @@ class AnnotatedTake(NamedTuple):
             yield from blocks
             yield framer.bands.fade(int(rate * _FADE))
 
-        heard = (framer(piece) for block in padded() for piece in pieces(block))
-        parts = [(one.frames.astype(np.float16), one.rises) for one in heard]
-        frames, rises = map(np.concatenate, zip(*parts, strict=True))
+        frames = []
+        rises = []
+        for block in padded():
+            for piece in pieces(block):
+                framed = framer(piece)
+                frames.append(framed.frames.astype(np.float16))
+                rises.append(framed.rises)
         order = np.argsort(truth.times, kind="stable")
-        return cls(name, frames, rises, Truth(*(column[order] for column in truth)))
+        return cls(name, np.concatenate(frames), np.concatenate(rises), truth.select(order))
 
     def onsets(self, delays: Sequence[int]) -> Onsets:
         return Detector(delays)(self.rises)
@@ -57,7 +61,8 @@ def annotated(source: object, skipped: console.Skipped) -> Iterator[AnnotatedTak
             with audio.Reader.open(path) as reader:
                 take = AnnotatedTake.of(str(path), reader.blocks(), reader.rate, truth)
             # Only now: a header may not know the length.
-            if (last := truth.times.max(initial=0)) > take.seconds + 1:
+            last = truth.times.max(initial=0)
+            if last > take.seconds + 1:
                 raise ValueError(f"it ends at {take.seconds:.1f} s, but has a hit at {last:g} s")
             yield take
         except (ValueError, OSError) as error:

@@ -19,8 +19,11 @@ _SAME_HIT = 0.03  # seconds
 
 @dataclass(frozen=True)
 class OutputLayout:
-    """In order: one for each label and kind; then, if `measured`, a level for each label, and a
-    tom's pitch above MIDDLE_TOM. Only rendered takes can teach those."""
+    """A readout's outputs, in order: one for each label, and one for each kind.
+
+    If `measured`, there follow a level for each label, and a tom's pitch above MIDDLE_TOM. Only
+    rendered takes can teach those.
+    """
 
     labels: Sequence[str]
     kinds: Sequence[str] = ()
@@ -38,7 +41,9 @@ class OutputLayout:
 
     @property
     def size(self) -> int:
-        return self.first_level + self.measured * (len(self.labels) + 1)
+        if not self.measured:
+            return self.first_level
+        return self.first_level + len(self.labels) + 1
 
     def targets(self, times: Array, truth: Truth) -> Array:
         """(onsets, size) for onsets at `times`; NaN where any output will do."""
@@ -50,12 +55,12 @@ class OutputLayout:
         nearest = np.searchsorted((times[1:] + times[:-1]) / 2, truth.times)
         near = abs(times[nearest] - truth.times) < _SAME_HIT
         rows = nearest[near]
-        hits = Truth(*(column[near] for column in truth))
+        hits = truth.select(near)
         columns = np.searchsorted(self.labels, hits.labels)
         targets[rows, columns] = 1
         for column, kind in enumerate(self.kinds, len(self.labels)):
-            told = (hits.labels == gm.KIND_LABELS[kind]) & (hits.kinds != "")
-            targets[rows[told], column] = hits.kinds[told] == kind
+            known = (hits.labels == gm.KIND_LABELS[kind]) & (hits.kinds != "")
+            targets[rows[known], column] = hits.kinds[known] == kind
         if self.measured:
             targets[rows, self.first_level + columns] = hits.levels / LEVEL_UNIT
             toms = hits.labels == "tom"

@@ -47,11 +47,12 @@ def find_grid(pattern: Pattern, downbeat: float | None = None) -> BarGrid | None
     """None if there are too few hits. A bar starts at the sixteenth nearest to `downbeat`."""
     if (np.diff(pattern.times, prepend=-1) > 2 * _LOOSENESS).sum() < _FEWEST_ONSETS:
         return None
-    grids = [
-        grid.shifted(shift)
-        for grid in _pulses(pattern)
-        for shift in (range(BAR) if downbeat is None else [round(float(grid.places_of(downbeat)))])
-    ]
+    grids = []
+    for grid in _pulses(pattern):
+        if downbeat is None:
+            grids += [grid.shifted(shift) for shift in range(BAR)]
+        else:
+            grids.append(grid.shifted(round(float(grid.places_of(downbeat)))))
     weights = _weights(pattern)
     return max(grids, key=lambda grid: _suitability(grid, pattern, weights), default=None)
 
@@ -63,12 +64,13 @@ def _pulses(pattern: Pattern) -> Iterator[BarGrid]:
     strengths = np.sqrt(gaussian_filter1d(strengths, 1.5, mode="constant"))
     strengths /= np.percentile(strengths[frames], 90)
     spectrum = np.fft.rfft(strengths - strengths.mean(), len(strengths) + 5 * _PERIODS[-1])
-    echoes = np.fft.irfft(abs(spectrum) ** 2)
-    fits = np.array([echoes[p] + echoes[2 * p - 1 : 2 * p + 2].max() for p in _PERIODS])
-    fits += [echoes[4 * p - 2 : 4 * p + 3].max() for p in _PERIODS]
+    correlation = np.fft.irfft(abs(spectrum) ** 2)  # with itself, at one, two and four beats
+    fits = np.array([correlation[p] + correlation[2 * p - 1 : 2 * p + 2].max() for p in _PERIODS])
+    fits += [correlation[4 * p - 2 : 4 * p + 3].max() for p in _PERIODS]
     peaks = np.flatnonzero((fits >= np.roll(fits, 1)) & (fits > np.roll(fits, -1)))
     for peak in peaks[np.argsort(-fits[peaks])][:_PERIODS_TRIED]:
-        if len(beats := track(strengths, _PERIODS[peak], _TIGHTNESS) * _FRAME) > 2:
+        beats = track(strengths, _PERIODS[peak], _TIGHTNESS) * _FRAME
+        if len(beats) > 2:
             yield _smoothed(beats, pattern.times)
 
 
@@ -87,8 +89,8 @@ def _smoothed(beats: Array, times: Array) -> BarGrid:
         return grid
     steps = steps[near]
     times = times[near]
-    sixteenth = np.polyfit(steps, times, 1)[0]
-    whole = 15 / round(15 / sixteenth)
+    sixteenth, _ = np.polyfit(steps, times, 1)
+    whole = 15 / round(15 / sixteenth)  # at a whole number of beats a minute
     if abs(whole - sixteenth) * np.ptp(steps) < _STEADY:
         sixteenth = whole
     return BarGrid.steady(15 / sixteenth, float(np.median(times - sixteenth * steps)))
@@ -98,9 +100,10 @@ def _weights(pattern: Pattern) -> Array:
     """Each drum counts about the same, however often it plays; ghost notes count little."""
     weights = np.zeros(len(pattern.times))
     for habit in _HABITS:
-        own = np.isin(pattern.notes, habit.notes)
-        loudness = (pattern.velocities[own] / pattern.velocities[own].max(initial=1)) ** 2
-        weights[own] = loudness / (loudness.sum() + 2)
+        hits = np.isin(pattern.notes, habit.notes)
+        velocities = pattern.velocities[hits]
+        loudness = (velocities / velocities.max(initial=1)) ** 2
+        weights[hits] = loudness / (loudness.sum() + 2)
     return weights
 
 
@@ -113,12 +116,14 @@ def _suitability(grid: BarGrid, pattern: Pattern, weights: Array) -> float:
     beats, within = np.divmod(steps % BAR, 4)
     suits = np.zeros(len(steps))
     for habit in _HABITS:
-        own = np.isin(pattern.notes, habit.notes)
-        suits[own] = np.select(
-            [within[own] == 0, within[own] == 2],
-            [np.take(row, beats[own].astype(int)) for row in (habit.beats, habit.offbeats)],
+        hits = np.isin(pattern.notes, habit.notes)
+        numbers = beats[hits].astype(int)
+        suits[hits] = np.select(
+            [within[hits] == 0, within[hits] == 2],
+            [np.take(habit.beats, numbers), np.take(habit.offbeats, numbers)],
             habit.elsewhere,
         )
-    opening = _OPENING * (steps[0] % BAR == 0) / np.sqrt(1 + np.ptp(steps) / BAR)
+    opens_on_downbeat = steps[0] % BAR == 0
+    opening = _OPENING / np.sqrt(1 + np.ptp(steps) / BAR) if opens_on_downbeat else 0
     unusual = _UNUSUAL * np.log2(beat / _USUAL_BEAT) ** 2
     return float(weights @ (suits * nearness) + opening - unusual)

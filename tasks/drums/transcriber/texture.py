@@ -11,7 +11,8 @@ import reservoir_torch as rt
 REGIONS = 12
 
 _EDGES = np.geomspace(900, 14700, REGIONS + 1) - 700  # hertz
-_QUICK, _SLOW = 0.12, 0.005  # leaks a frame: about 30 ms and 0.8 s
+_QUICK = 0.12  # the leak a frame: about 30 ms
+_SLOW = 0.005  # about 0.8 s
 _REACH = 2  # bins from a partial's peak to its foot
 
 
@@ -34,7 +35,8 @@ def _follow(spectra: Array, floors: Array, edges: Array, memory: Array, out: Arr
             above = smooth[first + _REACH :]
             middle = smooth[first:end]
             past = lasting[first:end]
-            depth = likeness = np.float32(0)
+            depth = np.float32(0)
+            likeness = np.float32(0)
             for k in range(len(middle)):
                 peak = middle[k] + middle[k]
                 feet = below[k] + above[k]

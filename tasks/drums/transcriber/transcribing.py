@@ -41,7 +41,8 @@ def _grid(pattern: Pattern, options: argparse.Namespace) -> tuple[BarGrid, str]:
     else:
         grid = BarGrid.steady(_PLAIN_TEMPO, options.downbeat or 0.0)
         return grid, f"too few hits to tell the tempo, so {_PLAIN_TEMPO} BPM"
-    bars = np.ceil(grid.places_of(pattern.times[0] if len(pattern.times) else 0) / BAR - 0.05)
+    first_hit = pattern.times[0] if len(pattern.times) else 0
+    bars = np.ceil(grid.places_of(first_hit) / BAR - 0.05)
     downbeat = max(float(grid.times_of(BAR * bars)), 0)
     pace = f"{grid.tempo:.4g} BPM" if len(grid.times) == 2 else f"about {grid.tempo:.0f} BPM"
     return grid, f"{pace}, a downbeat at {downbeat:.2f} s"
@@ -53,7 +54,8 @@ def transcribe(options: argparse.Namespace) -> None:
     if options.downbeat is not None:
         checks.within("--downbeat", options.downbeat, 0.0, 1e5)
     quantise = options.quantise or options.grid is not None
-    if (output := Path(options.output)).exists() and not output.is_dir():
+    output = Path(options.output)
+    if output.exists() and not output.is_dir():
         raise ValueError(f"the output must be a folder, but {output} is a file")
     sources = audio.find_files(options.audio)
     model = Transcriber.load(options.model, options.device)
@@ -63,7 +65,8 @@ def transcribe(options: argparse.Namespace) -> None:
     skipped = console.Skipped()
     with console.progress("recordings", len(sources)) as advance:
         for source, name in zip(sources, _names(sources, options.audio), strict=True):
-            table, song = (output / f"{name}.{suffix}" for suffix in ("csv", "mid"))
+            table = output / f"{name}.csv"
+            song = output / f"{name}.mid"
             try:
                 origin = outputs.origin(source)
                 outputs.check(table)
@@ -71,7 +74,8 @@ def transcribe(options: argparse.Namespace) -> None:
                 hits = list(hits_in(source, model, advance))
                 pattern = sequence.pattern_of(hits, model.labels)
                 grid, bars = _grid(pattern, options)
-                outputs.write(table, files.table(_COLUMNS, (hit[:3] for hit in hits)))
+                rows = ((hit.time, hit.label, hit.confidence) for hit in hits)
+                outputs.write(table, files.table(_COLUMNS, rows))
                 outputs.write(song, sequence.as_file(pattern, grid, quantise, options.grid), origin)
             except (ValueError, OSError) as error:
                 skipped.add(source, error)
