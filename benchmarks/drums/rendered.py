@@ -80,7 +80,7 @@ def _sampled(kit: dict[str, list[Path]], pattern: gm.Pattern) -> tuple[Array, gm
             sound = clips.cut(*audio.read(paths[len(pattern.notes) % len(paths)]), 4.0)
             samples = resample_poly(sound.samples, RATE, sound.rate)
             sounds[note] = samples * np.linspace(8, 0, len(samples)).clip(max=1)
-    pattern = pattern.select(np.isin(pattern.notes, [*sounds]))
+    pattern = pattern.select(np.isin(pattern.notes, list(sounds)))
     mix = np.zeros(round((pattern.times.max(initial=0) + 5) * RATE))
     for time, note, velocity in zip(*pattern, strict=True):
         start = round(max(time - clips.LEAD, 0) * RATE)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tasks import audio
 from tasks.common import console
+from tasks.common.delimited import Line
 from tasks.common.tables import Table, label_of
 from tasks.drums import clips, drum_machine, synthetic
 
@@ -107,15 +108,21 @@ def _is_header(names: Sequence[str]) -> bool:
     return any(name in _PATH for name in names) and any(name in _LABEL for name in names)
 
 
+def _cell(line: Line, column: int | None) -> str:
+    return "" if column is None else line.cell(column)
+
+
 def _from_manifest(path: Path) -> Iterator[Entry]:
     table = Table.read(path, _is_header)
     if not table.header:
         raise ValueError(f"{path} needs a header with the columns path and label")
-    columns = [table.column(*names) for names in (_PATH, _LABEL, ("group", "kit"), ("kind",))]
+    path_column = table.column(*_PATH)
+    label_column = table.column(*_LABEL)
+    group_column = table.column("group", "kit")
+    kind_column = table.column("kind")
     for line in table.lines:
-        name, label, group, kind = (
-            "" if column is None else line.cell(column) for column in columns
-        )
+        name = _cell(line, path_column)
+        label = _cell(line, label_column)
         if not (name and label):
             raise table.error(line, f"the {'label' if name else 'path'} is missing")
         if any(line.cells[len(table.header) :]):
@@ -125,4 +132,5 @@ def _from_manifest(path: Path) -> Iterator[Entry]:
         file = Path(name.replace("\\", "/")).expanduser()
         beside = path.parent / file
         # `classify` writes its paths from the working folder.
-        yield Entry(file if file.exists() and not beside.exists() else beside, label, group, kind)
+        found = file if file.exists() and not beside.exists() else beside
+        yield Entry(found, label, _cell(line, group_column), _cell(line, kind_column))

@@ -38,6 +38,21 @@ class _InPart(NamedTuple):
     departure: Array
 
 
+class _BandNotes(NamedTuple):
+    """For each of the band's notes, what its features are made from."""
+
+    step: Array
+    pitch: Array
+    position: Array  # sixteenths into its bar
+    length: Array  # on a logarithmic scale
+    on_kick: Array
+    height: Array  # semitones above the lowest note that sounds
+    gap: Array  # semitones to the next one up
+    voices: Array
+    chord: Array  # (notes, 12) what sounds at each interval above it
+    in_part: _InPart
+
+
 def steps_of(song: Song, grid: Grid) -> Array:
     return grid.within(song.band["start"])
 
@@ -46,12 +61,37 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
     """(the band's notes, INPUTS)."""
     if not len(song.band):
         return np.zeros((0, INPUTS), np.float32)
+    parts, part = np.unique(song.band["part"], return_inverse=True)
+    notes = _described(song, grid, bars, part)
+    columns = np.array(_columns(notes, part, len(grid)), np.float32).T.clip(-2, 2)
+    programs = np.array([song.file.parts[number].program for number in parts])
+    return np.concatenate([columns, notes.chord, _FAMILIES[programs[part] // 4]], 1)
+
+
+def _described(song: Song, grid: Grid, bars: Bars, part: Array) -> _BandNotes:
     step = steps_of(song, grid)
     pitch = song.band["pitch"].copy()
-    parts, part, counts = np.unique(song.band["part"], return_inverse=True, return_counts=True)
     struck, sounding, drums = rolls_of(song, grid)
     height, gap, voices, chord = _surroundings((struck > 0) | (sounding > 0), step, pitch)
-    is_lowest, chord_size, spacing, arrival, departure = _within_parts(part, step, pitch)
+    return _BandNotes(
+        step=step,
+        pitch=pitch,
+        position=bars.positions[step],
+        length=np.log2((song.band["end"] - song.band["start"]).clip(0.25, 32)) / 3,
+        on_kick=drums[step, _KICK_KEYS].max(1) > 0,
+        height=height,
+        gap=gap,
+        voices=voices,
+        chord=chord,
+        in_part=_within_parts(part, step, pitch),
+    )
+
+
+def _columns(notes: _BandNotes, part: Array, steps: int) -> list[Array]:
+    """Features (notes,) of about unit size: of each note, and then of its whole part."""
+    pitch = notes.pitch
+    is_lowest = notes.in_part.is_lowest
+    counts = np.bincount(part)
 
     def of_part(values: Array) -> Array:
         return (np.bincount(part, values) / counts)[part]
@@ -60,53 +100,16 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
         """Over the lowest notes of the part's chords."""
         return (np.bincount(part, values * is_lowest) / np.bincount(part, is_lowest))[part]
 
-    kick = drums[step, _KICK_KEYS].max(1) > 0
-    position = bars.positions[step]
-    length = np.log2((song.band["end"] - song.band["start"]).clip(0.25, 32)) / 3
     low, middle, high = np.sort(pitch)[(np.array([0.03, 0.5, 0.95]) * len(pitch)).astype(int)]
     above_low = pitch - low
     line = of_line(above_low)
     centre = of_part(above_low)
-    unisons = np.bincount(12 * step + pitch % 12)[12 * step + pitch % 12]
-    note = [
+    register = [
         above_low / 12,
         (pitch - middle) / 12,
         (pitch - high) / 18,
         (above_low - centre) / 8,
         (above_low - line) / 8,
-        height / 12,
-        height == 0,
-        gap / 8,
-        is_lowest,
-        chord_size == 1,
-        chord_size / 4,
-        *(spacing == interval for interval in (5, 7, 12)),
-        (spacing == 3) | (spacing == 4),
-        spacing > 7,
-        arrival == 0,
-        abs(arrival) / 7,
-        arrival / 7,
-        departure / 7,
-        kick,
-        *(position % period == 0 for period in (64, 8, 4, 2)),
-        length,
-        unisons / 3,
-        np.bincount(step)[step] / 6,
-        voices / 8,
-    ]
-    habits = [
-        height == 0,
-        kick,
-        position == 0,
-        position % 2 == 0,
-        gap / 8,
-        arrival == 0,
-        np.isin(abs(arrival), (1, 2)),
-        abs(arrival) > 4,
-        spacing == 7,
-        spacing == 12,
-        chord[:, 5],
-        chord[:, 7],
     ]
     whole_part = [
         line / 12,
@@ -114,14 +117,59 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
         (centre + low - middle) / 12,
         np.sqrt(of_part((above_low - centre) ** 2)) / 8,
         of_part(is_lowest),
-        of_part(length),
-        *map(of_line, habits),
-        np.bincount(part, is_lowest)[part] / len(grid) * 3,
-        np.full(len(pitch), np.log(len(parts)) / 2),
+        of_part(notes.length),
+        *map(of_line, _habits(notes)),
+        np.bincount(part, is_lowest)[part] / steps * 3,
+        np.full(len(pitch), np.log(len(counts)) / 2),
     ]
-    programs = np.array([song.file.parts[number].program for number in parts])
-    columns = np.array(note + whole_part, np.float32).T.clip(-2, 2)
-    return np.concatenate([columns, chord, _FAMILIES[programs[part] // 4]], 1)
+    return register + _circumstances(notes) + whole_part
+
+
+def _circumstances(notes: _BandNotes) -> list[Array]:
+    """The features of each note that depend only on what happens around it."""
+    in_part = notes.in_part
+    step_class = 12 * notes.step + notes.pitch % 12
+    unisons = np.bincount(step_class)[step_class]
+    return [
+        notes.height / 12,
+        notes.height == 0,
+        notes.gap / 8,
+        in_part.is_lowest,
+        in_part.chord_size == 1,
+        in_part.chord_size / 4,
+        *(in_part.spacing == interval for interval in (5, 7, 12)),
+        (in_part.spacing == 3) | (in_part.spacing == 4),
+        in_part.spacing > 7,
+        in_part.arrival == 0,
+        abs(in_part.arrival) / 7,
+        in_part.arrival / 7,
+        in_part.departure / 7,
+        notes.on_kick,
+        *(notes.position % period == 0 for period in (64, 8, 4, 2)),
+        notes.length,
+        unisons / 3,
+        np.bincount(notes.step)[notes.step] / 6,
+        notes.voices / 8,
+    ]
+
+
+def _habits(notes: _BandNotes) -> list[Array]:
+    """The features of each note that, averaged over a part, tell a bass line from others."""
+    in_part = notes.in_part
+    return [
+        notes.height == 0,
+        notes.on_kick,
+        notes.position == 0,
+        notes.position % 2 == 0,
+        notes.gap / 8,
+        in_part.arrival == 0,
+        np.isin(abs(in_part.arrival), (1, 2)),
+        abs(in_part.arrival) > 4,
+        in_part.spacing == 7,
+        in_part.spacing == 12,
+        notes.chord[:, 5],
+        notes.chord[:, 7],
+    ]
 
 
 @rt.compiled(nogil=True)
