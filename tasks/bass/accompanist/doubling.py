@@ -4,6 +4,8 @@ A network without memory judges each note by its part and its surroundings. All 
 relative, so the judgement is the same in every key.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from numpy import ndarray as Array
@@ -16,10 +18,39 @@ from tasks.bass.accompanist.grid import Grid
 from tasks.bass.song import Song
 
 INPUTS = 93
-OUTPUTS = 3  # the bass strikes this pitch class here; is on it; strikes anything
+OUTPUTS = 3
+_STRIKES_IT = 0  # the output for whether the bass strikes this note's pitch class here
+_IS_ON_IT = 1
+_STRIKES_ANY = 2
 
 _FAMILIES = np.eye(32, dtype=np.float32)  # of four General MIDI programs each
 _FORGOTTEN = 16  # steps after its last note, at which a bass has stopped playing
+_KICK_KEYS = slice(35, 37)
+
+
+class _InPart(NamedTuple):
+    """For each note, how it stands in its own part. Intervals are in semitones."""
+
+    is_lowest: Array  # of the part's chord
+    chord_size: Array
+    spacing: Array  # to the next note of that chord
+    arrival: Array  # the move by which the part's lowest line comes to it
+    departure: Array
+
+
+class _BandNotes(NamedTuple):
+    """For each of the band's notes, what its features are made from."""
+
+    step: Array
+    pitch: Array
+    position: Array  # sixteenths into its bar
+    length: Array  # on a logarithmic scale
+    on_kick: Array
+    height: Array  # semitones above the lowest note that sounds
+    gap: Array  # semitones to the next one up
+    voices: Array
+    chord: Array  # (notes, 12) what sounds at each interval above it
+    in_part: _InPart
 
 
 def steps_of(song: Song, grid: Grid) -> Array:
@@ -30,12 +61,37 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
     """(the band's notes, INPUTS)."""
     if not len(song.band):
         return np.zeros((0, INPUTS), np.float32)
+    parts, part = np.unique(song.band["part"], return_inverse=True)
+    notes = _described(song, grid, bars, part)
+    columns = np.array(_columns(notes, part, len(grid)), np.float32).T.clip(-2, 2)
+    programs = np.array([song.file.parts[number].program for number in parts])
+    return np.concatenate([columns, notes.chord, _FAMILIES[programs[part] // 4]], 1)
+
+
+def _described(song: Song, grid: Grid, bars: Bars, part: Array) -> _BandNotes:
     step = steps_of(song, grid)
     pitch = song.band["pitch"].copy()
-    parts, part, counts = np.unique(song.band["part"], return_inverse=True, return_counts=True)
     struck, sounding, drums = rolls_of(song, grid)
     height, gap, voices, chord = _surroundings((struck > 0) | (sounding > 0), step, pitch)
-    is_lowest, chord_size, spacing, arrival, departure = _within_parts(part, step, pitch)
+    return _BandNotes(
+        step=step,
+        pitch=pitch,
+        position=bars.positions[step],
+        length=np.log2((song.band["end"] - song.band["start"]).clip(0.25, 32)) / 3,
+        on_kick=drums[step, _KICK_KEYS].max(1) > 0,
+        height=height,
+        gap=gap,
+        voices=voices,
+        chord=chord,
+        in_part=_within_parts(part, step, pitch),
+    )
+
+
+def _columns(notes: _BandNotes, part: Array, steps: int) -> list[Array]:
+    """Features (notes,) of about unit size: of each note, and then of its whole part."""
+    pitch = notes.pitch
+    is_lowest = notes.in_part.is_lowest
+    counts = np.bincount(part)
 
     def of_part(values: Array) -> Array:
         return (np.bincount(part, values) / counts)[part]
@@ -44,57 +100,76 @@ def inputs(song: Song, grid: Grid, bars: Bars) -> Array:
         """Over the lowest notes of the part's chords."""
         return (np.bincount(part, values * is_lowest) / np.bincount(part, is_lowest))[part]
 
-    kick = drums[step, 35:37].max(1) > 0
-    position = bars.positions[step]
-    length = np.log2((song.band["end"] - song.band["start"]).clip(0.25, 32)) / 3
     low, middle, high = np.sort(pitch)[(np.array([0.03, 0.5, 0.95]) * len(pitch)).astype(int)]
     above_low = pitch - low
     line = of_line(above_low)
     centre = of_part(above_low)
-    unisons = np.bincount(12 * step + pitch % 12)[12 * step + pitch % 12]
-    note = [
+    register = [
         above_low / 12,
         (pitch - middle) / 12,
         (pitch - high) / 18,
         (above_low - centre) / 8,
         (above_low - line) / 8,
-        height / 12,
-        height == 0,
-        gap / 8,
-        is_lowest,
-        chord_size == 1,
-        chord_size / 4,
-        *(spacing == interval for interval in (5, 7, 12)),
-        (spacing == 3) | (spacing == 4),
-        spacing > 7,
-        arrival == 0,
-        abs(arrival) / 7,
-        arrival / 7,
-        departure / 7,
-        kick,
-        *(position % period == 0 for period in (64, 8, 4, 2)),
-        length,
-        unisons / 3,
-        np.bincount(step)[step] / 6,
-        voices / 8,
     ]
-    habits = [height == 0, kick, position == 0, position % 2 == 0, gap / 8]
-    habits += [arrival == 0, np.isin(abs(arrival), (1, 2)), abs(arrival) > 4]
-    habits += [spacing == 7, spacing == 12, chord[:, 5], chord[:, 7]]
     whole_part = [
         line / 12,
         (line - line.min()) / 12,
         (centre + low - middle) / 12,
         np.sqrt(of_part((above_low - centre) ** 2)) / 8,
         of_part(is_lowest),
-        of_part(length),
-        *map(of_line, habits),
-        np.bincount(part, is_lowest)[part] / len(grid) * 3,
-        np.full(len(pitch), np.log(len(parts)) / 2),
+        of_part(notes.length),
+        *map(of_line, _habits(notes)),
+        np.bincount(part, is_lowest)[part] / steps * 3,
+        np.full(len(pitch), np.log(len(counts)) / 2),
     ]
-    programs = np.array([song.file.parts[number].program for number in parts])
-    columns = np.array(note + whole_part, np.float32).T.clip(-2, 2)
-    return np.concatenate([columns, chord, _FAMILIES[programs[part] // 4]], 1)
+    return register + _circumstances(notes) + whole_part
+
+
+def _circumstances(notes: _BandNotes) -> list[Array]:
+    """The features of each note that depend only on what happens around it."""
+    in_part = notes.in_part
+    step_class = 12 * notes.step + notes.pitch % 12
+    unisons = np.bincount(step_class)[step_class]
+    return [
+        notes.height / 12,
+        notes.height == 0,
+        notes.gap / 8,
+        in_part.is_lowest,
+        in_part.chord_size == 1,
+        in_part.chord_size / 4,
+        *(in_part.spacing == interval for interval in (5, 7, 12)),
+        (in_part.spacing == 3) | (in_part.spacing == 4),
+        in_part.spacing > 7,
+        in_part.arrival == 0,
+        abs(in_part.arrival) / 7,
+        in_part.arrival / 7,
+        in_part.departure / 7,
+        notes.on_kick,
+        *(notes.position % period == 0 for period in (64, 8, 4, 2)),
+        notes.length,
+        unisons / 3,
+        np.bincount(notes.step)[notes.step] / 6,
+        notes.voices / 8,
+    ]
+
+
+def _habits(notes: _BandNotes) -> list[Array]:
+    """The features of each note that, averaged over a part, tell a bass line from others."""
+    in_part = notes.in_part
+    return [
+        notes.height == 0,
+        notes.on_kick,
+        notes.position == 0,
+        notes.position % 2 == 0,
+        notes.gap / 8,
+        in_part.arrival == 0,
+        np.isin(abs(in_part.arrival), (1, 2)),
+        abs(in_part.arrival) > 4,
+        in_part.spacing == 7,
+        in_part.spacing == 12,
+        notes.chord[:, 5],
+        notes.chord[:, 7],
+    ]
 
 
 @rt.compiled(nogil=True)
@@ -116,9 +191,7 @@ def _surroundings(roll: Array, steps: Array, pitches: Array) -> tuple[Array, Arr
     return height, gap, voices, chord
 
 
-def _within_parts(part: Array, step: Array, pitch: Array) -> tuple[Array, ...]:
-    """For each note: whether it is the lowest of its part's chord, that chord's size, the interval
-    to its next note, and the moves by which the part's lowest line comes and goes."""
+def _within_parts(part: Array, step: Array, pitch: Array) -> _InPart:
     order = np.lexsort((pitch, step, part))
     first = (np.diff(part[order], prepend=-1) != 0) | (np.diff(step[order], prepend=-1) != 0)
     chord = first.cumsum() - 1
@@ -128,42 +201,47 @@ def _within_parts(part: Array, step: Array, pitch: Array) -> tuple[Array, ...]:
     size[order] = np.bincount(chord)[chord]
     spacing[order[:-1]] = np.where(first[1:], 0, np.diff(pitch[order]))
     line = order[first]
-    arrival[line[1:]] = departure[line[:-1]] = np.diff(pitch[line])
-    return is_lowest, size, spacing, arrival, departure
+    moves = np.diff(pitch[line])
+    arrival[line[1:]] = moves
+    departure[line[:-1]] = moves
+    return _InPart(is_lowest, size, spacing, arrival, departure)
 
 
 def targets(song: Song, grid: Grid, steps: Array, pitches: Array) -> tuple[Array, Array]:
     """(the band's notes, OUTPUTS), and whether the bass, with these notes, was playing by then."""
-    own = steps_of(song, grid)
-    latest = steps.searchsorted(own, "right") - 1
-    together = steps[latest] == own
+    band_steps = steps_of(song, grid)
+    latest = steps.searchsorted(band_steps, "right") - 1
+    together = steps[latest] == band_steps
     alike = (pitches[latest] - song.band["pitch"]) % 12 == 0
-    playing = (latest >= 0) & (own - steps[latest] < _FORGOTTEN)
+    playing = (latest >= 0) & (band_steps - steps[latest] < _FORGOTTEN)
     return np.stack([together & alike, alike, together], 1).astype(np.float32), playing
 
 
 @rt.compiled(nogil=True)
-def _maps(count: int, starts: Array, ends: Array, pitches: Array, chances: Array) -> tuple:
+def _maps(
+    count: int, starts: Array, ends: Array, pitches: Array, chances: Array
+) -> tuple[Array, Array, Array, Array]:
+    """From the notes' `chances` (notes, OUTPUTS), three maps (count, 12) and onsets (count,)."""
     struck = np.zeros((count, 12), np.float32)
     sounding = np.zeros((count, 12), np.float32)
     onset = np.zeros(count, np.float32)
     for n in range(len(starts)):
         start = starts[n]
-        name = pitches[n] % 12
-        struck[start, name] = max(struck[start, name], chances[n, 0])
-        onset[start] = max(onset[start], chances[n, 2])
+        key = pitches[n] % 12
+        struck[start, key] = max(struck[start, key], chances[n, _STRIKES_IT])
+        onset[start] = max(onset[start], chances[n, _STRIKES_ANY])
         for t in range(start, min(max(ends[n], start + 1), count)):
-            sounding[t, name] = max(sounding[t, name], chances[n, 1])
+            sounding[t, key] = max(sounding[t, key], chances[n, _IS_ON_IT])
     ringing = sounding.copy()
     for t in range(1, count):
         fade = 0.8 if sounding[t].max() > 0 else 1.0
-        for name in range(12):
-            faded = ringing[t - 1, name] * fade
-            ringing[t, name] = max(ringing[t, name], faded if faded > 1e-6 else 0)
+        for key in range(12):
+            faded = ringing[t - 1, key] * fade
+            ringing[t, key] = max(ringing[t, key], faded if faded > 1e-6 else 0)
     return struck, sounding, ringing, onset
 
 
-def _shares(values: Array) -> Array:
+def _relative(values: Array) -> Array:
     return values / (values.max(1, keepdims=True) + 0.1)
 
 
@@ -179,9 +257,10 @@ def signals(network: rt.ESN, song: Song, grid: Grid, bars: Bars) -> Array:
         song.band["pitch"].copy(),
         2 * chances.clip(0, 1),
     )
-    halves = 2 * bars.of_step + (bars.positions >= bars.lengths / 2)
+    halves = bars.halves
     half_bar = run_means(sounding, halves)
     bar = run_means(sounding, bars.of_step)
+    whole_song = run_means(sounding**2, np.zeros_like(halves))
     blocks = [
         struck,
         sounding,
@@ -192,7 +271,7 @@ def signals(network: rt.ESN, song: Song, grid: Grid, bars: Bars) -> Array:
         bar,
         ringing[halves.searchsorted(halves)],
         ringing[bars.firsts[bars.of_step]],
-        *map(_shares, (struck, ringing, half_bar, bar, run_means(sounding**2, 0 * halves))),
+        *map(_relative, (struck, ringing, half_bar, bar, whole_song)),
         np.stack([struck.max(1), sounding.max(1), onset], 1),
     ]
     return np.concatenate(blocks, 1)
