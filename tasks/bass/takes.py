@@ -92,7 +92,7 @@ class Takes:
             guide = bassist.groove_like(_analysed_example(bassist, self._steering.like), style)
         else:
             guide = bassist.groove_for(self._analysis, style)
-        return guide._replace(sound=guide.sound.like(self._kept)) if len(self._kept) else guide
+        return guide._replace(touch=guide.touch.like(self._kept)) if len(self._kept) else guide
 
     def _riff(self) -> Notes:
         """Without a last note that only lands on a downbeat, which would teach it to stop."""

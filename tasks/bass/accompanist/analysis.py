@@ -64,7 +64,7 @@ class SongAnalysis:
         keys: (steps, ROLES) the pitch class of each role.
         rows: (steps, `width`) the network's inputs, but for a groove or a riff.
         may_play: (steps,) false before the band starts, and where a chart has no chord.
-        profile: (PROFILE_WIDTH,) the whole song's feel. A causal model has none, nor a `texture`.
+        profile: (PROFILE_WIDTH,) the whole song's feel. A causal model has none, nor an `activity`.
         charted: whether the chords were given or made up, so that each must get its bass note.
         pulse: if the song was played without a click. Then `song` is as if there had been one.
         may_rest: for whole bars, where a real bassist would.
@@ -79,7 +79,7 @@ class SongAnalysis:
     rows: Array
     may_play: Array
     profile: Array | None = None
-    texture: Activity | None = None
+    activity: Activity | None = None
     charted: bool = False
     pulse: Pulse | None = None
     may_rest: bool = True
@@ -217,7 +217,7 @@ def _with_whole_song(analysis: SongAnalysis, context: Context) -> SongAnalysis:
         times=analysis.grid.as_played(analysis.song.onsets),
         rows=np.concatenate([analysis.rows, _form(analysis, context.signals)], 1),
         profile=_profile(analysis, context),
-        texture=Activity(
+        activity=Activity(
             drums=context.signals[:, _DRUM_HITS],
             onsets=context.signals[:, _ONSETS],
             struck=context.pitch_map(Map.STRUCK).copy(),

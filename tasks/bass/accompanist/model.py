@@ -9,7 +9,6 @@ from numpy import ndarray as Array
 from torch import nn
 
 import reservoir_torch as rt
-from reservoir_torch import checks
 from tasks.bass import scores
 from tasks.bass.accompanist import grooves, phrasing, player, training
 from tasks.bass.accompanist.analysis import SongAnalysis, analyse
@@ -34,15 +33,9 @@ class Guide(NamedTuple):
     """What a take goes by, beside the band."""
 
     pattern: Array | Riff  # a groove's table, or a riff
-    sound: Touch
+    touch: Touch
     style: str | None = None  # the name of the groove's
     given: Notes | None = None  # the riff's own notes
-
-
-def checked_phrasing(values: Mapping[str, float]) -> Phrasing:
-    for name, value in values.items():
-        checks.within(f"phrasing.{name}", value, 0.0, 100.0)
-    return Phrasing(**values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +64,11 @@ class Accompanist:
 
     def groove_like(self, other: SongAnalysis, style: Style) -> Guide:
         """That of the song's own bass."""
-        if (table := grooves.of_line(other.song.bass, other)) is None:
+        table = grooves.of_line(other.song.bass, other)
+        if table is None:
             raise ValueError("the song to play like has no bass under its band")
-        sound = Touch(self.register).like(other.song.bass)
-        return Guide(grooves.varied(table, style, style.seed or 0), sound)
+        touch = Touch(self.register).like(other.song.bass)
+        return Guide(grooves.varied(table, style, style.seed or 0), touch)
 
     def riff_from(self, analysis: SongAnalysis, given: Notes) -> Guide:
         if self.harmony.causal:
@@ -99,7 +93,7 @@ class Accompanist:
             played = drawn[:, Output.NOTE] > 0
             scored = scored.float().numpy(force=True)
             habits = self.phrasing.at(style.temperature, guide.style)
-            line = phrasing.line(analysis, played, scored, habits, guide.sound, style.density, riff)
+            line = phrasing.line(analysis, played, scored, habits, guide.touch, style.density, riff)
             if riff and guide.given is not None and style.density == 1:
                 line = phrasing.with_copies(line, analysis, riff, guide.given)
             lines.append(analysis.pulse.to_written(line) if analysis.pulse else line)
@@ -204,6 +198,6 @@ class Accompanist:
             modules["player"],
             Grooves(settings["styles"], np.array(settings["grooves"], float), guesser),
             Register(*map(int, settings["register"])).checked(),
-            checked_phrasing(settings["phrasing"]),
+            Phrasing(**settings["phrasing"]),
             float(settings["power"]),
         )

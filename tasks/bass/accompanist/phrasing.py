@@ -146,7 +146,7 @@ def line(
     drawn: Array,
     scores: Array,
     phrasing: Phrasing,
-    sound: Touch,
+    touch: Touch,
     density: float = 1,
     riff: Riff | None = None,
 ) -> Notes:
@@ -170,19 +170,19 @@ def line(
     if not len(steps):
         return midi.make_notes([], [], [])
 
-    pitches = _pitches(analysis, steps, scores, phrasing, sound.register, riff)
+    pitches = _pitches(analysis, steps, scores, phrasing, touch.register, riff)
     if density < 1:
         kept = _thinned(analysis, steps, scores, density)
         steps = steps[kept]
         pitches = pitches[kept]
     if not causal:
-        steps, pitches = _resolved(analysis, steps, pitches, sound.register.low)
+        steps, pitches = _resolved(analysis, steps, pitches, touch.register.low)
 
     starts = analysis.times[steps]
     lengths = _lengths(analysis, starts, scores[steps], end)
-    velocities = velocities_of(scores[steps], phrasing, sound.velocity)
+    velocities = velocities_of(scores[steps], phrasing, touch.velocity)
     notes = midi.make_notes(starts, starts + lengths, pitches, velocities)
-    return _in_its_manner(notes, riff.notes[steps], sound.register, end) if riff else notes
+    return _in_its_manner(notes, riff.notes[steps], touch.register, end) if riff else notes
 
 
 def _pitches(

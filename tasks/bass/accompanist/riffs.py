@@ -33,16 +33,16 @@ def _cosines(vectors: Array, given: Array) -> Array:
 
 def _likenesses(analysis: SongAnalysis, given: Array) -> Array:
     """(bars, 4, given, len(_WORTH)): how each beat resembles that of each given bar."""
-    assert analysis.texture is not None
+    assert analysis.activity is not None
     bars = analysis.bars
     chords = analysis.chords
-    texture = analysis.texture
+    activity = analysis.activity
     steps = np.arange(len(bars.of_step))[:, None]
     from_root = (chords.roots[bars.firsts[bars.of_step], None] + np.arange(12)) % 12
     views = [
-        *texture,
+        *activity,
         chords.scores,
-        texture.struck[steps, from_root],
+        activity.struck[steps, from_root],
         chords.scores[steps, from_root],
     ]
     of_bars = []
@@ -132,8 +132,8 @@ def _vote(analysis: SongAnalysis, played: Played, targets: Array, recall: _Recal
 
 def _rows(analysis: SongAnalysis, targets: Array, recall: _Recall, vote: _Vote) -> Array:
     """(steps, WIDTH)."""
-    texture = analysis.texture
-    assert texture is not None
+    activity = analysis.activity
+    assert activity is not None
     count = len(targets)
     recalled = np.einsum("tk,tko->to", recall.weights, targets[recall.sources])
     onset = recalled[:, [Output.NOTE]]
@@ -142,8 +142,8 @@ def _rows(analysis: SongAnalysis, targets: Array, recall: _Recall, vote: _Vote) 
     keys = np.column_stack([analysis.keys, echo])
     views = (recall.trust[:, :_VIEWS] + recall.trust[:, _VIEWS : 2 * _VIEWS]) / 2
     from_twins = recall.trust[:, -1:]
-    kick, _, _ = texture.drums.T
-    _, low_onset, _, doubling, _ = texture.onsets.T
+    kick, _, _ = activity.drums.T
+    _, low_onset, _, doubling, _ = activity.onsets.T
     usual = grooves.measured(targets, analysis)[analysis.bars.slots]
     columns = [
         2 * recalled[:, OF_A_NOTE],
@@ -155,7 +155,7 @@ def _rows(analysis: SongAnalysis, targets: Array, recall: _Recall, vote: _Vote) 
         from_twins * np.column_stack([onset, np.ones(count)]),
         onset * np.column_stack([kick, low_onset, doubling]),
         2 * analysis.chords.scores[steps, echo] * onset,
-        texture.struck[steps, echo] * onset,
+        activity.struck[steps, echo] * onset,
         recalled[:, [Output.PLAYING]],
         2 * usual[:, Output.NOTE : Output.ECHO],
         np.tile([1, usual[:, Output.NOTE].mean()], (count, 1)),

@@ -13,8 +13,9 @@ from tasks.bass.accompanist.context import CLOCK_WIDTH
 from tasks.bass.accompanist.grooves import Grooves, SongGroove
 from tasks.bass.accompanist.harmony import Harmony
 from tasks.bass.accompanist.inputs import PAST_ONLY, WHOLE_SONG_DOUBLED
-from tasks.bass.accompanist.model import Accompanist, checked_phrasing
+from tasks.bass.accompanist.model import Accompanist
 from tasks.bass.accompanist.training import Training, TrainingSet
+from tasks.bass.accompanist.voice_leading import Phrasing
 from tasks.bass.corpus import Corpus
 from tasks.bass.song import Song
 from tasks.bass.style import Style
@@ -42,7 +43,7 @@ class AccompanistSettings(BassSettings):
     harmony: dict[str, Any]
     doubling: dict[str, Any]
     training: Training
-    phrasing: dict[str, float]
+    phrasing: Phrasing
     sampler: PowerSettings
 
 
@@ -70,9 +71,7 @@ class AccompanistTask(BassTask[AccompanistSettings, Accompanist]):
 
     def fit(self, data: Corpus, trainer: Trainer) -> Refit[Accompanist]:
         announce(data)
-        # If these are refused, then before the work.
-        checked_phrasing(self.settings.phrasing)
-        player.note_sampler(self.settings.sampler.power)
+        player.note_sampler(self.settings.sampler.power)  # if it is refused, then before the work
 
         learned = _Learned()
         training_set = TrainingSet.of(data.train, self.settings.training)
@@ -109,7 +108,7 @@ class AccompanistTask(BassTask[AccompanistSettings, Accompanist]):
             esn=esn,
             grooves=self._grooves(learned),
             register=training.register_of(data.train),
-            phrasing=checked_phrasing(settings.phrasing),
+            phrasing=settings.phrasing,
             power=settings.sampler.power,
             memoryless=memoryless,
         )
@@ -157,7 +156,7 @@ class AccompanistTask(BassTask[AccompanistSettings, Accompanist]):
 
     def search(self, data: Corpus) -> Search[AccompanistSettings]:
         require_validation(data)
-        phrasing = checked_phrasing(self.settings.phrasing)
+        phrasing = self.settings.phrasing
         learned = _Learned()
         training_set = TrainingSet.of(data.train, self.settings.training)
         harmony = self._learn_harmony(training_set, learned, DIRECT)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
+from reservoir_torch import checks
 from tasks.bass.accompanist.player import Output
 
 FREE = -1
@@ -25,7 +26,7 @@ class Register(NamedTuple):
         return self
 
 
-@dataclass(frozen=True)
+@dataclass
 class Phrasing:
     """The `phrasing` part of a config; conf/bass/model/accompanist.yaml explains it."""
 
@@ -34,6 +35,10 @@ class Phrasing:
     step: float
     octave: float
     accent: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            checks.within(f"phrasing.{name}", value, 0.0, 100.0)
 
     def at(self, temperature: float, style: str | None = None) -> "Phrasing":
         """At 0, every note is the likeliest. Asked to walk, it steps at any cost."""

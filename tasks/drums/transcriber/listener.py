@@ -51,7 +51,7 @@ class Listener:
         self.framer = Framer(self.rate)
         delays = self.model.delays[self.mode]
         self._taps = Taps(self.model.reservoir, delays, with_frames=bool(self.model.hidden))
-        self._stream = self.model.stream(self.mode)
+        self._state = self.model.initial_state(self.mode)
 
     def __call__(self, block: ArrayLike | Tensor) -> list[Hit]:
         """The hits that are settled by `block`, which is (samples,) or (samples, channels)."""
@@ -74,7 +74,7 @@ class Listener:
 
     def _hits(self, frames: Frames) -> Iterator[Hit]:
         for candidates in self._taps(frames):
-            yield from self.model.hits(candidates, self._stream)
+            yield from self.model.hits(candidates, self._state)
 
     def finish(self) -> list[Hit]:
         """The hits at the very end of the audio. It then starts afresh."""

@@ -121,7 +121,7 @@ class Transcriber:
             for mode, layers in self.hidden.items()
         }
 
-    def stream(self, mode: str) -> TakeState:
+    def initial_state(self, mode: str) -> TakeState:
         """The state at the start of a take, for `hits`. `mode` is "file" or "live"."""
         weight, bias = self._readouts_on_host[mode]
         hidden = Hidden(self._hidden_on_host[mode]) if self.hidden else None

@@ -47,7 +47,7 @@ def hits_of(model: Transcriber, takes: Sequence[AnnotatedTake], mode: str) -> It
         ends = np.cumsum([len(onsets.frames) for onsets in batch.onsets])
         parts = np.split(batch.rows.numpy(force=True), ends[:-1])
         for onsets, rows in zip(batch.onsets, parts, strict=True):
-            yield model.hits(Candidates(onsets, rows), model.stream(mode))
+            yield model.hits(Candidates(onsets, rows), model.initial_state(mode))
 
 
 def counts(hits: Sequence[Hit], truth: Truth, labels: Sequence[str]) -> np.ndarray:
