@@ -2,42 +2,47 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tasks.drums import Listener, Transcriber
 from tasks.live.commands import Reply
-from tasks.live.unit import House, Unit
+from tasks.live.instrument import Instrument, Resources
 
 
-class Drums(Unit):
+class Drums(Instrument):
+    """Answers each block of audio with the hits that a `Listener` finds in it."""
+
     kind = "drums"
     task = "drum transcriber"
+    _listener: Listener
 
-    def __init__(self, name: str, house: House) -> None:
-        super().__init__(name, house)
-        self._rate = 44100
-        self._changes = dict[str, Any]()
+    def __init__(self, name: str, resources: Resources) -> None:
+        super().__init__(name, resources)
+        self._sample_rate = 44100
+        self._threshold: float | None = None  # None leaves each model its own
 
     def use(self, path: Path | None) -> None:
-        self._ears = Listener(self._rate, replace(Transcriber.load(path), **self._changes))
+        model = Transcriber.load(path)
+        if self._threshold is not None:
+            model = replace(model, threshold=self._threshold)
+        self._listener = Listener(self._sample_rate, model)
 
     def tick(self, now: float) -> None:
         """Its time is the audio's."""
 
     def on_audio(self, reply: Reply, *samples: float) -> None:
-        for hit in self._ears(np.clip(samples, -1e6, 1e6)):
+        for hit in self._listener(np.clip(samples, -1e6, 1e6)):
             reply("hit", hit.label, hit.velocity, hit.confidence, hit.time)
 
     def on_samplerate(self, reply: Reply, hertz: int) -> None:
-        if hertz != self._ears.rate:
-            self._ears = Listener(hertz, self._ears.model)
-            self._rate = hertz
+        if hertz != self._listener.rate:
+            self._listener = Listener(hertz, self._listener.model)
+            self._sample_rate = hertz
 
     def on_threshold(self, reply: Reply, confidence: float) -> None:
-        self._ears.model = replace(self._ears.model, threshold=confidence)
-        self._changes = {"threshold": confidence}
+        self._listener.model = replace(self._listener.model, threshold=confidence)
+        self._threshold = confidence
 
     def on_reset(self, reply: Reply) -> None:
-        self._ears.reset()
+        self._listener.reset()

@@ -8,9 +8,15 @@ import reservoir_torch as rt
 from tasks.common import outputs
 
 STATE = "state"  # what a restart goes on from
+MODEL_SUFFIX = ".safetensors"
+TABLE_SUFFIX = ".csv"
+
+_ACCEPTED_SUFFIXES = {MODEL_SUFFIX: [MODEL_SUFFIX], TABLE_SUFFIX: [TABLE_SUFFIX, ".txt", ".tsv"]}
 
 
 class Folder:
+    """Keeps the files that messages name inside `root`, and out of the server's own state."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.state = self.root / STATE
@@ -20,7 +26,7 @@ class Folder:
 
     def file(self, name: str, suffix: str) -> Path:
         """Where a message's file name leads, links followed."""
-        if Path(name).suffix.lower() not in (suffix, *[".txt", ".tsv"] * (suffix == ".csv")):
+        if Path(name).suffix.lower() not in _ACCEPTED_SUFFIXES[suffix]:
             name += suffix
         path = (self.root / name).resolve()
         if not path.is_relative_to(self.root):
@@ -30,7 +36,9 @@ class Folder:
         return path
 
     def new_file(self, name: str, suffix: str) -> Path:
-        if (path := self.file(name, suffix)).exists():
+        """As `file`, where nothing may be yet."""
+        path = self.file(name, suffix)
+        if path.exists():
             raise ValueError(f"{path.name} exists; choose another name")
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
@@ -38,17 +46,18 @@ class Folder:
     def export(self, name: str, content: bytes) -> None:
         """Writes a table, under a name that is new or already holds just this."""
         with self._lock:
-            path = self.file(name, ".csv")
+            path = self.file(name, TABLE_SUFFIX)
             if not (path.is_file() and path.read_bytes() == content):
-                outputs.replace(self.new_file(name, ".csv"), content)
+                outputs.replace(self.new_file(name, TABLE_SUFFIX), content)
 
     def save(self, path: Path, content: bytes, owner: str) -> None:
         """Writes a model of the name `owner`, unless another name saved the one that is there."""
         with self._lock:
             owners = self._read_owners()
             key = path.relative_to(self.root).as_posix()
-            if path.exists() and (other := owners.get(key, owner)) != owner:
-                raise ValueError(f"{path.name} was saved by {other}; choose another name")
+            last_owner = owners.get(key, owner)
+            if path.exists() and last_owner != owner:
+                raise ValueError(f"{path.name} was saved by {last_owner}; choose another name")
             outputs.replace(path, content)
             rt.write_atomically(self._owners, json.dumps(owners | {key: owner}).encode())
 

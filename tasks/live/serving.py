@@ -5,56 +5,64 @@ import gc
 import signal
 import socket
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import filelock
 import torch
 
 from reservoir_torch import checks
 from tasks.common import console
-from tasks.live import MAX_RATE
+from tasks.live import MAX_RATE, jobs
 from tasks.live.folder import Folder
+from tasks.live.instrument import Resources
 from tasks.live.loop import EventLoop
-from tasks.live.rack import Rack
-from tasks.live.trainer import Trainer, warm_up
-from tasks.live.unit import House
-
-
-def _listening(host: str, port: int) -> socket.socket:
-    made = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM)
-    try:
-        made.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
-        made.bind((host, port))
-    except OSError as error:
-        made.close()
-        raise ValueError(f"cannot listen on {host}:{port} ({error}); see --port") from error
-    return made
+from tasks.live.registry import Registry
+from tasks.live.worker import Worker
 
 
 def serve(options: argparse.Namespace) -> None:
-    for name in ("port", "reply_port", "wek_port"):
-        checks.within(f"--{name.replace('_', '-')}", getattr(options, name), 0, 65535)
+    """Runs until a signal stops it. `options` are those of tasks/mapping/serve.py."""
+    checks.within("--port", options.port, 0, 65535)
+    checks.within("--reply-port", options.reply_port, 0, 65535)
+    checks.within("--wek-port", options.wek_port, 0, 65535)
     if options.rate:
         checks.within("--rate", options.rate, 1.0, MAX_RATE)
     with ExitStack() as stack:
-        port = stack.enter_context(_listening(options.host, options.port))
+        udp = stack.enter_context(_bound_socket(options.host, options.port))
         folder = Folder(options.folder)
         try:
             stack.enter_context(filelock.FileLock(folder.state / "lock", blocking=False))
         except filelock.Timeout as error:
             raise ValueError(f"another server is using {folder.root}; see --folder") from error
-        stack.callback((trainer := Trainer()).close)
+        worker = stack.enter_context(closing(Worker()))
         torch.set_num_threads(1)  # a step is too short to share out
-        stack.callback((rack := Rack(House(folder, trainer, options.rate))).close)
-        rack.begin(options.model)
-        warm_up()
-        trainer(int)  # returns once the trainer has warmed up too
+        registry = stack.enter_context(closing(Registry(Resources(folder, worker, options.rate))))
+        registry.begin(options.model)
+        jobs.warm_up()
+        worker.wait_until_ready()
         gc.freeze()  # or a full collection would stop the music for a tenth of a second
         sys.setswitchinterval(1e-4)  # so that background work gives way at once
 
-        loop = EventLoop(port, rack, options.reply_port, options.wek_port)
-        for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-            signal.signal(number, lambda *_: setattr(loop, "stopping", True))
-        host, number = port.getsockname()[:2]
-        console.say(f"ready on {host}:{number}; files are in {folder.root}")
+        loop = EventLoop(udp, registry, options.reply_port, options.wek_port)
+        _stop_at_signals(loop)
+        host, port, *_ = udp.getsockname()
+        console.say(f"ready on {host}:{port}; files are in {folder.root}")
         loop.run()
+
+
+def _bound_socket(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    udp = socket.socket(family, socket.SOCK_DGRAM)
+    try:
+        udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 2**22)
+        udp.bind((host, port))
+    except OSError as error:
+        udp.close()
+        raise ValueError(f"cannot listen on {host}:{port} ({error}); see --port") from error
+    return udp
+
+
+def _stop_at_signals(loop: EventLoop) -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):  # Windows has no SIGHUP
+            signal.signal(getattr(signal, name), lambda *_: loop.stop())

@@ -1,4 +1,4 @@
-"""The server's files and its errors' words, on a rack in this process."""
+"""The server's files and its errors' words, on a registry in this process."""
 
 import re
 from pathlib import Path
@@ -9,9 +9,14 @@ import pytest
 from tasks.live import osc
 from tasks.live.commands import Reply, commands_of
 from tasks.live.folder import Folder
+from tasks.live.instrument import Resources
 from tasks.live.journal import Journal
-from tasks.live.rack import Rack
-from tasks.live.unit import House
+from tasks.live.registry import Registry
+
+
+class InlineWorker:
+    def run(self, function, *arguments):
+        return function(*arguments)
 
 
 class Live:
@@ -20,19 +25,19 @@ class Live:
         self.start()
         for name in ("main", "other"):
             self.ask(name, "open")
-            self.rack.handle(name, "sizes", Reply(len, ""), [1, 1])
+            self.registry.handle(name, "sizes", Reply(len, ""), [1, 1])
             self.ask(name, "randomise", len(name))
 
     def start(self):
-        self.rack = Rack(House(Folder(self.root), lambda work, *given: work(*given), None))
+        self.registry = Registry(Resources(Folder(self.root), InlineWorker(), None))
 
     def restart(self):
-        self.rack.close()
+        self.registry.close()
         self.start()
 
     def ask(self, name, verb, *values):
         replies = Queue()
-        self.rack.handle(name, verb, Reply(replies.put, ""), [*values])
+        self.registry.handle(name, verb, Reply(replies.put, ""), [*values])
         address, values = osc.decode(replies.get(timeout=60))
         return " ".join(map(str, [address[1:], *values]))
 
@@ -43,7 +48,7 @@ class Live:
 @pytest.fixture
 def live(tmp_path):
     yield (made := Live(tmp_path))
-    made.rack.close()
+    made.registry.close()
 
 
 def test_a_save_keeps_the_earlier_and_refuses_another_names(live):
@@ -113,9 +118,9 @@ def test_damaged_files_do_not_replace_earlier_ones(live):
 def test_errors_spell_messages_as_the_manual_does(live):
     manual = (Path(__file__).parents[2] / "docs/mapping.md").read_text("utf-8")
     spelled = set(re.findall(r"`([^`\n]+)`", manual.replace("\\|", "|")))
-    units = live.rack.units.values()
-    commands = [command for unit in units for command in unit.commands.values()]
+    instruments = live.registry.instruments.values()
+    commands = [command for one in instruments for command in one.commands.values()]
     usages = {f"{c.verb} {c.usage}".removesuffix(" no arguments") for c in commands}
     assert len(usages) > 30
     assert sorted(usages - spelled) == []
-    assert commands_of(live.rack)["close"].usage == "NAME"
+    assert commands_of(live.registry)["close"].usage == "NAME"
