@@ -12,17 +12,18 @@ def track(strengths: Array, period: int, tightness: float) -> Array:
 
     `tightness` is what a beat of the wrong length costs, beside an onset that it meets.
     """
-    totals = strengths.copy()
-    before = np.full(len(totals), -1)
+    totals = strengths.copy()  # of the best run of beats that ends at each frame
+    previous = np.full(len(totals), -1)  # the beat before, in that run
     costs = tightness * np.log(np.arange(1, 2 * period) / period) ** 2
-    for t in range(len(totals)):
+    for frame in range(len(totals)):
         best = 0.0
-        for gap in range(period // 2, min(2 * period, t + 1)):
-            if totals[t - gap] - costs[gap - 1] > best:
-                best = totals[t - gap] - costs[gap - 1]
-                before[t] = t - gap
-        totals[t] += best
+        for gap in range(period // 2, min(2 * period, frame + 1)):
+            total = totals[frame - gap] - costs[gap - 1]
+            if total > best:
+                best = total
+                previous[frame] = frame - gap
+        totals[frame] += best
     beats = [totals.argmax()]
-    while before[beats[-1]] >= 0:
-        beats.append(before[beats[-1]])
+    while previous[beats[-1]] >= 0:
+        beats.append(previous[beats[-1]])
     return np.array(beats[::-1])

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from tasks.midi import events as kind
-from tasks.midi.events import Events
+from tasks.midi import codes
+from tasks.midi.events import Events, payload
 
 EVERY_CHANNEL = -1
 PEDAL_DOWN = 64  # the least value of a pedal that is down
+FULL_BEND = 8192  # a bend's value is from minus this to just under it
 _LAST_TICK = 2**36  # later than any note, and small enough for `moments`
 
 
@@ -30,8 +31,8 @@ class Control(IntEnum):
     SOUND_OFF = 120
     RESET_CONTROLLERS = 121
     NOTES_OFF = 123
-    PROGRAM = kind.PROGRAM
-    BEND = kind.BEND
+    PROGRAM = codes.PROGRAM
+    BEND = codes.BEND
     RESET = auto()  # its value is a Standard
     RHYTHM = auto()
     KEY_SHIFT = auto()
@@ -67,6 +68,9 @@ _RESETS = {
     _XG + b"\x00\x00\x7e": Standard.XG,
     _XG + b"\x00\x00\x7f": Standard.XG,
 }
+_GS_PARAMETER = _GS + b"\x40"
+_XG_PART_PARAMETER = _XG + b"\x08"
+_GS_PART_BLOCKS = range(0x10, 0x20)
 _GS_CHANNELS = (9, *range(9), *range(10, 16))  # GS counts its parts from the drums
 _GS_ADDRESSES = {
     0x00: Control.BANK,
@@ -91,17 +95,8 @@ def moments(events: Events, places: Array) -> Array:
 
 def controls_of(data: Array, events: Events, tracks: Array) -> Array:
     """Rows of event, moment, tick, track, channel, control and value, in order of their moment."""
-    family = events.status & 0xF0
-    places = np.flatnonzero((family >= kind.CONTROLLER) & (family < kind.SYSEX))
-    family = family[places]
-    first = data[events.start[places]].clip(0, 127).astype(int)
-    last = data[events.end[places] - 1].clip(0, 127).astype(int)
-    control = np.where(family == kind.CONTROLLER, first, family)
-    value = np.where(family == kind.BEND, (last << 7 | first) - 8192, last)
-    voiced = np.column_stack([places, events.status[places] & 0x0F, control, value])
-    exclusive = np.array(_exclusive(data, events), int).reshape(-1, 4)
-    places, channel, control, value = np.concatenate([voiced[_FOLLOWED[control]], exclusive]).T
-
+    table = np.concatenate([_channel_messages(data, events), _exclusive_messages(data, events)])
+    places, channel, control, value = table.T
     rows = np.empty(len(places), _FIELDS)
     rows["event"] = places
     rows["moment"] = moments(events, places)
@@ -111,26 +106,42 @@ def controls_of(data: Array, events: Events, tracks: Array) -> Array:
     rows["control"] = control
     rows["value"] = value
     # A reset is not meant to undo what other tracks set on the same tick.
-    resets = control == Control.RESET
-    rows["moment"][resets] -= places[resets] + 1
+    is_reset = control == Control.RESET
+    rows["moment"][is_reset] -= places[is_reset] + 1
     return rows.take(rows["moment"].argsort(kind="stable"))
 
 
-def _exclusive(data: Array, events: Events) -> list[tuple[int, int, int, int]]:
+def _channel_messages(data: Array, events: Events) -> Array:
     """Rows of the event, the channel, the control and its value."""
-    found = [
-        (place, message)
-        for place in np.flatnonzero(events.status == kind.SYSEX).tolist()
-        for message in _parse(kind.payload(data[events.start[place] : events.end[place]].tobytes()))
-    ]
+    places = np.flatnonzero((events.status >= codes.CONTROLLER) & (events.status < codes.SYSEX))
+    messages = events.select(places)
+    kind = messages.status & codes.KIND_BITS
+    channel = messages.status & codes.CHANNEL_BITS
+    first_byte = data[messages.start].clip(0, 127).astype(int)
+    last_byte = data[messages.end - 1].clip(0, 127).astype(int)
+    control = np.where(kind == codes.CONTROLLER, first_byte, kind)
+    value = np.where(kind == codes.BEND, (last_byte << 7 | first_byte) - FULL_BEND, last_byte)
+    return np.column_stack([places, channel, control, value])[_FOLLOWED[control]]
+
+
+def _exclusive_messages(data: Array, events: Events) -> Array:
+    """Rows of the event, the channel, the control and its value."""
+    found = list[tuple[int, _Message]]()
+    for place in np.flatnonzero(events.status == codes.SYSEX).tolist():
+        body = payload(data[events.start[place] : events.end[place]].tobytes())
+        found += [(place, message) for message in _parse(body)]
     # A part that listens to channel 10 as a second kit says nothing about its own channel.
-    moved = {one.channel: one.value for _, one in found if one.control == Control.RECEIVE}
+    listens_to = {
+        message.channel: message.value for _, message in found if message.control == Control.RECEIVE
+    }
     rows = []
-    for place, (channel, control, value) in found:
-        heard_on = channel if control == Control.RECEIVE else moved.get(channel, channel)
-        if heard_on < 16:
-            rows.append((place, heard_on, control.value, value))
-    return rows
+    for place, message in found:
+        channel = message.channel
+        if message.control != Control.RECEIVE:
+            channel = listens_to.get(channel, channel)
+        if channel < codes.CHANNELS:
+            rows.append((place, channel, message.control.value, message.value))
+    return np.array(rows, int).reshape(-1, 4)
 
 
 def _parse(body: bytes) -> Iterator[_Message]:
@@ -139,13 +150,19 @@ def _parse(body: bytes) -> Iterator[_Message]:
     for prefix, standard in _RESETS.items():
         if body.startswith(prefix):
             yield _Message(EVERY_CHANNEL, Control.RESET, standard)
-    if body.startswith(_GS + b"\x40") and len(body) > 7 and body[4] >> 4 == 1:
-        yield from _part(_GS_CHANNELS[body[4] & 0x0F], _GS_ADDRESSES, body[5], body[6:-1])
-    elif body.startswith(_XG + b"\x08") and len(body) > 5:
-        yield from _part(body[3], _XG_ADDRESSES, body[4], body[5:])
+    if body.startswith(_GS_PARAMETER) and len(body) >= len(_GS_PARAMETER) + 4:
+        block, address, *values, _checksum = body.removeprefix(_GS_PARAMETER)
+        if block in _GS_PART_BLOCKS:
+            channel = _GS_CHANNELS[_GS_PART_BLOCKS.index(block)]
+            yield from _part_parameters(channel, _GS_ADDRESSES, address, values)
+    elif body.startswith(_XG_PART_PARAMETER) and len(body) >= len(_XG_PART_PARAMETER) + 3:
+        channel, address, *values = body.removeprefix(_XG_PART_PARAMETER)
+        yield from _part_parameters(channel, _XG_ADDRESSES, address, values)
 
 
-def _part(channel: int, known: dict[int, Control], first: int, values: bytes) -> Iterator[_Message]:
-    for address, value in enumerate(values, first):
-        if address in known:
-            yield _Message(channel, known[address], min(value, 127))
+def _part_parameters(
+    channel: int, controls: dict[int, Control], first_address: int, values: list[int]
+) -> Iterator[_Message]:
+    for address, value in enumerate(values, first_address):
+        if address in controls:
+            yield _Message(channel, controls[address], min(value, 127))

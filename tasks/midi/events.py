@@ -10,21 +10,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 import reservoir_torch as rt
-
-NOTE_OFF = 0x80
-NOTE_ON = 0x90
-CONTROLLER = 0xB0
-PROGRAM = 0xC0
-PRESSURE = 0xD0
-BEND = 0xE0
-SYSEX = 0xF0
-ESCAPE = 0xF7
-META = 0xFF
-NAME = 0x03
-PORT = 0x21
-END_OF_TRACK = 0x2F
-TEMPO = 0x51
-METRE = 0x58
+from tasks.midi import codes
 
 
 class Events(NamedTuple):
@@ -39,8 +25,14 @@ class Events(NamedTuple):
         return Events(*(column[which] for column in self))
 
 
+def padded(content: bytes) -> Array:
+    """A file's bytes, and some zeros, so that any event has bytes after it to peek at."""
+    return np.frombuffer(content + bytes(8), np.uint8)
+
+
 @rt.compiled()
-def _quantity(data: Array, at: int, end: int) -> tuple[int, int]:
+def _variable_length(data: Array, at: int, end: int) -> tuple[int, int]:
+    """The number that is written from `at`, seven bits to a byte, and the place after it."""
     value = 0
     for place in range(at, min(at + 4, end)):
         value = value << 7 | data[place] & 0x7F
@@ -51,23 +43,27 @@ def _quantity(data: Array, at: int, end: int) -> tuple[int, int]:
 
 @rt.compiled()
 def scan(data: Array, at: int, end: int) -> Array:
-    """The columns of `Events` for the track in `data[at:end]`."""
+    """The columns of `Events` for the track in `data[at:end]`: (4, events)."""
     table = np.empty((4, (end - at) // 2 + 1), np.int64)
-    count = tick = running = 0
+    count = 0
+    tick = 0
+    running_status = 0  # of an event that leaves its own out
     while at < end:
-        delta, at = _quantity(data, at, end)
-        tick = tick + delta
-        status = running
+        delta, at = _variable_length(data, at, end)
+        tick += delta
+        status = running_status
         if at < end and data[at] >= 0x80:
             status = int(data[at])
-            at = at + 1
+            at += 1
         start = at
-        if status in (SYSEX, ESCAPE, META):
-            length, at = _quantity(data, at + (status == META), end)
+        if status in (codes.SYSEX, codes.ESCAPE, codes.META):
+            if status == codes.META:
+                at += 1  # its type
+            length, at = _variable_length(data, at, end)
             at += length
-        elif NOTE_OFF <= status < SYSEX:
-            running = status
-            at += 1 if status & 0xF0 in (PROGRAM, PRESSURE) else 2
+        elif codes.NOTE_OFF <= status < codes.SYSEX:
+            running_status = status
+            at += 1 if status & codes.KIND_BITS in (codes.PROGRAM, codes.PRESSURE) else 2
         else:
             raise ValueError("a track has an event of no known kind")
         if at > end:
@@ -77,27 +73,32 @@ def scan(data: Array, at: int, end: int) -> Array:
         table[2, count] = start
         table[3, count] = at
         count += 1
-        if status == META and data[start] == END_OF_TRACK:
+        if status == codes.META and data[start] == codes.END_OF_TRACK:
             break
     return table[:, :count]
 
 
 def track_chunk(events: Events, data: bytes) -> bytes:
+    """A track of `events`, whose bodies are in `data`."""
     delta = np.diff(events.tick, prepend=0)[:, None]
     if delta.max(initial=0) >= 2**28:
         raise ValueError("a silence is too long for a MIDI file")
+    # An event's head is its delta, in up to four groups of seven bits, and its status.
     groups = delta >> np.array([21, 14, 7, 0])
     heads = np.column_stack([groups & 0x7F | [0x80, 0x80, 0x80, 0], events.status])
-    used = np.ones(heads.shape, bool)
-    used[:, :3] = groups[:, :3] > 0
+    is_written = np.ones(heads.shape, bool)
+    is_written[:, :3] = groups[:, :3] > 0  # leading zeros are left out
+
     sizes = events.end - events.start
     offsets = sizes.cumsum() - sizes
     places = np.repeat(events.start - offsets, sizes) + np.arange(sizes.sum())
     bodies = np.frombuffer(data, np.uint8)[places]
-    content = np.insert(bodies, np.repeat(offsets, used.sum(1)), heads[used]).tobytes()
+    head_places = np.repeat(offsets, is_written.sum(1))
+    content = np.insert(bodies, head_places, heads[is_written]).tobytes()
     return b"MTrk" + len(content).to_bytes(4) + content
 
 
 def payload(counted: bytes) -> bytes:
     """What follows the length in a meta or system-exclusive event."""
-    return counted[next(n for n, byte in enumerate(counted, 1) if byte < 0x80) :]
+    end_of_length = next(place for place, byte in enumerate(counted) if byte < 0x80)
+    return counted[end_of_length + 1 :]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray as Array
 
-from tasks.midi import events as kind
+from tasks.midi import codes
 from tasks.midi.controls import moments
 from tasks.midi.events import Events
 
@@ -28,29 +28,32 @@ class Keys(NamedTuple):
 
 def keys_of(data: Array, events: Events, tracks: Array, resolution: int) -> tuple[Keys, Array]:
     """The presses, and for each event the one that it starts or ends, or -1."""
-    places = np.flatnonzero(events.status & 0xE0 == kind.NOTE_OFF)
-    line = tracks[places] * 16 + (events.status[places] & 0x0F)
-    code = line * 128 + data[events.start[places]].clip(0, 127)
-    order = code.argsort(kind="stable")
+    # Note-ons and note-offs, sorted so that those of one key of one line are together.
+    places = np.flatnonzero(events.status < codes.KEY_PRESSURE)
+    line = tracks[places] * codes.CHANNELS + (events.status[places] & codes.CHANNEL_BITS)
+    line_and_key = line * 128 + data[events.start[places]].clip(0, 127)
+    order = line_and_key.argsort(kind="stable")
     places = places[order]
-    code = code[order]
+    line_and_key = line_and_key[order]
     tick = events.tick[places]
     velocity = data[events.start[places] + 1].clip(0, 127)
-    struck = (events.status[places] >= kind.NOTE_ON) & (velocity > 0)
-    ons = np.flatnonzero(struck)
-    padded = np.concatenate([[-1], code, [-1, -1]])
+    is_on = (events.status[places] >= codes.NOTE_ON) & (velocity > 0)
+    ons = np.flatnonzero(is_on)
+    padded = np.concatenate([[-1], line_and_key, [-1, -1]])
 
     def same_key(offset: int) -> Array:
-        return padded[ons + offset + 1] == code[ons]
+        """For each note-on, whether the event so many places after it is of its key."""
+        return padded[ons + offset + 1] == line_and_key[ons]
 
     # A note lasts until the next event of its key, unless that is a late end of the note before.
-    late = same_key(-1) & struck[ons - 1] & same_key(2)
-    late &= tick.take(ons + 1, mode="clip") == tick[ons]
+    next_is_late_end = same_key(-1) & is_on[ons - 1] & same_key(2)
+    next_is_late_end &= tick.take(ons + 1, mode="clip") == tick[ons]
+    closing = np.where(next_is_late_end, ons + 2, ons + 1)
     is_closed = same_key(1)
-    offs = np.where(is_closed, ons + 1 + late, ons)
+    offs = np.where(is_closed, closing, ons)
     keys = Keys(
-        line=code[ons] >> 7,
-        key=code[ons] & 127,
+        line=line_and_key[ons] // 128,
+        key=line_and_key[ons] % 128,
         velocity=velocity[ons],
         start=tick[ons],
         end=np.where(is_closed, tick[offs], tick[ons] + resolution),
@@ -60,6 +63,7 @@ def keys_of(data: Array, events: Events, tracks: Array, resolution: int) -> tupl
     )
     presses = np.full(len(tracks), -1)
     if len(ons):
-        latest = struck.cumsum() - 1
-        presses[places] = np.where(code[ons[latest]] == code, latest, -1)
+        latest_press = is_on.cumsum() - 1
+        is_of_same_key = line_and_key[ons[latest_press]] == line_and_key
+        presses[places] = np.where(is_of_same_key, latest_press, -1)
     return keys, presses

@@ -19,21 +19,21 @@ def keyswitches(pitch: Array, length: Array, program: int) -> Array:
     used = np.flatnonzero(np.bincount(pitch)).tolist()
     if used[-1] < LOWEST_PITCH:
         return np.ones(len(pitch), bool)
-    found = pitch < _INAUDIBLE
+    is_keyswitch = pitch < _INAUDIBLE
     for top, above in pairwise(used):
         gap = above - top
         if top >= _CELLO or gap <= 5:
             continue
-        under = pitch <= top
-        share = float(under.mean())
-        is_rare = share <= 1 / 3
+        is_under = pitch <= top
+        fraction = float(is_under.mean())
+        is_rare = fraction <= 1 / 3
         if top < LOWEST_PITCH:
-            is_switch = gap > 12 or is_rare  # a synth bass may well be doubled down there
+            are_switches = gap > 12 or is_rare  # a synth bass may well be doubled down there
         elif program in _HIGH_PROGRAMS:
-            is_switch = gap > 12 and share <= 1 / 2
+            are_switches = gap > 12 and fraction <= 1 / 2
         else:
             is_far = top < _BASS_GUITAR and gap > 19
-            is_switch = is_far and is_rare and float(np.median(length[under])) <= _BLIP
-        if is_switch:
-            found |= under
-    return found
+            are_switches = is_far and is_rare and float(np.median(length[is_under])) <= _BLIP
+        if are_switches:
+            is_keyswitch |= is_under
+    return is_keyswitch

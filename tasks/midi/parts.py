@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 DRUM_CHANNEL = 9
 
+_SPARE_CHANNEL = 15
 _KIT = re.compile(
     r"drum(s|set|kit|loop)?|z?drummer|kit|perc(s|ussions?|usion|ussao|ussioni)?|schlagzeug"
     r"|batteri[ae]|bateria|toms|cymbals?|shakers?|tambourine|congas?|bongos?|cowbell"
@@ -27,6 +28,8 @@ _NO_DRUMS = re.compile(
 
 
 class PartKind(IntEnum):
+    """What a part sounds like. Effects have keys, but no pitches to speak of."""
+
     PITCHED = 0
     DRUMS = 1
     EFFECTS = 2
@@ -43,12 +46,16 @@ class Part(NamedTuple):
 
     @property
     def is_drums(self) -> bool:
+        """Whether its keys choose drums, on whichever channel."""
         return self.sound == PartKind.DRUMS
 
     def in_general_midi(self) -> "Part":
         """On channel 10 if it is drums, and only then."""
-        pitched = 15 if self.channel == DRUM_CHANNEL else self.channel
-        return self._replace(channel=DRUM_CHANNEL if self.is_drums else pitched)
+        if self.is_drums:
+            return self._replace(channel=DRUM_CHANNEL)
+        if self.channel == DRUM_CHANNEL:
+            return self._replace(channel=_SPARE_CHANNEL)
+        return self
 
 
 def folded(text: str) -> str:
@@ -76,4 +83,7 @@ def names_a_kit(name: str) -> bool:
 def keys_of_drum(name: str) -> tuple[int, ...]:
     """The General MIDI keys of the drum that a name like "Kick 2" means, the usual one first."""
     words = _drum_words(name)
-    return next((keys for drum, keys in _KIT_PIECES.items() if any(map(drum.fullmatch, words))), ())
+    for drum, keys in _KIT_PIECES.items():
+        if any(map(drum.fullmatch, words)):
+            return keys
+    return ()

@@ -23,30 +23,46 @@ def sounding_ends(keys: Keys, controls: Array, programs: Array, resolution: int)
     if not len(controls):
         return keys.end
     control = controls["control"]
-    silencing = (control == Control.SOUND_OFF) | (control == Control.RESET)
-    keys = _stopped(keys, controls[silencing | (control == Control.NOTES_OFF)])
+    is_silencing = (control == Control.SOUND_OFF) | (control == Control.RESET)
+    keys = _stopped(keys, controls[is_silencing | (control == Control.NOTES_OFF)])
+    pressed_pedals = [pedal for pedal in _PEDALS if _presses(controls, pedal).any()]
+    if not pressed_pedals:
+        return keys.end
     ends = keys.end
-    for pedal in _PEDALS:
-        is_down = (control == pedal) & (controls["value"] >= PEDAL_DOWN)
-        if not is_down.any():
-            continue
-        moves = (control == pedal) | (control == Control.RESET_CONTROLLERS)
-        moves |= control == Control.RESET
-        changes = controls[moves][np.diff(is_down[moves], prepend=False)]  # down, up, down...
-        latest = changes["moment"].searchsorted(keys.released) - 1
-        caught = latest % 2 == 0
-        if pedal == Control.SOSTENUTO:
-            caught &= keys.pressed < changes["moment"][latest]
-        lifted = np.append(changes["tick"], _NEVER)[latest + 1]
-        fades = _FADES[programs] | (lifted == _NEVER)
-        lifted = np.where(fades, np.minimum(lifted, keys.end + _DECAY * resolution), lifted)
-        ends = np.where(caught, np.maximum(ends, lifted), ends)
-    if ends is keys.end:
-        return ends
-    struck_again = np.where(np.diff(keys.key, append=-1) == 0, np.roll(keys.start, -1), _NEVER)
-    cuts = np.append(controls["tick"][silencing], _NEVER)
-    limit = np.minimum(struck_again, cuts[cuts.searchsorted(keys.start, "right")])
+    for pedal in pressed_pedals:
+        ends = np.maximum(ends, _held_until(keys, controls, pedal, programs, resolution))
+
+    # No pedal holds a note past the next stroke of its key, or past a message that silences it.
+    next_is_same_key = np.diff(keys.key, append=-1) == 0
+    next_stroke = np.where(next_is_same_key, np.roll(keys.start, -1), _NEVER)
+    silences = np.append(controls["tick"][is_silencing], _NEVER)
+    next_silence = silences[silences.searchsorted(keys.start, "right")]
+    limit = np.minimum(next_stroke, next_silence)
     return np.maximum(keys.end, np.minimum(ends, limit))
+
+
+def _presses(controls: Array, pedal: Control) -> Array:
+    """Which of the messages put this pedal down."""
+    return (controls["control"] == pedal) & (controls["value"] >= PEDAL_DOWN)
+
+
+def _held_until(
+    keys: Keys, controls: Array, pedal: Control, programs: Array, resolution: int
+) -> Array:
+    """The tick up to which one pedal holds each note; the key's own end if it does not."""
+    control = controls["control"]
+    moves = controls[
+        (control == pedal) | (control == Control.RESET_CONTROLLERS) | (control == Control.RESET)
+    ]
+    changes = moves[np.diff(_presses(moves, pedal), prepend=False)]  # down, up, down...
+    last_change = changes["moment"].searchsorted(keys.released) - 1
+    is_caught = last_change % 2 == 0
+    if pedal == Control.SOSTENUTO:
+        is_caught &= keys.pressed < changes["moment"][last_change]
+    lift = np.append(changes["tick"], _NEVER)[last_change + 1]
+    fades = _FADES[programs] | (lift == _NEVER)
+    end = np.where(fades, np.minimum(lift, keys.end + _DECAY * resolution), lift)
+    return np.where(is_caught, end, keys.end)
 
 
 def _stopped(keys: Keys, stops: Array) -> Keys:

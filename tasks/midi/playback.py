@@ -1,6 +1,6 @@
 """The parts and notes of a file, as a synthesiser would play them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy import ndarray as Array
 
 from tasks.midi.bends import Bent, bent
+from tasks.midi.codes import CHANNELS
 from tasks.midi.controls import Control
 from tasks.midi.keys import Keys
 from tasks.midi.keyswitches import keyswitches
@@ -31,15 +32,16 @@ class Playback(NamedTuple):
 def playback(
     keys: Keys, controls: Array, ports: Array, names: Mapping[int, str], resolution: int
 ) -> Playback:
+    """`ports` and `names` are by track."""
     edges = np.flatnonzero(np.diff(keys.line, prepend=-1, append=-1))
     lines = keys.line[edges[:-1]]
-    channel_counts = np.bincount(lines >> 4)
+    channel_counts = np.bincount(lines // CHANNELS)  # of each track
     routing = Routing(controls, ports, lines)
     parts: list[Part] = []
     owners = np.empty(len(keys.line), int)
-    columns = [np.zeros((5, 0), int)]
+    tables = [np.zeros((5, 0), int)]  # rows of start, end, pitch, velocity and part
     for line, (first, last) in zip(lines.tolist(), pairwise(edges), strict=True):
-        track, channel = divmod(line, 16)
+        track, channel = divmod(line, CHANNELS)
         name = names.get(track, "")
         played = keys.select(slice(first, last))
         received = routing.to(track, channel)
@@ -49,36 +51,43 @@ def playback(
         if may_be_named and _is_drums(name, played.key, received, track):
             settings["sound"] = PartKind.DRUMS
             played = played._replace(key=_general_midi_keys(name, played.key))
-        setting = in_force(settings, played.start)
-        heard = _heard(played, setting, received, settings, resolution)
+        key_settings = in_force(settings, played.start)
+        heard = _heard(played, key_settings, received, settings, resolution)
         pitch = (played.key[heard.note] + heard.semitones).clip(0, 127)
 
-        voices = setting["program"] * len(PartKind) + setting["sound"]
-        owner = owners[first:last]
-        for voice in np.flatnonzero(np.bincount(voices)).tolist():
-            program, sound = divmod(voice, len(PartKind))
-            own = np.flatnonzero(voices == voice)
-            owner[own] = len(parts)
-            parts.append(Part(track, channel, program, name, PartKind(sound)))
+        line_owners = np.empty(len(played.key), int)
+        for program, sound, presses in _by_sound(key_settings):
+            line_owners[presses] = len(parts)
+            parts.append(Part(track, channel, program, name, sound))
             if sound != PartKind.DRUMS:
-                highest = np.maximum(played.key[own], pitch[own])  # a dive is no keyswitch
-                length = (heard.end[own] - heard.start[own]) * 4 / resolution
-                owner[own[keyswitches(highest, length, program)]] = NO_PART
+                highest = np.maximum(played.key[presses], pitch[presses])  # a dive is no keyswitch
+                length = (heard.end[presses] - heard.start[presses]) * 4 / resolution
+                line_owners[presses[keyswitches(highest, length, program)]] = NO_PART
+        owners[first:last] = line_owners
         velocity = played.velocity[heard.note]
-        columns.append(np.array([heard.start, heard.end, pitch, velocity, owner[heard.note]]))
-    start, end, pitch, velocity, part = np.hstack(columns)
+        tables.append(np.array([heard.start, heard.end, pitch, velocity, line_owners[heard.note]]))
+    start, end, pitch, velocity, part = np.hstack(tables)
     notes = make_notes(start * 4 / resolution, end * 4 / resolution, pitch, velocity, part)
     return Playback(parts, notes, owners)
 
 
-def _heard(keys: Keys, setting: Array, controls: Array, settings: Array, resolution: int) -> Bent:
-    """`setting` has a row for each key. A drum stays the same drum under pedals and bends."""
-    is_drum = setting["sound"] == PartKind.DRUMS
+def _by_sound(key_settings: Array) -> Iterator[tuple[int, PartKind, Array]]:
+    """Each program and kind of sound that a line plays, with the numbers of its key presses."""
+    voices = key_settings["program"] * len(PartKind) + key_settings["sound"]
+    for voice in np.flatnonzero(np.bincount(voices)).tolist():
+        program, sound = divmod(voice, len(PartKind))
+        yield program, PartKind(sound), np.flatnonzero(voices == voice)
+
+
+def _heard(
+    keys: Keys, key_settings: Array, controls: Array, settings: Array, resolution: int
+) -> Bent:
+    """`key_settings` has a row for each key. A drum stays the same under pedals and bends."""
+    is_drum = key_settings["sound"] == PartKind.DRUMS
     if is_drum.all():
         return Bent(np.arange(len(is_drum)), keys.start, keys.end, np.zeros(len(is_drum), int))
-    ends = np.where(
-        is_drum, keys.end, sounding_ends(keys, controls, setting["program"], resolution)
-    )
+    pedalled_ends = sounding_ends(keys, controls, key_settings["program"], resolution)
+    ends = np.where(is_drum, keys.end, pedalled_ends)
     heard = bent(keys.start, ends, controls, settings, resolution)
     heard.semitones[is_drum[heard.note]] = 0
     return heard
@@ -86,10 +95,11 @@ def _heard(keys: Keys, setting: Array, controls: Array, settings: Array, resolut
 
 def _is_drums(name: str, keys: Array, controls: Array, track: int) -> bool:
     """By its name, unless the track chooses an instrument."""
-    if not (names_a_kit(name) or (keys_of_drum(name) and len(set(keys)) <= _KEYS_OF_A_DRUM)):
+    is_one_drum = bool(keys_of_drum(name)) and len(set(keys)) <= _KEYS_OF_A_DRUM
+    if not (is_one_drum or names_a_kit(name)):
         return False
-    chosen = (controls["control"] == Control.PROGRAM) & (controls["track"] == track)
-    return not controls["value"][chosen].any()
+    is_own_program = (controls["control"] == Control.PROGRAM) & (controls["track"] == track)
+    return not controls["value"][is_own_program].any()
 
 
 def _general_midi_keys(name: str, keys: Array) -> Array:

@@ -1,17 +1,18 @@
 """From a Standard MIDI File to its parts and notes."""
 
-import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy import ndarray as Array
 
 from tasks.common import text
-from tasks.midi import events as kind
+from tasks.midi import codes
+from tasks.midi.chunks import TrackSpan, find_tracks
 from tasks.midi.controls import controls_of
-from tasks.midi.events import Events
+from tasks.midi.events import Events, padded, payload, scan
 from tasks.midi.keys import keys_of
 from tasks.midi.notes import Notes
 from tasks.midi.parts import Part
@@ -22,52 +23,93 @@ MAX_STEPS = 4_000_000  # sixteenths: 140 hours at 120 beats a minute
 SUFFIXES = (".mid", ".midi", ".kar", ".rmi")
 
 
+class PlacesInBars(NamedTuple):
+    """Where some times lie in their bars. Each is (times,), in sixteenths."""
+
+    position: Array  # from the start of the bar
+    bar_length: Array
+    beat_length: Array
+
+
 @dataclass(frozen=True)
 class Outline:
-    """A file without its notes and events, which take many times the memory of its bytes."""
+    """A file without its notes and events, which take many times the memory of its bytes.
+
+    Times are in sixteenths from the start.
+
+    Attributes:
+        parts: in the order in which notes number them.
+        metres: (changes, 3): when each starts, the length of its bar, and that of its beat.
+        tempos: (changes, 2): when each starts, and the seconds in a sixteenth.
+        content: the file's bytes.
+    """
 
     parts: list[Part]
-    metres: Array  # rows of the start and the length of a bar, in sixteenths, and its beat
-    tempos: Array  # rows of the start and the seconds a sixteenth
+    metres: Array
+    tempos: Array
     content: bytes
 
-    def bars_at(self, times: Array) -> tuple[Array, Array, Array]:
-        """How far into its bar each time is, that bar's length, and its beat's."""
-        latest = self.metres[:, 0].searchsorted(times, "right").clip(1) - 1
-        start, length, beat = self.metres[latest].T
-        return (times - start) % length, length, beat
+    def bars_at(self, times: Array) -> PlacesInBars:
+        """How far into its bar each of (times,) is, that bar's length, and its beat's."""
+        start, bar_length, beat_length = _rows_at(self.metres, times).T
+        return PlacesInBars((times - start) % bar_length, bar_length, beat_length)
 
     def tempo_at(self, times: Array) -> Array:
-        """Seconds a sixteenth."""
-        return self.tempos[self.tempos[:, 0].searchsorted(times, "right").clip(1) - 1, 1]
+        """The seconds in a sixteenth, at each of (times,)."""
+        _, seconds = _rows_at(self.tempos, times).T
+        return seconds
 
     def seconds_at(self, times: Array) -> Array:
-        starts = np.append(self.tempos[:, 0], times.max(initial=self.tempos[-1, 0]) + 1)
-        return np.interp(times, starts, np.append(0, np.diff(starts) * self.tempos[:, 1]).cumsum())
+        """(times,), as seconds from the start."""
+        starts, seconds_a_sixteenth = self.tempos.T
+        edges = np.append(starts, times.max(initial=starts[-1]) + 1)
+        durations = np.diff(edges) * seconds_a_sixteenth
+        return np.interp(times, edges, np.append(0, durations).cumsum())
 
     def bar_lines(self, until: float) -> Array:
-        """The starts of the bars, up to the first one that is past `until`."""
+        """The starts of the bars, up to the first one that is past `until`: (bars,)."""
         starts, lengths, _ = self.metres.T
         ends = np.append(starts[1:], max(until, starts[-1]) + 2 * lengths[-1])
         lines = np.concatenate([np.arange(*run) for run in zip(starts, ends, lengths, strict=True)])
         return lines[: lines.searchsorted(until, "right") + 1]
 
     def whole(self) -> "MidiFile":
+        """The file with its notes and events, which are read again."""
         return read(self.content)
+
+
+def _rows_at(changes: Array, times: Array) -> Array:
+    """The row in force at each time, where rows begin with their start. The first reaches back."""
+    latest = changes[:, 0].searchsorted(times, "right") - 1
+    return changes[latest.clip(0)]
 
 
 @dataclass(frozen=True)
 class MidiFile(Outline):
-    notes: Notes  # as they sound; keyswitches belong to NO_PART
-    resolution: int  # ticks a quarter note
+    """What `read` makes of a file: its notes as they sound, and its events as they are written.
+
+    Attributes:
+        notes: (notes,). Keyswitches belong to NO_PART.
+        resolution: the ticks in a quarter note.
+        events: all of them, track after track.
+        tracks: (events,): the track of each.
+        ports: (tracks,): the port of each.
+        spans: for each track, where its events lie in the content.
+        owners: (events,): the part whose note each starts or ends, or NO_PART.
+        controls: the messages that change how a channel sounds, as `controls_of` gives them.
+    """
+
+    notes: Notes
+    resolution: int
     events: Events
-    tracks: Array  # for each event
-    ports: Array  # for each track
-    spans: list[tuple[int, int]]  # for each track, where its events lie in the content
-    owners: Array  # for each event, the part whose note it starts or ends, or NO_PART
-    controls: Array  # the messages that change how a channel sounds
+    tracks: Array
+    ports: Array
+    spans: list[TrackSpan]
+    owners: Array
+    controls: Array
 
     def notes_of(self, parts: Sequence[int]) -> Notes:
+        """The notes of the parts with these numbers."""
         return self.notes.compress(np.isin(self.notes["part"], parts))
 
     def keys_of(self, part: int) -> set[int]:
@@ -75,9 +117,11 @@ class MidiFile(Outline):
         return {self.content[start] for start in self.events.start[self.owners == part]}
 
     def outline(self) -> Outline:
+        """The small part of it, to keep when many files are open."""
         return Outline(self.parts, self.metres, self.tempos, self.content)
 
     def whole(self) -> "MidiFile":
+        """Itself."""
         return self
 
 
@@ -98,35 +142,30 @@ def find_files(path: Path) -> list[Path]:
 
 
 def read(source: Path | bytes) -> MidiFile:
-    if (source.stat().st_size if isinstance(source, Path) else len(source)) > MAX_BYTES:
+    """Reads a file, or a file's bytes. Raises ValueError, with the cause, if it cannot."""
+    size = source.stat().st_size if isinstance(source, Path) else len(source)
+    if size > MAX_BYTES:
         raise ValueError(f"the file is larger than {MAX_BYTES >> 20} MB")
     content = source.read_bytes() if isinstance(source, Path) else source
-    resolution, spans = _layout(content)
-    data = np.frombuffer(content + bytes(8), np.uint8)  # so that any event has bytes to peek at
-    tables = [kind.scan(data, *span) for span in spans]
+    resolution, spans = find_tracks(content)
+    data = padded(content)
+    tables = [scan(data, span.start, span.end) for span in spans]
     events = Events(*np.concatenate(tables, axis=1))
     tracks = np.repeat(np.arange(len(tables)), [table.shape[1] for table in tables])
 
-    def meta(which: int, least: int) -> Iterator[tuple[int, float, bytes]]:
-        for i in np.flatnonzero((events.status == kind.META) & (data[events.start] == which)):
-            body = kind.payload(content[events.start[i] + 1 : events.end[i]])
-            if len(body) >= least:
-                yield tracks[i], events.tick[i] * 4 / resolution, body
+    def meta_events(meta_type: int) -> Iterator[_MetaEvent]:
+        is_wanted = (events.status == codes.META) & (data[events.start] == meta_type)
+        for event in np.flatnonzero(is_wanted):
+            body = payload(content[events.start[event] + 1 : events.end[event]])
+            if body:
+                yield _MetaEvent(tracks[event], events.tick[event] * 4 / resolution, body)
 
-    ports = np.zeros(len(tables), int)
-    for track, _, body in meta(kind.PORT, 1):
-        ports[track] = body[0]
-    names = {track: text.of_name(body) for track, _, body in reversed(list(meta(kind.NAME, 1)))}
-    metres = {0.0: (16.0, 4.0)} | {
-        time: (body[0] * 16 / 2 ** body[1], 16 / 2 ** body[1])
-        for _, time, body in meta(kind.METRE, 2)
-        if body[0] and body[1] <= 5
-    }
-    tempos = {0.0: 0.125} | {
-        time: int.from_bytes(body[:3]) / 4e6
-        for _, time, body in meta(kind.TEMPO, 3)
-        if any(body[:3])
-    }
+    ports = np.zeros(len(spans), int)
+    for event in meta_events(codes.PORT):
+        ports[event.track] = event.body[0]
+    names = dict[int, str]()
+    for event in meta_events(codes.NAME):
+        names.setdefault(event.track, text.of_name(event.body))
 
     keys, presses = keys_of(data, events, tracks, resolution)
     if keys.start.max(initial=0) * 4 / resolution > MAX_STEPS:
@@ -136,40 +175,43 @@ def read(source: Path | bytes) -> MidiFile:
     return MidiFile(
         parts=played.parts,
         notes=played.notes,
-        metres=np.array([(time, *metres[time]) for time in sorted(metres)]),
-        tempos=np.array(sorted(tempos.items())),
+        metres=_metres(meta_events(codes.METRE)),
+        tempos=_tempos(meta_events(codes.TEMPO)),
         resolution=resolution,
         content=content,
         events=events,
         tracks=tracks,
         ports=ports,
         spans=spans,
-        owners=np.append(played.owners, NO_PART)[presses],
+        owners=np.append(played.owners, NO_PART)[presses],  # -1, for no press, is the last
         controls=controls,
     )
 
 
-def _layout(content: bytes) -> tuple[int, list[tuple[int, int]]]:
-    """The resolution, and where each track's events begin and end."""
-    at = content.find(b"MThd", 0, 256)  # RIFF and MacBinary files wrap it
-    if at < 0 or len(content) < at + 14:
-        raise ValueError("it is not a MIDI file" if content else "the file is empty")
-    length, form, count, resolution = struct.unpack_from(">IHHh", content, at + 4)
-    if resolution <= 0:
-        raise ValueError("its times are in SMPTE frames, which tell nothing of beats")
-    if form == 2 and count > 1:
-        raise ValueError("it is of type 2: separate patterns, not one song")
-    at = at + 8 + length
-    spans = list[tuple[int, int]]()
-    while len(spans) < count:
-        start = at + 8
-        at = start + int.from_bytes(content[at + 4 : start])
-        if at > len(content):
-            raise ValueError(f"it is truncated in track {len(spans) + 1} of {count}")
-        if content[start - 8 : start - 4] == b"MTrk":
-            spans.append((start, at))
-        elif not content[start - 8 : start - 4].isalnum():
-            raise ValueError(f"it is damaged before track {len(spans) + 1} of {count}")
-    if not spans:
-        raise ValueError("it has no tracks")
-    return resolution, spans
+class _MetaEvent(NamedTuple):
+    track: int
+    time: float  # in sixteenths
+    body: bytes
+
+
+def _metres(events: Iterable[_MetaEvent]) -> Array:
+    """As `Outline` has them; 4/4 until a file says otherwise."""
+    rows = {0.0: (0.0, 16.0, 4.0)}  # by time, so that the last of one time counts
+    for event in events:
+        if len(event.body) < 2:
+            continue
+        beats, log_value, *_ = event.body
+        if beats and log_value <= 5:  # the shortest beat is a thirty-second note
+            beat_length = 16 / 2**log_value
+            rows[event.time] = (event.time, beats * beat_length, beat_length)
+    return np.array(sorted(rows.values()))
+
+
+def _tempos(events: Iterable[_MetaEvent]) -> Array:
+    """As `Outline` has them; 120 beats a minute until a file says otherwise."""
+    seconds = {0.0: 0.125}  # by time, so that the last of one time counts
+    for event in events:
+        microseconds_a_quarter = int.from_bytes(event.body[:3])
+        if len(event.body) >= 3 and microseconds_a_quarter:
+            seconds[event.time] = microseconds_a_quarter / 4e6
+    return np.array(sorted(seconds.items()))

@@ -28,6 +28,8 @@ _SETS_NOTHING = np.isin(range(256), [Control.BEND, Control.SUSTAIN, Control.SOST
 
 @dataclass
 class _Channel:
+    """What a synthesiser remembers of one channel."""
+
     is_tenth: bool
     is_kit: bool = field(init=False)
     standard: int = Standard.GM
@@ -44,12 +46,18 @@ class _Channel:
     def __post_init__(self) -> None:
         self.is_kit = self.is_tenth
 
+    @property
+    def sound(self) -> PartKind:
+        if self.is_kit:
+            return PartKind.DRUMS
+        if self.is_effect or self.program in _EFFECT_PROGRAMS:
+            return PartKind.EFFECTS
+        return PartKind.PITCHED
+
     def row(self, tick: int) -> tuple[int, int, int, float, float]:
-        is_effect = self.is_effect or self.program in _EFFECT_PROGRAMS
-        sound = (
-            PartKind.DRUMS if self.is_kit else PartKind.EFFECTS if is_effect else PartKind.PITCHED
-        )
-        return tick, self.program, sound, self.fine + self.coarse + self.key_shift, self.bend_range
+        """The values of _FIELDS."""
+        tuning = self.fine + self.coarse + self.key_shift
+        return tick, self.program, self.sound, tuning, self.bend_range
 
     def receive(self, control: int, value: int) -> None:
         match control:
@@ -81,8 +89,8 @@ class _Channel:
     def _take_bank(self) -> None:
         if self.standard == Standard.XG and self.bank is not None:
             # Sequencers send bank 0 to channel 10 too, and mean a kit by it.
-            stays = self.is_tenth and self.is_kit and self.program in _KIT_PROGRAMS
-            self.is_kit = stays or self.bank in (*_XG_KITS, _GM2_KITS)
+            stays_a_kit = self.is_tenth and self.is_kit and self.program in _KIT_PROGRAMS
+            self.is_kit = stays_a_kit or self.bank in (*_XG_KITS, _GM2_KITS)
             self.is_effect = self.bank == _XG_EFFECTS
         elif self.standard == Standard.GM2 and self.bank in (_GM2_KITS, _GM2_VOICES):
             self.is_kit = self.bank == _GM2_KITS
@@ -98,16 +106,16 @@ class _Channel:
 
 def settings_of(controls: Array, channel: int) -> Array:
     """Rows of a tick, and from then on the program, sound, tuning and bend range, in semitones."""
-    state = _Channel(channel == DRUM_CHANNEL)
+    state = _Channel(is_tenth=channel == DRUM_CHANNEL)
     rows = {0: state.row(0)}
-    setting = controls.compress(~_SETS_NOTHING[controls["control"]])
-    for tick, control, value in setting[["tick", "control", "value"]].tolist():
+    messages = controls.compress(~_SETS_NOTHING[controls["control"]])
+    for tick, control, value in messages[["tick", "control", "value"]].tolist():
         if control == Control.RESET:
-            state = _Channel(channel == DRUM_CHANNEL, standard=value)
+            state = _Channel(is_tenth=channel == DRUM_CHANNEL, standard=value)
         else:
             state.receive(control, value)
         rows[tick] = state.row(tick)
-    return np.array([*rows.values()], _FIELDS)
+    return np.array(list(rows.values()), _FIELDS)
 
 
 def in_force(rows: Array, ticks: Array) -> Array:
