@@ -34,7 +34,8 @@ def open_decoder(raw: BinaryIO, pcm: headers.Pcm | None) -> Iterator["FfmpegDeco
     """Reads `raw` as `pcm` describes it, or else as its content says."""
     with ExitStack() as stack:
         try:
-            container = stack.enter_context(_open(raw) if pcm is None else _open_pcm(raw, pcm))
+            container = _open(raw) if pcm is None else _open_pcm(raw, pcm)
+            stack.enter_context(container)
             tracks = container.streams.audio
             if container.format.name == "wav" and tracks and not tracks[0].codec_context:
                 # FL Studio's samples are Ogg behind a WAV header, which this demuxer passes over.
@@ -54,7 +55,17 @@ def _open_pcm(raw: BinaryIO, pcm: headers.Pcm) -> InputContainer:
     )
 
 
+def _is_default(track: av.AudioStream) -> bool:
+    return av.stream.Disposition.default in track.disposition
+
+
+def _format_of(frame: av.AudioFrame) -> tuple[str, str, int]:
+    return frame.format.name, frame.layout.name, frame.rate
+
+
 class FfmpegDecoder:
+    """A `Decoder` of the default audio track, which checks that none of it is missing."""
+
     def __init__(self, container: InputContainer, raw: BinaryIO) -> None:
         if not container.streams.audio:
             raise errors.NoSound("it has no audio track")
@@ -63,7 +74,7 @@ class FfmpegDecoder:
             raise errors.unreadable("its codec is unknown")
         self._container = container
         self._raw = raw
-        self._track = max(tracks, key=lambda one: av.stream.Disposition.default in one.disposition)
+        self._track = next(filter(_is_default, tracks), tracks[0])
         codec = self._track.codec_context
         if not codec.sample_rate or not codec.channels:
             raise errors.unreadable("it has no frame of audio")
@@ -71,7 +82,7 @@ class FfmpegDecoder:
         self.rate = codec.sample_rate
         self.channels = codec.channels
         self.eight_bit = codec.name in ("pcm_u8", "pcm_s8")
-        self._decoded = 0.0  # seconds
+        self._seconds_decoded = 0.0
         self._timestamp: float | None = None  # where the audio so far ends
         self._others_end = 0.0  # where the other tracks so far end
 
@@ -81,18 +92,19 @@ class FfmpegDecoder:
         try:
             for frame in self._converted():
                 parts.append(frame.to_ndarray().reshape(-1, self.channels))
-                if (count := count + frame.samples) >= frames:
+                count += frame.samples
+                if count >= frames:
                     yield np.concatenate(parts)
                     parts.clear()
                     count = 0
         except av.FFmpegError as error:
-            raise errors.damaged(f"{error.strerror}, at {self._decoded:.2f} s") from error
+            raise errors.damaged(f"{error.strerror}, at {self._seconds_decoded:.2f} s") from error
         if parts:
             yield np.concatenate(parts)
 
     def _converted(self) -> Iterator[av.AudioFrame]:
         """Files that were joined may change their rate or channels on the way."""
-        for _, frames in groupby(self._frames(), lambda f: (f.format.name, f.layout.name, f.rate)):
+        for _, frames in groupby(self._frames(), _format_of):
             resampler = av.AudioResampler("flt", self._layout, self.rate, options=_MIX, threads=1)
             for frame in frames:
                 yield from resampler.resample(frame)
@@ -100,21 +112,26 @@ class FfmpegDecoder:
 
     def _frames(self) -> Iterator[av.AudioFrame]:
         """Only the ends may be undecodable: a stream is often cut in the middle of a frame."""
-        is_torn = False
+        is_torn = False  # whether a packet has failed since the last good one
         for packet in self._container.demux():
             if packet.stream_index != self._track.index:
-                end = ((packet.pts or 0) + (packet.duration or 0)) * float(packet.time_base or 0)
+                end_ticks = (packet.pts or 0) + (packet.duration or 0)
+                end = end_ticks * float(packet.time_base or 0)
                 self._others_end = max(self._others_end, end)
                 continue
             try:
                 frames = self._track.decode(packet)
             except av.FFmpegError:
-                is_torn = is_torn or not bytes(packet).startswith(_TAGS)
+                if not bytes(packet).startswith(_TAGS):
+                    is_torn = True
                 continue
             for frame in frames:
-                if is_torn and self._decoded and packet.size:
-                    raise errors.damaged(f"the frame at {self._decoded:.2f} s cannot be decoded")
-                is_torn = is_torn and not packet.size
+                if packet.size:  # an empty one only flushes the frames from before
+                    if is_torn and self._seconds_decoded:
+                        raise errors.damaged(
+                            f"the frame at {self._seconds_decoded:.2f} s cannot be decoded"
+                        )
+                    is_torn = False
                 self._count(frame)
                 yield frame
         self._check_length(is_torn)
@@ -123,10 +140,11 @@ class FfmpegDecoder:
         seconds = frame.samples / frame.rate
         if frame.pts is not None:
             start = frame.pts * float(self._track.time_base)
-            if self._timestamp is not None and (gap := start - self._timestamp) > _LONGEST_GAP:
-                raise errors.damaged(f"{gap:.2f} s are missing at {self._decoded:.2f} s")
+            gap = 0 if self._timestamp is None else start - self._timestamp
+            if gap > _LONGEST_GAP:
+                raise errors.damaged(f"{gap:.2f} s are missing at {self._seconds_decoded:.2f} s")
             self._timestamp = start + seconds
-        self._decoded += seconds
+        self._seconds_decoded += seconds
 
     def _check_length(self, is_torn: bool) -> None:
         container = self._container
@@ -135,9 +153,9 @@ class FfmpegDecoder:
             headers.check_last_page(self._raw)
         if kind == "asf" and is_torn:  # FFmpeg discards the stated length of a truncated WMA
             raise errors.damaged("its last frame is incomplete")
-        if is_torn and not self._decoded:
+        if is_torn and not self._seconds_decoded:
             raise errors.unreadable("none of its frames can be decoded")
-        reached = max(self._decoded, self._timestamp or 0)
+        reached = max(self._seconds_decoded, self._timestamp or 0)
         slack = (1 if is_torn else _CODEC_DELAY) / self.rate
         if kind == "caf" and self._track.frames:  # its duration is of the bytes that are there
             declared = self._track.frames / self.rate

@@ -19,6 +19,8 @@ _BLOCK_SAMPLES = 2**19
 
 
 class Decoder(Protocol):
+    """What a `Reader` needs of libsndfile or FFmpeg."""
+
     rate: int
     channels: int
     eight_bit: bool
@@ -30,7 +32,8 @@ class Decoder(Protocol):
 @contextmanager
 def _open_decoder(raw: BinaryIO) -> Iterator[Decoder]:
     pcm = None
-    if (file := sndfile.open_file(raw)) is not None:
+    file = sndfile.open_file(raw)
+    if file is not None:
         with file:
             pcm = headers.unfinished(file, raw)
             if pcm is None:
@@ -45,7 +48,12 @@ def _open_decoder(raw: BinaryIO) -> Iterator[Decoder]:
 
 
 class Reader:
-    """An open file. Raises ValueError, with the cause but not the name, where it is unreadable."""
+    """An open file. Raises ValueError, with the cause but not the name, where it is unreadable.
+
+    Attributes:
+        rate: frames a second.
+        eight_bit: whether the file's samples have only eight bits.
+    """
 
     def __init__(self, decoder: Decoder, raw: BinaryIO) -> None:
         if decoder.rate not in RATES:
@@ -58,6 +66,7 @@ class Reader:
     @classmethod
     @contextmanager
     def open(cls, path: Path) -> Iterator["Reader"]:
+        """For a `with` statement. The audio can be read once, by `blocks` or by `mono`."""
         with open(path, "rb", buffering=0) as raw:
             if not os.fstat(raw.fileno()).st_size:
                 raise errors.unreadable("the file is empty")
@@ -70,22 +79,27 @@ class Reader:
         return min(self._raw.tell() / os.fstat(self._raw.fileno()).st_size, 1)
 
     def blocks(self) -> Iterator[Array]:
-        """(frames, channels) of float32."""
+        """The audio in pieces, each (frames, channels) of float32."""
         frames = max(_BLOCK_SAMPLES // self._decoder.channels, 1)
         return map(as_frames, self._decoder.blocks(frames))
 
     def mono(self) -> Array:
-        blocks = [np.zeros((0, self._decoder.channels), np.float32)]
+        """All the audio, mixed to one channel: (samples,) of float32."""
+        blocks = []
         samples = 0
         for block in self.blocks():
-            if (samples := samples + block.size) > MAX_SAMPLES:
+            samples += block.size
+            if samples > MAX_SAMPLES:
                 raise ValueError(f"it has more than {MAX_SAMPLES:,} samples, too many for one clip")
             blocks.append(block)
-        return mixed(blocks[1] if len(blocks) == 2 else np.concatenate(blocks))
+        if not blocks:
+            return np.zeros(0, np.float32)
+        frames = blocks[0] if len(blocks) == 1 else np.concatenate(blocks)  # which would copy it
+        return mixed(frames)
 
 
 def read(path: Path) -> tuple[Array, int]:
-    """The samples in one channel, and their rate."""
+    """A file's audio mixed to one channel, as (samples,) of float32, and its rate."""
     try:
         with Reader.open(path) as reader:
             return reader.mono(), reader.rate

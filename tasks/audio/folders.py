@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from tasks.audio import errors, sndfile
@@ -32,15 +33,18 @@ def _may_be_audio(path: Path) -> bool:
         start = raw.read(_PROBED_BYTES)
         if _SIGNATURES.match(start) or (_MPEG_TS.match(start) and b"\0" in start):
             return True
-        if (file := sndfile.open_file(raw)) is not None:
-            file.close()
-        return file is not None
+        file = sndfile.open_file(raw)
+        if file is None:
+            return False
+        file.close()
+        return True
 
 
 def _is_audio(path: Path) -> bool:
     suffix = path.suffix.lower()
     if suffix in _AUDIO_SUFFIXES:
-        return not path.is_dir() and (path.is_file() or not path.exists())
+        is_broken_link = not path.exists()
+        return path.is_file() or is_broken_link
     try:
         if not path.is_file() or not (suffix in _VIDEO_SUFFIXES or _may_be_audio(path)):
             return False
@@ -60,15 +64,19 @@ def find_files(path: Path) -> list[Path]:
         raise ValueError(f"there is no file or folder {path}")
     if not path.is_dir():
         return [path]
-    found = []
-    seen = set()
-    for folder, folders, names in os.walk(path, followlinks=True):
-        if (real := os.path.realpath(folder)) in seen:  # links may go round in a circle
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [Path(folder, name) for name in names if not name.startswith(".")]
-    if not (found := sorted(filter(_is_audio, found))):
+    found = sorted(filter(_is_audio, _visible_files(path)))
+    if not found:
         raise ValueError(f"there are no audio files in {path}")
     return found
+
+
+def _visible_files(root: Path) -> Iterator[Path]:
+    seen = set()
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        real_folder = os.path.realpath(folder)
+        if real_folder in seen:  # links may go round in a circle
+            subfolders.clear()
+            continue
+        seen.add(real_folder)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+        yield from (Path(folder, name) for name in names if not name.startswith("."))

@@ -18,8 +18,22 @@ class Pcm(NamedTuple):
     start: int
 
 
-_ENCODINGS = {"PCM_16": "s16", "PCM_24": "s24", "PCM_32": "s32", "FLOAT": "f32", "DOUBLE": "f64"}
-_BYTE_ENCODINGS = {"PCM_U8": "u8", "PCM_S8": "s8", "ULAW": "mulaw", "ALAW": "alaw"}
+class _SampleFormat(NamedTuple):
+    name: str  # as FFmpeg has it, without the byte order
+    width: int  # in bytes
+
+
+_SAMPLE_FORMATS = {
+    "PCM_U8": _SampleFormat("u8", 1),
+    "PCM_S8": _SampleFormat("s8", 1),
+    "ULAW": _SampleFormat("mulaw", 1),
+    "ALAW": _SampleFormat("alaw", 1),
+    "PCM_16": _SampleFormat("s16", 2),
+    "PCM_24": _SampleFormat("s24", 3),
+    "PCM_32": _SampleFormat("s32", 4),
+    "FLOAT": _SampleFormat("f32", 4),
+    "DOUBLE": _SampleFormat("f64", 8),
+}
 _LITTLE_ENDIAN = "WAV", "WAVEX", "RF64"
 _BIG_ENDIAN = "AIFF", "CAF", "AU"
 _PADDING = 1024  # bytes that may follow the audio and be neither more of it nor a chunk
@@ -48,14 +62,17 @@ _PAGE_HEADER = 27  # bytes, of which the last counts the segments
 
 def check_size(file: soundfile.SoundFile) -> None:
     """libsndfile reads a truncated file as a shorter one, and says so only in its log."""
-    if "should be" not in (log := file.extra_info) or file.format not in _SIZES:
+    log = file.extra_info
+    if "should be" not in log or file.format not in _SIZES:
         return
-    line = rf"^ *(?:{_SIZES[file.format]}) *: (\d+)(?: \(should be (\d+)\))?"
-    sizes = re.findall(line, log, re.MULTILINE)
-    if not sizes or not sizes[-1][1]:
+    line = rf"^ *(?:{_SIZES[file.format]}) *: (?P<declared>\d+)(?: \(should be (?P<present>\d+)\))?"
+    sizes = list(re.finditer(line, log, re.MULTILINE))
+    if not sizes or not sizes[-1]["present"]:
         return
-    declared, present = map(int, sizes[-1])
-    if declared - present > _MISCOUNT and not any(declared in some for some in _PLACEHOLDERS):
+    declared = int(sizes[-1]["declared"])
+    present = int(sizes[-1]["present"])
+    is_placeholder = any(declared in placeholders for placeholders in _PLACEHOLDERS)
+    if declared - present > _MISCOUNT and not is_placeholder:
         raise ValueError(
             f"it is cut short: its header says {declared:,} bytes, but it has {present:,}"
         )
@@ -66,38 +83,44 @@ def unfinished(file: soundfile.SoundFile, raw: BinaryIO) -> Pcm | None:
 
     `file` is newly opened on a duplicate of `raw`'s descriptor, so both stand at the first sample.
     """
-    if file.format not in _LITTLE_ENDIAN + _BIG_ENDIAN:
+    if file.format not in _LITTLE_ENDIAN + _BIG_ENDIAN or file.subtype not in _SAMPLE_FORMATS:
         return None
-    if encoding := _ENCODINGS.get(file.subtype):
-        width = int(encoding[1:]) // 8
-        is_little = file.format in _LITTLE_ENDIAN if file.endian == "FILE" else file.endian != "BIG"
-        encoding += "le" if is_little else "be"
-    elif encoding := _BYTE_ENCODINGS.get(file.subtype):
-        width = 1
-    else:
-        return None
+    sample_format = _SAMPLE_FORMATS[file.subtype]
     start = raw.tell()
     size = os.fstat(raw.fileno()).st_size
-    frame = width * file.channels
-    end = start + file.frames * frame
-    is_closed = size - 8 in _as_sizes(_peek(raw, 4, 4))  # of RIFF or FORM
-    slack = _JUNK if is_closed else _PADDING
-    if size - end <= (slack if file.frames else 0):
+    frame_bytes = sample_format.width * file.channels
+    end = start + file.frames * frame_bytes
+    if not file.frames:
+        slack = 0
+    elif size - 8 in _as_sizes(_peek(raw, 4, 4)):  # RIFF or FORM has the right size
+        slack = _JUNK
+    else:
+        slack = _PADDING
+    if size - end <= slack or _is_metadata(_peek(raw, end, frame_bytes + 12), size - end):
         return None
-    if _is_metadata(_peek(raw, end, frame + 12), size - end):
-        return None
+    encoding = sample_format.name
+    if sample_format.width > 1:
+        encoding += "le" if _is_little_endian(file) else "be"
     return Pcm(encoding, file.samplerate, file.channels, start)
+
+
+def _is_little_endian(file: soundfile.SoundFile) -> bool:
+    if file.endian == "FILE":  # the format's usual order
+        return file.format in _LITTLE_ENDIAN
+    return file.endian != "BIG"
 
 
 def check_last_page(raw: BinaryIO) -> None:
     """Ogg states no length but that of each page."""
     size = os.fstat(raw.fileno()).st_size
     tail = _peek(raw, max(size - _LONGEST_PAGE, 0), _LONGEST_PAGE)
-    if (start := tail.rfind(b"OggS\0")) < 0:
+    start = tail.rfind(b"OggS\0")
+    if start < 0:
         return
     header = tail[start : start + _PAGE_HEADER]
-    rest = tail[start + _PAGE_HEADER :]
-    if len(header) < _PAGE_HEADER or len(rest) < header[-1] + sum(rest[: header[-1]]):
+    rest = tail[start + _PAGE_HEADER :]  # a byte with each segment's size, and then the segments
+    segments = header[-1]
+    if len(header) < _PAGE_HEADER or len(rest) < segments + sum(rest[:segments]):
         raise errors.damaged("its last Ogg page is incomplete")
 
 
@@ -110,6 +133,7 @@ def _peek(raw: BinaryIO, start: int, count: int) -> bytes:
 
 
 def _as_sizes(field: bytes) -> tuple[int, int]:
+    """What a size field says, in either byte order."""
     return int.from_bytes(field, "little"), int.from_bytes(field, "big")
 
 

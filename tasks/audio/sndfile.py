@@ -36,6 +36,8 @@ def reads_all(file: soundfile.SoundFile) -> bool:
 
 
 class SndfileDecoder:
+    """A `Decoder` of a file that `reads_all` allows."""
+
     def __init__(self, file: soundfile.SoundFile) -> None:
         self._file = file
         self.rate = int(file.samplerate)
@@ -46,7 +48,8 @@ class SndfileDecoder:
         done = 0
         try:
             while done < self._file.frames:
-                if not len(block := self._file.read(frames, "float32", always_2d=True)):
+                block = self._file.read(frames, "float32", always_2d=True)
+                if not len(block):
                     raise errors.cut_short(done / self.rate, self._file.frames / self.rate)
                 done += len(block)
                 yield block
