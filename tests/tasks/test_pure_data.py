@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import ExitStack
+from statistics import mode
 
 import numpy as np
 import pytest
@@ -47,16 +48,22 @@ class Pd:
     def send(self, *messages):
         self.connection.sendall("".join(f"{message};\n" for message in messages).encode())
 
+    def next(self):
+        """The verb and the values of the next message, which may not be an error."""
+        line = self.lines.readline()
+        assert line, "Pure Data has quit"
+        verb, *words = line.rstrip(";\n").split()
+        assert verb != "error", line
+        self.heard[verb] += 1
+        return verb, [word if word[0].isalpha() else float(word) for word in words]
+
     def wait(self, verb, wanted=lambda values: True):
         deadline = time.monotonic() + PATIENCE / 3
-        for line in self.lines:
-            first, *words = line.rstrip(";\n").split()
-            assert first != "error" and time.monotonic() < deadline, line
-            self.heard[first] += 1
-            values = [word if word[0].isalpha() else float(word) for word in words]
-            if first == verb and wanted(values):
+        while time.monotonic() < deadline:
+            heard, values = self.next()
+            if heard == verb and wanted(values):
                 return values
-        raise AssertionError("Pure Data has quit")
+        raise AssertionError(f"no such {verb} came")
 
     def sounds(self):
         self.send("esn-volume 0.8")
@@ -172,6 +179,38 @@ def test_the_bassist_hears_the_pedal(pd):
         names.append(patch.wait("note", lambda values: values[1])[0] % 12)
     patch.send("#midirealtimein list 0 252", "bass-to panic")
     assert Counter(names).most_common(1)[0][0] == 3
+
+
+def bass_notes(patch, bars):
+    """The names of the bassist's notes from a start, under a band that strikes D at each eighth."""
+    strokes = [f"#notein list {pitch} 90 1" for pitch in (50, 57, 62)]
+    patch.send("bass-to panic")
+    patch.wait("silenced")
+    patch.send("#midirealtimein list 0 250")
+    names = []
+    for _ in range(bars):  # a bar at a time, or the server's socket might overflow
+        patch.send(*[*strokes, *["#midirealtimein list 0 248"] * 12] * 8, "bass-to names")
+        verb = None
+        while verb != "names":
+            verb, values = patch.next()
+            if verb == "note" and values[1]:
+                names.append(values[0] % 12)
+    patch.send("#midirealtimein list 0 252")
+    return names
+
+
+def test_the_bassist_takes_a_chart_and_a_style(pd):
+    patch = pd("bassist.pd", "bass")
+    patch.send("bass-to tempo 0", "bass-density 1")  # whatever an earlier test has left
+    patch.send("bass-chords list Eb | Ab/C", "bass-style 3")
+    eighths = bass_notes(patch, 2)
+    assert (mode(eighths[:6]), mode(eighths[-6:])) == (3, 0)
+    patch.send("bass-style 1")
+    assert len(bass_notes(patch, 2)) < len(eighths) / 2
+    # The server refuses a style that it does not have, and any error fails the test.
+    patch.send(*(f"bass-style {button}" for button in reversed(range(12))))
+    patch.send("bass-no-chart bang")
+    assert mode(bass_notes(patch, 2)) == 2
 
 
 def test_the_drum_recogniser(pd, tmp_path):
