@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tasks.common.networks import Config
+from tasks.common.networks import Arguments
 from tasks.mapping import training
 from tasks.mapping.mapper import Mapper
 from tasks.mapping.player import Player
 
 
-def fit(takes: Sequence[training.Take], settings: Config, path: Path) -> float:
+def fit(takes: Sequence[training.Take], settings: Arguments, path: Path) -> float:
     """Replaces the mapping at `path`, and returns its NRMSE on the takes."""
     earlier = Mapper.load(path) if path.exists() else None
     mapper = training.train(takes, like=earlier, **settings)

@@ -42,7 +42,7 @@ def read(path: Path, inputs: ColumnChoice = None, targets: ColumnChoice = None) 
     """`inputs` and `targets` are columns' names, or how many of the first or the last."""
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
-    table = with_header(Table.read(path, lambda _: False))
+    table = with_header(Table.read(path, lambda _: False)).without_totals()
     starts = _take_starts(table)
     signals = [column for column in range(len(table.header)) if is_signal(table, column, starts)]
     header = [name or f"column {number}" for number, name in enumerate(table.header, 1)]

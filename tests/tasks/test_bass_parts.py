@@ -18,7 +18,7 @@ from tasks.live import osc
 from tasks.live.bass import Bass
 from tasks.live.commands import Reply
 from tasks.live.folder import Folder
-from tasks.live.unit import House
+from tasks.live.instrument import Resources
 
 ROOTS = (38, 35, 31, 33) * 2
 
@@ -193,7 +193,7 @@ def test_the_live_bassist_hears_pedalled_notes_as_held_ones_and_no_keyswitches()
 def test_the_server_has_a_pedal_for_each_channel(tmp_path):
     def played(before, after):
         """The share of late notes that come from a first chord, which later ones lie above."""
-        bass = Bass("bass", House(Folder(tmp_path), None, None))
+        bass = Bass("bass", Resources(Folder(tmp_path), None, None))
         bass.restore({})
         chord = [["note", pitch, 90, 2] for pitch in (37, 49, 56)]
         later = [["note", pitch, 90] for pitch in (50, 55, 62)] + [["clock"]] * 12

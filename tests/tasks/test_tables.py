@@ -220,3 +220,9 @@ def test_columns_that_are_left_out_are_named(saved, capsys):
     assert recordings.read(saved("x,z,remark\n1,2,good\n4,5,"), 1).targets == ["z"]
     errors = capsys.readouterr().err
     assert "the column y of" in errors and "the column remark of" in errors
+
+
+def test_a_last_row_of_totals_is_no_step(tmp_path):
+    (path := tmp_path / "take.csv").write_text("time,x,y\n0,1,2\n1,3,4\n2,5,6\nTotal:,9,12\n")
+    (take,) = recordings.read(path, ["x"], ["y"]).takes
+    assert take.targets.tolist() == [[2], [4], [6]]

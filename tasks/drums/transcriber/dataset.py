@@ -36,7 +36,7 @@ class TakeSettings:
 
 
 @dataclass
-class Takes(Splits[list[AnnotatedTake]]):
+class AnnotatedSplits(Splits[list[AnnotatedTake]]):
     synthetic: bool
     skipped: console.Skipped
 
@@ -49,7 +49,7 @@ class _Halves[Item](NamedTuple):
         return _Halves(self.train + self.valid, [])
 
 
-def load(data: TakeSettings) -> Takes:
+def load(data: TakeSettings) -> AnnotatedSplits:
     skipped = console.Skipped()
     recorded = _recordings("data.train", data.train, skipped)
     test = _recordings("data.test", data.test, skipped)
@@ -62,7 +62,7 @@ def load(data: TakeSettings) -> Takes:
         rendered = _rendered(data, skipped, may_hold_out=not valid)
         train += rendered.train
         valid += rendered.valid
-    return Takes(train, valid, test, not recorded and data.oneshots is None, skipped)
+    return AnnotatedSplits(train, valid, test, not recorded and data.oneshots is None, skipped)
 
 
 def _recordings(key: str, source: str | None, skipped: console.Skipped) -> list[AnnotatedTake]:

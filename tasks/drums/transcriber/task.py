@@ -15,7 +15,7 @@ from tasks.common.results import Metrics, Row, named
 from tasks.common.task import Progress, Refit, Search, Settings, Task
 from tasks.common.trainers import DIRECT, Trainer
 from tasks.drums.transcriber import dataset, descent, frontend, training
-from tasks.drums.transcriber.dataset import Takes, TakeSettings
+from tasks.drums.transcriber.dataset import AnnotatedSplits, TakeSettings
 from tasks.drums.transcriber.descent import HiddenSettings
 from tasks.drums.transcriber.hidden import LAYERS
 from tasks.drums.transcriber.model import MODES, Transcriber, checked_delays
@@ -54,7 +54,7 @@ class _Learner:
     """Gathers what one reservoir makes of the takes; a model follows at any alpha and threshold."""
 
     def __init__(
-        self, reservoir: rt.Reservoir, delays: Delays, hidden: HiddenSettings, data: Takes
+        self, reservoir: rt.Reservoir, delays: Delays, hidden: HiddenSettings, data: AnnotatedSplits
     ) -> None:
         self.reservoir = reservoir
         self.delays = asdict(delays)
@@ -104,27 +104,29 @@ class _Learner:
         return Transcriber(self.reservoir, readouts, self.delays, labels, threshold)
 
 
-class TranscriberTask(Task[TranscriberSettings, Takes, Refit[Transcriber]]):
+class TranscriberTask(Task[TranscriberSettings, AnnotatedSplits, Refit[Transcriber]]):
     schema = TranscriberSettings
     metric = "mean_f"
     maximize = True
 
     @staticmethod
-    def prepare(data: TakeSettings) -> Takes:
+    def prepare(data: TakeSettings) -> AnnotatedSplits:
         return dataset.load(data)
 
-    def fit(self, data: Takes, trainer: Trainer) -> Refit[Transcriber]:
+    def fit(self, data: AnnotatedSplits, trainer: Trainer) -> Refit[Transcriber]:
         minutes = sum(take.seconds for take in data.train) / 60
         kind = "synthetic takes" if data.synthetic else "takes"
         console.say(f"Training on {len(data.train)} {kind} ({minutes:.1f} minutes)")
         return self._refit(self._learner(data), data, trainer)
 
-    def _learner(self, data: Takes) -> _Learner:
+    def _learner(self, data: AnnotatedSplits) -> _Learner:
         settings = self.settings
         reservoir = networks.reservoir(frontend.WIDTH, settings.reservoir(), settings.device)
         return _Learner(reservoir, settings.delays, settings.hidden, data)
 
-    def _refit(self, learner: _Learner, data: Takes, trainer: Trainer) -> Refit[Transcriber]:
+    def _refit(
+        self, learner: _Learner, data: AnnotatedSplits, trainer: Trainer
+    ) -> Refit[Transcriber]:
         learner.learn(data.train, trainer)
         validated = learner.model(self.settings)
         if not data.valid:
@@ -132,10 +134,10 @@ class TranscriberTask(Task[TranscriberSettings, Takes, Refit[Transcriber]]):
         learner.learn(data.valid, trainer)
         return Refit(validated, learner.model(self.settings))
 
-    def save(self, data: Takes, model: Refit[Transcriber], path: Path) -> None:
+    def save(self, data: AnnotatedSplits, model: Refit[Transcriber], path: Path) -> None:
         model.final.save(path)
 
-    def score(self, data: Takes, model: Refit[Transcriber], folder: Path) -> Metrics:
+    def score(self, data: AnnotatedSplits, model: Refit[Transcriber], folder: Path) -> Metrics:
         direct = networks.no_reservoir(frontend.WIDTH, model.final.reservoir.drive.device)
         linear = _Learner(direct, self.settings.delays, HiddenSettings(), data)
         baseline = self._refit(linear, data, DIRECT)
@@ -169,7 +171,7 @@ class TranscriberTask(Task[TranscriberSettings, Takes, Refit[Transcriber]]):
     def reservoir_key(self) -> str:
         return repr(self.settings.reservoir())
 
-    def search(self, data: Takes) -> Search[TranscriberSettings]:
+    def search(self, data: AnnotatedSplits) -> Search[TranscriberSettings]:
         if not data.valid:
             raise ValueError(
                 "a sweep needs two or more recordings, and data.valid_fraction above 0"
@@ -187,7 +189,7 @@ class TranscriberTask(Task[TranscriberSettings, Takes, Refit[Transcriber]]):
 
         return search
 
-    def steps(self, data: Takes) -> int:
+    def steps(self, data: AnnotatedSplits) -> int:
         return len(MODES) * sum(len(take.frames) for take in data.train)
 
 
