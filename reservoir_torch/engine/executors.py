@@ -69,7 +69,7 @@ class Compiled:
             self._controls = joined.detach().view(len(self.reservoirs), -1)
         return self._controls
 
-    def advance(
+    def forward_loop(
         self,
         lanes: np.ndarray,
         inputs: Tensor,
@@ -88,7 +88,7 @@ class Compiled:
             controls = self.controls()
         if state is None:
             state = self.like.new_zeros(len(lanes), self.program.state_size)
-        return kernels.advance(self.program, lanes, inputs, controls, state, out, loop)
+        return kernels.forward_loop(self.program, lanes, inputs, controls, state, out, loop)
 
     def flat(self, state: State, batch: int, batched: bool) -> Tensor:
         """From a state as the layer's `forward` has it."""
@@ -148,7 +148,7 @@ class Eager:
     def nested(self, flat: list[State], batched: bool = True) -> State:
         return flat[0] if batched else map_tensors(lambda part: part[0], flat[0])
 
-    def advance(
+    def forward_loop(
         self,
         lanes: np.ndarray,
         inputs: Tensor,

@@ -221,7 +221,7 @@ class Predictor:
         state = position.state
         state = state.to(self.runner.like) if isinstance(state, Tensor) else state
         with full_precision(out.device):
-            state, fed = self.runner.executor.advance(
+            state, fed = self.runner.executor.forward_loop(
                 lanes, heard.values, state, out, loop, controls
             )
         out = out.view(count, rows, out.shape[1])

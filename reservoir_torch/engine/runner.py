@@ -79,7 +79,9 @@ class Runner:
                 step=chunk.first,
             )
             carried = state if chunk.first else None
-            state, _ = self.executor.advance(lanes, inputs.values, carried, features.flatten(0, 1))
+            state, _ = self.executor.forward_loop(
+                lanes, inputs.values, carried, features.flatten(0, 1)
+            )
             yield chunk, features
 
     def rows(
@@ -96,4 +98,4 @@ class Runner:
         lengths = channels.lengths
         lanes = self.lanes(lengths, 0, source=channels.starts, skip=lengths, **columns)
         nothing = self.like.new_empty(0, self.layer.size)
-        return self.executor.advance(lanes, channels.values, None, nothing)[0]
+        return self.executor.forward_loop(lanes, channels.values, None, nothing)[0]

@@ -1,5 +1,6 @@
 """The open loop as torch sees it: an operator with a gradient, that compilers can trace."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from reservoir_torch.kernels import op, portable
 from reservoir_torch.kernels.gradients import gradients
 from reservoir_torch.kernels.layout import Weights
+from reservoir_torch.support.aliases import PerSequence
 from reservoir_torch.support.precision import full_precision
 
 # The operators' arguments are `open_loop`'s, with the weights spread out.
@@ -16,14 +18,16 @@ _ARGUMENTS = (
     "Tensor? step, Tensor links, Tensor indices, Tensor row_starts, Tensor drive, Tensor gains, "
     "Tensor leaks, Tensor rotation, int input_size, int activation, int seed"
 )
-_TENSORS = 13
+_TENSORS = 13  # how many of them are tensors
+_CONTROLS = 1  # the place of `controls`
 
 
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor]:
     inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
-    position = lengths, seed, sequence_ids, step
     with full_precision(state.device):
-        return op.run_batch(Weights._make(weights), inputs, controls, state, *position)
+        return op.run_batch(
+            Weights._make(weights), inputs, controls, state, lengths, seed, sequence_ids, step
+        )
 
 
 def _backward(
@@ -32,9 +36,19 @@ def _backward(
     inputs, controls, state, lengths, sequence_ids, step, *weights, seed = arguments
     lanes = op.batch_lanes(inputs, controls, lengths, seed, sequence_ids, step)
     back_end = op.back_end(state.device)
-    forward = (inputs, controls, state, states)
     with full_precision(state.device):
-        return gradients(back_end, Weights._make(weights), lanes, forward, (grad, last), tuned)
+        return gradients(
+            back_end,
+            Weights._make(weights),
+            lanes,
+            inputs,
+            controls,
+            state,
+            states,
+            grad,
+            last,
+            tuned,
+        )
 
 
 _forward_op = torch.library.custom_op(
@@ -58,8 +72,17 @@ def _(inputs: Tensor, _: Tensor, state: Tensor, *__: Any) -> tuple[Tensor, Tenso
 
 
 @_backward_op.register_fake
-def _(*arguments: Any) -> tuple[Tensor, ...]:
-    return tuple(given.new_empty(given.shape) for given in arguments[4:7])
+def _(
+    states: Tensor,
+    grad: Tensor,
+    last: Tensor,
+    tuned: bool,
+    inputs: Tensor,
+    controls: Tensor,
+    state: Tensor,
+    *_: Any,
+) -> tuple[Tensor, ...]:
+    return tuple(given.new_empty(given.shape) for given in (inputs, controls, state))
 
 
 def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -67,10 +90,15 @@ def _keep(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> N
     ctx.numbers = inputs[_TENSORS:]
 
 
-def _differentiate(function: Any, ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+def _differentiate(
+    backward: Callable[..., tuple[Tensor, ...]], ctx: Any, *grads: Tensor
+) -> tuple[Tensor | None, ...]:
+    """A gradient for the inputs, the controls and the state, and None for each other argument."""
     states, *tensors = ctx.saved_tensors
-    gradients = function(states, *grads, ctx.needs_input_grad[1], *tensors, *ctx.numbers)
-    return *gradients, *[None] * _TENSORS
+    arguments = (*tensors, *ctx.numbers)
+    tuned = ctx.needs_input_grad[_CONTROLS]
+    found = backward(states, *grads, tuned, *arguments)
+    return *found, *[None] * (len(arguments) - len(found))
 
 
 _forward_op.register_autograd(
@@ -83,7 +111,8 @@ class _Eager(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor]:
-        _keep(ctx, arguments, output := _forward(*arguments))
+        output = _forward(*arguments)
+        _keep(ctx, arguments, output)
         return output
 
     @staticmethod
@@ -102,21 +131,26 @@ def open_loop(
     inputs: Tensor,
     controls: Tensor,
     state: Tensor,
-    lengths: Any,
+    lengths: PerSequence | None,
     seed: int,
-    sequence_ids: Any,
-    step: Any,
+    sequence_ids: PerSequence | None,
+    step: PerSequence | None,
 ) -> tuple[Tensor, Tensor]:
     """States (B, T, N) and the last state (B, N); the arguments are `op.run_batch`'s."""
     tensors = inputs, controls, state
     tracing = torch.compiler.is_compiling() or torch.jit.is_tracing() or inputs.is_meta
-    if not (tracing or (torch.is_grad_enabled() and any(one.requires_grad for one in tensors))):
+    needs_grad = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors)
+    if not (tracing or needs_grad):
         return _forward(*tensors, lengths, sequence_ids, step, *weights, seed)
-    counts = [
-        None if one is None else torch.as_tensor(one) for one in (lengths, sequence_ids, step)
-    ]
+    lengths = _as_tensor(lengths)
     if tracing and exporting_to_onnx():
         # An exported loop has no gradients, and the exporter fails on one that asks for them.
-        inputs, controls, state = (part.detach() for part in tensors)
-        return portable.open_loop(weights, inputs, controls, state, counts[0])
-    return (_forward_op if tracing else _Eager.apply)(*tensors, *counts, *weights, seed)
+        return portable.open_loop(
+            weights, inputs.detach(), controls.detach(), state.detach(), lengths
+        )
+    operator = _forward_op if tracing else _Eager.apply
+    return operator(*tensors, lengths, _as_tensor(sequence_ids), _as_tensor(step), *weights, seed)
+
+
+def _as_tensor(numbers: PerSequence | None) -> Tensor | None:
+    return None if numbers is None else torch.as_tensor(numbers)

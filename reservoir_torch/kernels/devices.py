@@ -16,7 +16,7 @@ def obstacle(device: torch.device) -> str | None:
     if not find_spec("triton"):
         return "Triton is not installed"
     try:
-        if torch.cuda.get_device_capability(device)[0] < 7:
+        if torch.cuda.get_device_capability(device) < (7, 0):
             return "the card is older than Volta"
         works = import_module("reservoir_torch.kernels.cuda.trials").launch_works(device)
     except Exception as error:  # the driver, the C compiler and the assembler each have their own
@@ -45,6 +45,6 @@ def has_slow_float64(device: torch.device) -> bool:
     if device.type != "cuda" or obstacle(device):
         return False
     capability = torch.cuda.get_device_capability(device)
-    if capability in _FAST_FLOAT64 or capability[0] < 8:
+    if capability in _FAST_FLOAT64 or capability < (8, 0):
         return False
     return import_module("reservoir_torch.kernels.cuda.trials").digits_work(device)

@@ -30,9 +30,14 @@ _RATES = slice(at.RADIUS, at.LEAK + 1)
 
 
 def transposed(weights: Weights) -> Weights:
-    (links,), (index,), (starts,), size = *weights[:3], weights.leaks.shape[1]
+    """One model's weights, with W' for W and O' for O."""
+    links = weights.links[0]
+    index = weights.indices[0]
+    starts = weights.row_starts[0]
+    size = weights.size
     units = torch.arange(size + 1, device=links.device, dtype=index.dtype)
-    if turns := weights.rotation.shape[1]:
+    turns = weights.rotation.shape[1]
+    if turns:
         columns = (units[:-1] + 1 - units[:turns, None]) % size
         weights = weights._replace(rotation=weights.rotation.gather(2, columns[None].long()))
     if not len(starts):
@@ -55,21 +60,25 @@ def gradients(
     back_end: ModuleType,
     weights: Weights,
     lanes: np.ndarray,
-    forward: tuple[Tensor, Tensor, Tensor, Tensor],
-    grads: tuple[Tensor, Tensor],
+    inputs: Tensor,
+    given: Tensor,
+    first: Tensor,
+    states: Tensor,
+    grad: Tensor,
+    last_grad: Tensor,
     tuned: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Of the inputs, the controls and the first state: `forward` is those, and the states.
+    """Of the `inputs`, the `given` controls and the `first` state.
 
-    That of the controls is left at zero unless they are `tuned`.
+    `grad` is that of the `states`, and `last_grad` that of the last one. That of the controls is
+    left at zero unless they are `tuned`.
     """
-    inputs, given, first, states = forward
     controls = given.expand(*inputs.shape[:2], 6)
     split = weights.input_size
     lengths = lanes[:, at.LENGTH].copy()
     rates = controls[..., _RATES]
     turned = rotated(weights, first, states)
-    arrays = (part.contiguous() for part in (rates, first, states, turned, *grads))
+    arrays = (part.contiguous() for part in (rates, first, states, turned, grad, last_grad))
     deltas, dots, first_grad = back_end.backward_loop(transposed(weights), lengths, *arrays)
 
     drive = weights.drive[0, :-1] * weights.gains[0, :-1, None]

@@ -4,7 +4,7 @@ A back end has the `backward_loop` that `gradients` describes; a
 `piece_length(program, steps, like)` that tells `pieces` how long a lane should be, of so many steps
 in all; and its main function,
 
-    advance(program, lanes, inputs, controls, state, out, loop) -> (state, fed)
+    forward_loop(program, lanes, inputs, controls, state, out, loop) -> (state, fed)
 
 that runs L lanes. A lane is a stretch of one sequence through one of S stacked models:
 
@@ -19,6 +19,7 @@ Lanes address rows freely, so padded batches, packed corpora and many settings o
 data are all the same call, and none of them copies its inputs.
 """
 
+import math
 from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
@@ -37,14 +38,16 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 ACTIVATION_CODES = {name: code for code, name in enumerate(ACTIVATIONS)}
 TANH, SIGMOID, IDENTITY, RELU = ACTIVATION_CODES.values()
 
-CONTROLS = (
-    "spectral_radius",
-    "leak_rate",
-    "input_scaling",
-    "feedback_scaling",
-    "input_offset",
-    "noise",
-)
+# The settings that can change from step to step, with the least and the most that each may be.
+CONTROL_RANGES = {
+    "spectral_radius": (0, math.inf),
+    "leak_rate": (math.ulp(0), 1),
+    "input_scaling": (-math.inf, math.inf),
+    "feedback_scaling": (-math.inf, math.inf),
+    "input_offset": (-math.inf, math.inf),
+    "noise": (0, math.inf),
+}
+CONTROLS = tuple(CONTROL_RANGES)
 RADIUS, LEAK, INPUT_SCALE, FEEDBACK_SCALE, OFFSET, NOISE = range(6)
 
 LENGTH, SOURCE, TARGET, SKIP, MODEL, CONTROL, CONTROL_STRIDE, SEED, SEQUENCE, STEP = range(10)

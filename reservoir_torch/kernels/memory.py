@@ -27,7 +27,7 @@ def _keep(block: np.ndarray) -> None:
     if block.nbytes <= SPARE_BYTES:
         _spare.append(block)
     with suppress(IndexError):
-        while sum(one.nbytes for one in tuple(_spare)) > SPARE_BYTES:
+        while sum(spare.nbytes for spare in tuple(_spare)) > SPARE_BYTES:
             _spare.popleft()
 
 
@@ -48,7 +48,8 @@ def blank(like: Tensor, shape: Sequence[int], zeroed: bool) -> Tensor:
         return like.new_zeros(shape) if zeroed else like.new_empty(shape)
     block = _spare_block(size + _CACHE_LINE)
     if block is None:  # NumPy asks for huge pages, and torch does not
-        block = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
+        allocate = np.zeros if zeroed else np.empty
+        block = allocate(size + _CACHE_LINE, np.uint8)
     elif zeroed:
         block.fill(0)
     start = -block.ctypes.data % _CACHE_LINE

@@ -5,7 +5,6 @@ import warnings
 from functools import cache
 from importlib import import_module
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from reservoir_torch.kernels.layout import Loop, Weights
 from reservoir_torch.kernels.memory import blank
 from reservoir_torch.kernels.stages import Program
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import PerSequence
 
 
 @cache
@@ -25,7 +25,8 @@ def back_end(device: torch.device) -> ModuleType:
         return cpu
     if device.type != "cuda":
         return reference
-    if cause := devices.obstacle(device):
+    cause = devices.obstacle(device)
+    if cause:
         warnings.warn(
             f"reservoirs on {device} run in a plain torch loop, slower than a CPU: {cause}",
             RuntimeWarning,
@@ -35,7 +36,7 @@ def back_end(device: torch.device) -> ModuleType:
     return import_module("reservoir_torch.kernels.cuda")
 
 
-def advance(
+def forward_loop(
     program: Program,
     lanes: np.ndarray,
     inputs: Tensor,
@@ -49,23 +50,37 @@ def advance(
     kernels = back_end(state.device)
     is_open = loop is None or not (loop.fed.shape[1] or loop.shocked)
     if may_cut and is_open and inputs.shape[0] >= pieces.SHORTEST:
-        return pieces.advance(kernels, program, lanes, inputs, controls, state, out, loop)
-    return kernels.advance(program, lanes, inputs, controls, state, out, loop)
+        return pieces.forward_loop(kernels, program, lanes, inputs, controls, state, out, loop)
+    return kernels.forward_loop(program, lanes, inputs, controls, state, out, loop)
+
+
+def check_control(name: str, value: object) -> float:
+    """`value` as a float, which must be in the range of the control `name`."""
+    if name == "leak_rate":
+        return checks.fraction(name, value)
+    least, _ = at.CONTROL_RANGES[name]
+    return checks.number(name, value, least)
 
 
 def check_controls(controls: Tensor) -> None:
+    """The same for all the values of `controls` (..., 6)."""
     if not controls.numel():
         return
-    low, high = (part.tolist() for part in controls.detach().reshape(-1, 6).aminmax(dim=0))
-    sound = min(low[at.RADIUS], low[at.NOISE]) >= 0 and 0 < low[at.LEAK] <= high[at.LEAK] <= 1
-    for extremes in () if sound and math.isfinite(sum(low + high)) else (low, high):
-        for name, value in zip(at.CONTROLS, extremes, strict=True):
-            checks.number(name, value, 0 if name in ("spectral_radius", "noise") else -np.inf)
-        checks.fraction("leak_rate", extremes[at.LEAK])
+    lows, highs = controls.detach().reshape(-1, 6).aminmax(dim=0)
+    for name, low, high in zip(at.CONTROLS, lows.tolist(), highs.tolist(), strict=True):
+        least, most = at.CONTROL_RANGES[name]
+        if not (least <= low and high <= most and math.isfinite(low + high)):
+            check_control(name, low)
+            check_control(name, high)
 
 
 def batch_lanes(
-    inputs: Tensor, controls: Tensor, lengths: Any, seed: int, sequence_ids: Any, step: Any
+    inputs: Tensor,
+    controls: Tensor,
+    lengths: PerSequence | None,
+    seed: int,
+    sequence_ids: PerSequence | None,
+    step: PerSequence | None,
 ) -> np.ndarray:
     """A lane for each sequence of `inputs` (B, T, C)."""
     batch, steps = inputs.shape[:2]
@@ -78,7 +93,7 @@ def batch_lanes(
         source=order * steps,
         target=order * steps,
         control=order * controls.shape[1] if per_step and len(controls) > 1 else 0,
-        control_stride=per_step and controls.shape[1] > 1,
+        control_stride=1 if per_step and controls.shape[1] > 1 else 0,
         seed=seed,
         sequence=order if sequence_ids is None else sequence_ids,
         step=0 if step is None else checks.per_sequence("step", step, batch),
@@ -90,10 +105,10 @@ def run_batch(
     inputs: Tensor,
     controls: Tensor,
     state: Tensor,
-    lengths: Any,
+    lengths: PerSequence | None,
     seed: int,
-    sequence_ids: Any,
-    step: Any,
+    sequence_ids: PerSequence | None,
+    step: PerSequence | None,
 ) -> tuple[Tensor, Tensor]:
     """One reservoir's states (B, T, N), and the last state.
 
@@ -111,7 +126,7 @@ def run_batch(
     may_cut = weights.activation != at.RELU
     program = Program.of(weights)
     table = controls.reshape(-1, 6)
-    state, _ = advance(program, lanes, rows, table, state, out, may_cut=may_cut)
+    state, _ = forward_loop(program, lanes, rows, table, state, out, may_cut=may_cut)
     # Infinity and NaN never leave a unit again, so the last step tells of all.
     if not checks.is_finite(state):
         raise checks.DivergenceError

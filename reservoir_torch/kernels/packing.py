@@ -20,6 +20,7 @@ from reservoir_torch.kernels.stages import Delay, Products, Program, Recur, Stag
 PANEL = 32
 
 RECUR, DELAY, PRODUCTS, SQUARE = range(4)
+COLUMNS = 18
 (
     KIND,
     SOURCE,
@@ -39,9 +40,9 @@ RECUR, DELAY, PRODUCTS, SQUARE = range(4)
     CONTROL,
     ORDER,  # factors of a product, or delays
     STRIDE,
-) = range(COLUMNS := 18)
+) = range(COLUMNS)
 
-Array = Any  # of NumPy on a CPU, where its calls cost less, and of torch elsewhere
+type Array = Any  # of NumPy on a CPU, where its calls cost less, and of torch elsewhere
 
 
 class Packed(NamedTuple):
@@ -86,7 +87,8 @@ def _row(stage: Stage) -> tuple[list[int], _Needs]:
         row[WIDTH] = channels
         row[SIZE] = size
         row[STATE] = stage.state
-        row[DIAGONALS], row[LINKS] = (0, indices) if starts else (indices, -1)
+        row[DIAGONALS] = 0 if starts else indices
+        row[LINKS] = indices if starts else -1
         row[ROTATION] = turns
         row[CONTROL] = stage.control
         row[INPUTS] = weights.input_size
@@ -137,11 +139,11 @@ def _fill(
         (1, weights.leaks),
     ):
         if count:
-            own = panels[:, first : first + count]
+            block = panels[:, first : first + count]
             rows = convert(values).reshape(models, -1, size)
-            own[:, :, :whole] = rows[..., : size - rest].reshape(models, count, whole, PANEL)
+            block[:, :, :whole] = rows[..., : size - rest].reshape(models, count, whole, PANEL)
             if rest:
-                own[:, :, whole, :rest] = rows[..., size - rest :]
+                block[:, :, whole, :rest] = rows[..., size - rest :]
             first += count
     gains_end = end + row[WIDTH] + 1
     indices = weights.indices.shape[1]
@@ -173,7 +175,8 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
         row[REALS] = owner[REALS]
         row[INTEGERS] = owner[INTEGERS]
         memory += needs.memory
-        widest = max(widest, row[WIDTH] + 1, row[SIZE]) if row[KIND] == RECUR else widest
+        if row[KIND] == RECUR:
+            widest = max(widest, row[WIDTH] + 1, row[SIZE])
         rows.append(row)
 
     table = np.array([rows] * program.models, np.int64)
@@ -185,7 +188,7 @@ def pack(program: Program, like: Tensor, on_host: bool) -> Packed:
     else:
         reals = like.new_zeros(program.models, max(real_count, 1))
         integers = like.new_zeros(program.models, max(integer_count, 1), dtype=torch.int32)
-    convert: Any = Tensor.numpy if on_host else Tensor.detach
+    convert: Callable[[Tensor], Array] = Tensor.numpy if on_host else Tensor.detach
     for place, (stage, row) in enumerate(zip(program.stages, rows, strict=True)):
         if isinstance(stage, Products):
             terms = convert(stage.terms).reshape(-1)

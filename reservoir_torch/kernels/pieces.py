@@ -22,11 +22,11 @@ SHORTEST = 1024  # steps; a shorter lane is never cut
 _AGREEMENT = 16  # roundings of a stage's largest value: what a few steps add anyway
 _LEAST_PROGRESS = 4  # the factor by which a round must shrink the gaps, for another to follow
 
-Run = Callable[[Array, Tensor], Tensor]
+type Run = Callable[[Array, Tensor], Tensor]
 """From lanes and their first states to their last ones."""
 
 
-def advance(
+def forward_loop(
     back_end: ModuleType,
     program: Program,
     lanes: Array,
@@ -36,7 +36,7 @@ def advance(
     out: Tensor,
     loop: Loop | None,
 ) -> tuple[Tensor, Tensor]:
-    """A back end's `advance`, for a `loop` that feeds nothing back."""
+    """A back end's `forward_loop`, for a `loop` that feeds nothing back."""
     lengths = lanes[:, at.LENGTH]
     length = max(back_end.piece_length(program, int(lengths.sum()), state), SHORTEST // 4)
     if lengths.max(initial=0) >= max(1.5 * length, SHORTEST):
@@ -44,12 +44,14 @@ def advance(
         counts = np.rint(lengths / max(length, 2 * warm_up)).astype(np.int64).clip(1)
         if counts.max() > 1:
 
-            def run(some: Array, first: Tensor) -> Tensor:
-                own = loop and loop._replace(fed=first[:, :0])
-                return back_end.advance(program, some, inputs, controls, first, out, own)[0]
+            def run(pieces: Array, first: Tensor) -> Tensor:
+                readout = loop and loop._replace(fed=first[:, :0])
+                return back_end.forward_loop(
+                    program, pieces, inputs, controls, first, out, readout
+                )[0]
 
             return _in_pieces(run, program, lanes, counts, warm_up, state), state[:, :0]
-    return back_end.advance(program, lanes, inputs, controls, state, out, loop)
+    return back_end.forward_loop(program, lanes, inputs, controls, state, out, loop)
 
 
 def _warm_up(program: Program, controls: Tensor) -> int:
@@ -59,9 +61,9 @@ def _warm_up(program: Program, controls: Tensor) -> int:
     digits = -np.log(np.finfo(settings.dtype).eps)
     for stage in program.stages:
         if isinstance(stage, Recur):
-            own = settings[:, stage.control :]
+            stage_controls = settings[:, stage.control :]
             # The activation's slope, which is mostly below 1, shrinks the radius.
-            rates = own[:, at.LEAK] * (1 - 0.8 * own[:, at.RADIUS]).clip(0.15)
+            rates = stage_controls[:, at.LEAK] * (1 - 0.8 * stage_controls[:, at.RADIUS]).clip(0.15)
             steps += 1.5 * digits / max(float(rates.min()), 1e-9)
         elif isinstance(stage, Delay):
             steps += stage.kept
@@ -74,9 +76,9 @@ def _gaps(program: Program, guessed: Tensor, reached: Tensor) -> Array:
     limits = torch.finfo(guessed.dtype)
     for stage in program.stages:
         if isinstance(stage, Recur | Delay) and stage.state_size:
-            own = slice(stage.state, stage.state + stage.state_size)
-            allowed = _AGREEMENT * limits.eps * reached[:, own].abs().amax(1) + limits.tiny
-            gaps = gaps.maximum((guessed[:, own] - reached[:, own]).abs().amax(1) / allowed)
+            span = slice(stage.state, stage.state + stage.state_size)
+            allowed = _AGREEMENT * limits.eps * reached[:, span].abs().amax(1) + limits.tiny
+            gaps = gaps.maximum((guessed[:, span] - reached[:, span]).abs().amax(1) / allowed)
     return np.nan_to_num(gaps.numpy(force=True), nan=np.inf, posinf=np.inf)
 
 
@@ -91,7 +93,8 @@ def _in_pieces(
     numbers = np.arange(len(owners)) - (finals + 1 - counts)[owners]
     whole = lanes[owners]
     lengths = lanes[owners, at.LENGTH]
-    starts, ends = (lengths * (numbers + n) // counts[owners] for n in (0, 1))
+    starts = lengths * numbers // counts[owners]
+    ends = lengths * (numbers + 1) // counts[owners]
     pieces = at.stretch_of(whole, starts, ends - starts)
     later = np.flatnonzero(numbers)  # the pieces that begin at a seam
     after = index(later)
@@ -104,7 +107,11 @@ def _in_pieces(
     last = run(pieces, first)
     worst = np.inf
 
-    while len(failed := later[(gaps := _gaps(program, first[after], last[before])) > 1]):
+    while True:
+        gaps = _gaps(program, first[after], last[before])
+        failed = later[gaps > 1]
+        if not len(failed):
+            break
         if not gaps.max() < worst / _LEAST_PROGRESS:
             # It does not forget: each lane runs on from its last true state.
             failed = failed[np.unique(owners[failed], return_index=True)[1]]

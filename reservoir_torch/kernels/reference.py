@@ -47,7 +47,7 @@ def noise_of(lanes: np.ndarray, states: Tensor) -> Tensor:
 
 
 def _recurrent_product(weights: Weights, model: Tensor) -> Callable[[Tensor], Tensor]:
-    size = weights.leaks.shape[1]
+    size = weights.size
     links = weights.links[model]
     index = weights.indices[model].long()
     if not weights.row_starts.shape[1]:
@@ -69,7 +69,9 @@ def chances(scores: Tensor, rule: int, sharpness: Tensor | float) -> Tensor:
     return ((scores - best) * sharpness).exp() if rule == Rule.SOFTMAX else certain
 
 
-def _sample(loop: Loop, heads: list[list[int]], scores: Tensor, key: Tensor) -> list[Tensor]:
+def _sample(
+    loop: Loop, heads: list[list[int]], scores: Tensor, key: Tensor
+) -> tuple[Tensor, Tensor]:
     resting = torch.zeros_like(key, dtype=torch.bool)
     tokens = []
     fed = torch.zeros_like(loop.fed)
@@ -83,7 +85,7 @@ def _sample(loop: Loop, heads: list[list[int]], scores: Tensor, key: Tensor) -> 
         tokens.append(token.masked_fill(resting, -1))
         resting = resting | (token == rest)
         start += size
-    return [torch.stack(tokens, 1), fed]
+    return torch.stack(tokens, 1), fed
 
 
 def rotate(rotation: Tensor, direction: int = 1) -> Callable[[Tensor], Tensor]:
@@ -111,7 +113,7 @@ class Moment(NamedTuple):
         return _mix(sequence_key, self.lane[at.STEP] + self.t)
 
 
-Step = Callable[[Tensor, Moment], Tensor]
+type Step = Callable[[Tensor, Moment], Tensor]
 """From the channels (L, C) to the features (L, F). It carries its own state."""
 
 
@@ -128,8 +130,8 @@ def _recur(stage: Recur, model: Tensor, controls: Tensor, state: Tensor) -> Step
 
     def step(values: Tensor, now: Moment) -> Tensor:
         row = now.lane[at.CONTROL] + now.t * now.lane[at.CONTROL_STRIDE]
-        own = controls[row.where(now.running[:, 0], 0)]
-        radius, leak, scale, feedback_scale, offset, noise = own.split(1, 1)
+        settings = controls[row.where(now.running[:, 0], 0)]
+        radius, leak, scale, feedback_scale, offset, noise = settings.split(1, 1)
         u = values[:, : weights.input_size]
         y = values[:, weights.input_size : weights.channels]
         scaled = torch.cat([scale * (u + offset), feedback_scale * y, torch.ones_like(scale)], 1)
@@ -181,7 +183,7 @@ def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loo
     if loop:
         model = lane[at.MODEL]
         heads = loop.heads.tolist()
-        own = loop._replace(weight=loop.weight[model], bias=loop.bias[model])
+        lane_readouts = loop._replace(weight=loop.weight[model], bias=loop.bias[model])
         rescale = loop.rescale[model]
 
     results = []
@@ -191,7 +193,9 @@ def follow(step: Step, lanes: np.ndarray, inputs: Tensor, out: Tensor, loop: Loo
         channels = torch.cat([inputs[row].where(now.running, 0), fed], 1)
         result = step(channels, now)
         if loop:
-            result = linear_outputs(own, slice(None), result[:, None], channels[:, None])[:, 0]
+            result = linear_outputs(lane_readouts, slice(None), result[:, None], channels[:, None])[
+                :, 0
+            ]
             if loop.shocked:
                 wanted = now.running & (t >= lane[at.SKIP, :, None])
                 result += out[(lane[at.TARGET] + t - lane[at.SKIP]) * wanted[:, 0]] * wanted
@@ -215,7 +219,7 @@ def piece_length(program: Program, steps: int, like: Tensor) -> int:
     return steps * program.work // _WORK_AT_ONCE
 
 
-def advance(
+def forward_loop(
     program: Program,
     lanes: np.ndarray,
     inputs: Tensor,
@@ -262,16 +266,16 @@ def backward_loop(
         old = states[:, t - 1] if t else first
         radius, leak = rates[:, t].split(1, 1)
         before = rotated[:, t] if weights.rotation.shape[1] else old
-        own = (carry + grads[:, t]).where(running, 0)
+        state_grad = (carry + grads[:, t]).where(running, 0)
         moved = (states[:, t] - before) / leak
         h = before + moved / weights.leaks
         if weights.activation == at.RELU:
             slope = h * leak * weights.leaks > at.rounding(h.dtype) * before.abs()
         else:
             slope = _SLOPES[weights.activation](h).clamp(min=0)
-        deltas[:, t] = own * leak * weights.leaks * slope
+        deltas[:, t] = state_grad * leak * weights.leaks * slope
         product = recurrent(deltas[:, t])
-        dots[:, t] = torch.stack([product * old, own * moved], 1).sum(2)
-        kept = rotated_back(own - own * leak * weights.leaks)
+        dots[:, t] = torch.stack([product * old, state_grad * moved], 1).sum(2)
+        kept = rotated_back(state_grad - state_grad * leak * weights.leaks)
         carry = (kept + radius * product).where(running, carry)
     return deltas, dots, carry

@@ -63,7 +63,7 @@ class Square(NamedTuple):
     width: int
 
 
-Stage = Recur | Delay | Products | Square
+type Stage = Recur | Delay | Products | Square
 
 
 class Program(NamedTuple):
@@ -79,9 +79,18 @@ class Program(NamedTuple):
     def of(cls, weights: Weights) -> Self:
         """A lone reservoir."""
         size = weights.size
-        stage = Recur(size, 0, 0, weights, np.zeros(weights.leaks.shape[0], np.int64), 0)
+        channels = weights.channels
+        models = weights.leaks.shape[0]
+        seeds = np.zeros(models, np.int64)
+        stage = Recur(source=size, target=0, state=0, weights=weights, seeds=seeds, control=0)
         return cls(
-            (stage,), size, weights.channels, size + weights.channels, size, len(stage.seeds), {}
+            stages=(stage,),
+            features=size,
+            channels=channels,
+            length=size + channels,
+            state_size=size,
+            models=models,
+            derived={},
         )
 
     @property
@@ -108,7 +117,7 @@ class Program(NamedTuple):
             return first
         alike = zip(*(program.stages for program in programs), strict=True)
         shared: dict[int, Weights] = {}
-        stages = tuple(_stacked(some, shared) for some in alike)
+        stages = tuple(_stacked(same, shared) for same in alike)
         return first._replace(stages=stages, models=len(programs), derived={})
 
 
@@ -129,15 +138,18 @@ def _joined(tensors: list[Tensor]) -> Tensor:
     return pad_sequence([tensor[0] for tensor in tensors], batch_first=True)
 
 
-def _stacked(stages: Sequence[Any], shared: dict[int, Weights]) -> Stage:
+def _stacked(stages: Sequence[Stage], shared: dict[int, Weights]) -> Stage:
     """Stages that had the same weights still do, through `shared`."""
     first = stages[0]
     if not isinstance(first, Recur):
         return first
-    if (key := id(first.weights)) not in shared:
-        tensors: Any = {
-            name: _joined([getattr(one.weights, name) for one in stages])
+    reservoirs = [stage for stage in stages if isinstance(stage, Recur)]
+    key = id(first.weights)
+    if key not in shared:
+        tensors: dict[str, Any] = {
+            name: _joined([getattr(stage.weights, name) for stage in reservoirs])
             for name in first.weights.tensors
         }
         shared[key] = first.weights._replace(**tensors)
-    return first._replace(weights=shared[key], seeds=np.concatenate([one.seeds for one in stages]))
+    seeds = np.concatenate([stage.seeds for stage in reservoirs])
+    return first._replace(weights=shared[key], seeds=seeds)

@@ -15,6 +15,7 @@ from reservoir_torch.engine.predictor import START, Predictor, Readouts
 from reservoir_torch.engine.runner import Runner
 from reservoir_torch.engine.stream import Stream
 from reservoir_torch.kernels import cpu
+from reservoir_torch.kernels.cpu.learning import RLSArrays
 from reservoir_torch.models.network import Network
 from reservoir_torch.readouts.readout import starting_bias
 from reservoir_torch.support import checks
@@ -39,7 +40,7 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
         u, y: (T, channels). `u` may be None, or leave channels to the loop as in `generate`.
         every: steps from one correction to the next.
 
-    Returns the stream, to go on from where the lesson ends.
+    Returns the stream, to go on from where the data ends.
     """
     readout = checks.instance("esn", esn, Network).readout
     like = esn.layer.like
@@ -72,14 +73,20 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
     weights = np.zeros((readout.output_size, width))
     weights[:, -1] = loop.bias[0].numpy()
     wanted = (linear - centre if exact else linear).contiguous().numpy()
-    spare = np.zeros((2, width))
-    lesson = wanted, np.eye(width) / alpha, weights, spare, every, float(readout.intercept)
+    rls = RLSArrays(
+        targets=wanted,
+        inverse=np.eye(width) / alpha,
+        weights=weights,
+        spare=np.zeros((2, width)),
+        every=every,
+        intercept=float(readout.intercept),
+    )
     out = loop.blank(len(y))
     state = weight.new_zeros(1, executor.program.state_size)
     lanes = predictor.lanes(inputs, START, None)
     heard = units.inward(inputs.values, runner.like)
-    state, _ = cpu.advance(
-        executor.program, lanes, heard, executor.controls(), state, out, loop, lesson
+    state, _ = cpu.forward_loop(
+        executor.program, lanes, heard, executor.controls(), state, out, loop, rls
     )
     if not (checks.is_finite(state) and np.isfinite(weights).all()):
         raise checks.DivergenceError

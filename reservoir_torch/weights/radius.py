@@ -68,7 +68,7 @@ class _Powers:
         out = kernels.blank(state, (kept, len(self.vector)), zeroed=False)
         lanes = kernels.make_lanes([steps], skip=steps - kept)
         inputs = state.new_empty(steps, 0)
-        kernels.advance(self.program, lanes, inputs, torch.from_numpy(controls), state, out)
+        kernels.forward_loop(self.program, lanes, inputs, torch.from_numpy(controls), state, out)
         vectors = out.numpy()
         length = _length(vectors[-1])
         self.vector = vectors[-1] / length

@@ -122,11 +122,11 @@ def main(capability, share, shares):
         compiled.clear()
 
     def compile_and_compute(*call):
-        cuda.advance(*call)
-        return cpu.advance(*call)
+        cuda.forward_loop(*call)
+        return cpu.forward_loop(*call)
 
     op.back_end = lambda _: SimpleNamespace(
-        advance=compile_and_compute, piece_length=cpu.piece_length
+        forward_loop=compile_and_compute, piece_length=cpu.piece_length
     )
     for name, job in task_jobs():
         job()
@@ -137,7 +137,7 @@ def main(capability, share, shares):
     gram.Digits.of(rows, 99).add_to(rows.new_zeros(1, 99, 99), rows.new_zeros(1, 1, 99))
     show("trials and digits")
     for variant in islice(variants(), share, None, shares):
-        cuda.advance(*make_call(lengths=(1,), **variant))
+        cuda.forward_loop(*make_call(lengths=(1,), **variant))
         if "loop" not in variant or variant["loop"] == "softmax":
             size, dtype, topology = (variant.get(key) for key in ("size", "dtype", "topology"))
             cuda.backward_loop(

@@ -81,7 +81,9 @@ def test_a_pass_over_the_data_never_waits_for_the_device(monkeypatch, deep):
         layer = rt.Deep(rt.Reservoir(2, 70, seed=0), rt.Reservoir(70, 70, seed=1))
         model = rt.Network(layer.double(), 3, input_to_readout=True)
     runner = Runner([model.replace(seed=seed).layer.to("meta") for seed in range(2)])
-    monkeypatch.setattr(rt.kernels, "advance", lambda *a: launches.append(1) or (a[4], a[4][:, :0]))
+    monkeypatch.setattr(
+        rt.kernels, "forward_loop", lambda *a: launches.append(1) or (a[4], a[4][:, :0])
+    )
     monkeypatch.setattr(rt.engine.runner, "chunk_shape", lambda *_: (64, 16))
     examples = Examples.pack((2, 3), randn(3, 99, 2), randn(3, 99, 3), washout=5, weights=[1, 2, 3])
     folder = model.readout.folder(afresh=True)
@@ -172,8 +174,8 @@ def test_a_composition_closes_its_loop_in_one_launch(on_triton, cuda, data, monk
     network = rt.Network(rt.Local(part, 2, 1), 2, differences=True).fit(x[:, :-1], x[:, 1:])
     expected = network.generate(x, 4)
     with on_triton(network) as moved:
-        advance = cuda.advance
-        monkeypatch.setattr(cuda, "advance", lambda *a: launches.append(1) or advance(*a))
+        forward_loop = cuda.forward_loop
+        monkeypatch.setattr(cuda, "forward_loop", lambda *a: launches.append(1) or forward_loop(*a))
         assert_near(moved.generate(x, 4), expected, 1e-8)
     assert len(launches) == 2  # the prefix, and the loop
 

@@ -209,7 +209,7 @@ def _launching(kernel):
 
 
 _kernels = SimpleNamespace(
-    advance=_launching(cpu.advance),
+    forward_loop=_launching(cpu.forward_loop),
     backward_loop=_launching(cpu.backward_loop),
     piece_length=lambda program, steps, like: steps // (2 * PROCESSORS),
 )

@@ -100,7 +100,7 @@ def compare(back_end, *case, device="cpu", **options):
     call, results = make_call(*case, **options), []
     for module, place in ((back_end, device), (reference, "cpu")):
         copies = tree_map_only(torch.Tensor, lambda t, to=place: t.to(to, copy=True), call)
-        results.append((copies[5], *module.advance(*copies)))
+        results.append((copies[5], *module.forward_loop(*copies)))
         assert torch.equal(copies[4].cpu(), call[4])
     for actual, expected in zip(*results, strict=True):
         assert_near(actual, expected, TOLERANCE[call[4].dtype])

@@ -16,10 +16,10 @@ def both_ways(monkeypatch):
     """Returns a call's result in pieces and in one, and the lanes of each launch of the first."""
 
     def run(call):
-        launches, advance = [], cpu.advance
+        launches, forward_loop = [], cpu.forward_loop
         with monkeypatch.context() as patch:
             patch.setattr(cpu, "piece_length", lambda *_: 500)
-            patch.setattr(cpu, "advance", lambda *a: launches.append(a[1]) or advance(*a))
+            patch.setattr(cpu, "forward_loop", lambda *a: launches.append(a[1]) or forward_loop(*a))
             cut = call()
         with monkeypatch.context() as patch:
             patch.setattr(pieces, "SHORTEST", 10**9)

@@ -213,6 +213,8 @@ def test_bad_settings_are_named(name, value):
 )
 def test_bad_input_never_reaches_a_kernel(arguments, cause, monkeypatch):
     reservoir = rt.Reservoir(2, 10, seed=0)
-    monkeypatch.setattr(rt.kernels.cpu, "advance", lambda *_: pytest.fail("reached the kernel"))
+    monkeypatch.setattr(
+        rt.kernels.cpu, "forward_loop", lambda *_: pytest.fail("reached the kernel")
+    )
     with pytest.raises(ValueError, match=cause):
         reservoir(**{"u": torch.ones(1, 4, 2), **arguments})

@@ -80,12 +80,12 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
                 prefetch(states, row - 3 * size + unit)
                 prefetch(grads, row - 2 * size + unit)
                 prefetch(deltas, row - size + unit)
-                own = load(carry, unit) + load(grad, unit)
+                state_grad = load(carry, unit) + load(grad, unit)
                 before = load(turned, unit) if turns else load(old, unit)
                 moved = (load(new, unit) - before) * (1 / leak)
                 h = before + moved * load(inverses, unit)
                 rate = leak * load(leaks, unit)
-                value = own * rate
+                value = state_grad * rate
                 if activation == at.TANH:
                     h = clip(h, 1.0)
                     value = value * (1.0 - h * h)
@@ -95,8 +95,8 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
                 elif activation == at.RELU:
                     magnitude = 2.0 * where_positive(before, before) - before
                     value = where_positive(h * rate - rounding * magnitude, value)
-                along += own * moved
-                store(carry, unit, own - rate * own)
+                along += state_grad * moved
+                store(carry, unit, state_grad - rate * state_grad)
                 if turns:
                     store(kept, unit, load(carry, unit))
                     store(kept, size + unit, load(carry, unit))
@@ -115,11 +115,13 @@ def _run(first_lane: int, end_lane: int, weights: Any, lengths: Array, arrays: A
                         delta, unit + index[d]
                     )
                 along += value * load(old, unit)
-                own = zeros(carry) if turns else load(carry, unit)
+                leaked = zeros(carry) if turns else load(carry, unit)
                 for d in range(turns):
                     offset = size + 1 - d if d > 1 else (1 - d) % size
-                    own += load(turn_panels, unit * turns + d * WIDTH) * load(kept, unit + offset)
-                store(carry, unit, own + radius * value)
+                    leaked += load(turn_panels, unit * turns + d * WIDTH) * load(
+                        kept, unit + offset
+                    )
+                store(carry, unit, leaked + radius * value)
             dots[lane, t, 0] = total(along)
         copy(carried, lane * size, carry, 0, size)
 
@@ -139,7 +141,7 @@ def backward_loop(
     carried = last.clone()
     weights = slices.sliced(weights)
     tensors = weights.links, weights.indices, weights.row_starts, weights.leaks, weights.rotation
-    own = (*(array(part[0]) for part in tensors), weights.activation, at.rounding(states.dtype))
+    model = (*(array(part[0]) for part in tensors), weights.activation, at.rounding(states.dtype))
     arrays = tuple(map(array, (rates, first, states, rotated, grads, carried, deltas, dots)))
-    share(lambda *span: _run(*span, own, lengths, arrays), lengths, weights.links.shape[1])
+    share(lambda *span: _run(*span, model, lengths, arrays), lengths, weights.links.shape[1])
     return deltas, dots, carried

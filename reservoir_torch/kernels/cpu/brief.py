@@ -58,9 +58,9 @@ class Brief:
         written = launch.results(states.reshape(batch * steps, call.features), real)
         carried = last.reshape(batch, call.features)
         rows = np.ascontiguousarray(values).reshape(batch * steps, call.channels)
-        own = call._replace(inputs=rows, state=carried, last=carried)
+        arguments = call._replace(inputs=rows, state=carried, last=carried)
         memory = launch.workspace(self._packed, self._like, None)
-        run_lanes(0, *written, 0, batch, lanes, *memory, *own, None)
+        run_lanes(0, *written, 0, batch, lanes, *memory, *arguments, None)
         if not np.isfinite(last).all():
             return None
         return torch.from_numpy(states), torch.from_numpy(last)

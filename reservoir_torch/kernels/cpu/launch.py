@@ -10,6 +10,7 @@ from numpy import ndarray as Array
 from torch import Tensor
 
 from reservoir_torch.kernels import layout as at
+from reservoir_torch.kernels.cpu.learning import RLSArrays
 from reservoir_torch.kernels.cpu.loop import run_lanes
 from reservoir_torch.kernels.cpu.parts import array, share
 from reservoir_torch.kernels.cpu.slices import sliced
@@ -23,7 +24,7 @@ _STEP_WORK = 200  # what a step costs beside its products
 _WORK_A_PIECE = 2**23  # below which the seams cost more than a thread saves
 SMALL_BYTES = 2**18
 
-_recent = deque[tuple[list[Any], Packed]](maxlen=4)
+_recent = deque[tuple[list[object], Packed]](maxlen=4)
 
 
 class Call(NamedTuple):
@@ -61,11 +62,19 @@ def _packed(program: Program, like: Tensor) -> Packed:
         return _pack_sliced(program, like)
     # By content, so that no way of changing the weights can go unnoticed.
     content = [part.numpy().tobytes() if isinstance(part, Tensor) else part for part in weights]
-    key = [*content, weights.drive.shape, like.dtype, stage.source, stage.target, program.length]
+    key: list[object] = [
+        *content,
+        weights.drive.shape,
+        like.dtype,
+        stage.source,
+        stage.target,
+        program.length,
+    ]
     for known, packed in tuple(_recent):
         if known == key:
             return packed
-    _recent.appendleft((key, packed := _pack_sliced(program, like)))
+    packed = _pack_sliced(program, like)
+    _recent.appendleft((key, packed))
     return packed
 
 
@@ -113,7 +122,8 @@ def _stretches(lanes: Array, work: int) -> Iterator[Array]:
     """The lanes a stretch of time after another: only between two is Ctrl-C noticed."""
     lengths = lanes[:, at.LENGTH]
     done = 0
-    if (longest := max(lengths.tolist(), default=0)) * len(lanes) * work <= _WORK_AT_ONCE:
+    longest = max(lengths.tolist(), default=0)
+    if longest * len(lanes) * work <= _WORK_AT_ONCE:
         yield lanes
         return
     while done < longest:
@@ -126,7 +136,7 @@ def piece_length(program: Program, steps: int, like: Tensor) -> int:
     return max(-(-steps // threads.available()), _WORK_A_PIECE // (program.work + _STEP_WORK))
 
 
-def advance(
+def forward_loop(
     program: Program,
     lanes: Array,
     inputs: Tensor,
@@ -134,19 +144,21 @@ def advance(
     state: Tensor,
     out: Tensor,
     loop: Loop | None = None,
-    lesson: tuple[Any, ...] | None = None,
+    rls: RLSArrays | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Run the lanes; `layout` describes the arguments, and `learning` the `lesson`."""
+    """Run the lanes; `layout` describes the arguments, and `rls` is for FORCE learning."""
     packed, call = prepare(program, inputs, controls, state, loop)
     work = _STEP_WORK + program.work
     if loop:
         outputs, features = loop.weight.shape[1:]
-        work += outputs * features + (0 if lesson is None else 4 * features**2)
+        work += outputs * features
+        if rls is not None:
+            work += 4 * features**2
     written = results(out.numpy(), packed.reals.dtype)
     for part in _stretches(lanes, work):
 
         def run(first: int, end: int, part: Array = part) -> None:
-            run_lanes(0, *written, first, end, part, *workspace(packed, state, loop), *call, lesson)
+            run_lanes(0, *written, first, end, part, *workspace(packed, state, loop), *call, rls)
 
         threads.stop_if_abandoned()
         share(run, part[:, at.LENGTH], work)

@@ -8,7 +8,7 @@ from reservoir_torch.kernels import layout as at
 from reservoir_torch.kernels import packing as of
 from reservoir_torch.kernels.cpu import steps
 from reservoir_torch.kernels.cpu.arithmetic import activate, draw_token, mix
-from reservoir_torch.kernels.cpu.learning import correct
+from reservoir_torch.kernels.cpu.learning import RLSArrays, correct
 from reservoir_torch.kernels.cpu.parts import copy, inlined, kernel
 from reservoir_torch.kernels.cpu.simd import (
     WIDTH,
@@ -101,7 +101,7 @@ def run_lanes(
     state: Array,
     last: Array,
     loop: Any,
-    lesson: Any,
+    rls: RLSArrays | None,
 ) -> bool:
     """Returns whether the last step's inputs, state and outputs were finite in every lane.
 
@@ -139,34 +139,34 @@ def run_lanes(
         length = lane[at.LENGTH]
         skip = lane[at.SKIP]
         stages = after(table[model], 0)
-        own_reals = after(reals[model], 0)
-        own_integers = after(integers[model], 0)
-        only = steps.reservoir(stages, own_reals, own_integers, work)
+        model_reals = after(reals[model], 0)
+        model_integers = after(integers[model], 0)
+        only = steps.reservoir(stages, model_reals, model_integers, work)
         for s in range(count):
             steps.restore(after(stages, s * of.COLUMNS), work, after(state[number], 0))
         copy(fed, 0, after(state[number], 0), carried, fed_count)
         if loop is not None:
-            own_weight = after(weight[model], 0)
-            own_bias = after(bias[model], 0)
+            model_weight = after(weight[model], 0)
+            model_bias = after(bias[model], 0)
             factors = after(rescale[model], 0)
 
         for t in range(length):
             row = lane[at.CONTROL] + t * lane[at.CONTROL_STRIDE]
             now = after(controls, row * controls.shape[1])
             x = work
-            heard = after(inputs, (lane[at.SOURCE] + t) * given)
+            u = after(inputs, (lane[at.SOURCE] + t) * given)
             wanted = t >= skip
             to = lane[at.TARGET] + t - skip
             if not in_place:
-                copy(work, features, heard, 0, given)
+                copy(work, features, u, 0, given)
             if lone:
-                source = heard if in_place else after(work, features)
+                source = u if in_place else after(work, features)
                 target = after(out, to * features) if in_place and wanted else work
                 x = steps.recur(only, now, source, spare, lane, t, elapsed, target)
             for s in range(0 if lone else count):
                 stage = after(stages, s * of.COLUMNS)
                 if stage[of.KIND] == of.RECUR:
-                    parts = steps.reservoir(stage, own_reals, own_integers, work)
+                    parts = steps.reservoir(stage, model_reals, model_integers, work)
                     source = after(work, stage[of.SOURCE])
                     target = after(work, stage[of.TARGET])
                     new = steps.recur(parts, now, source, spare, lane, t, elapsed, target)
@@ -174,7 +174,7 @@ def run_lanes(
                 elif stage[of.KIND] == of.DELAY:
                     steps.delay(stage, work, t)
                 elif stage[of.KIND] == of.PRODUCTS:
-                    steps.products(stage, own_integers, work)
+                    steps.products(stage, model_integers, work)
                 else:
                     steps.square(stage, work)
 
@@ -183,9 +183,9 @@ def run_lanes(
                     copy(after(out, 0), to * features, x, 0, features)
                 continue
 
-            _read_out(y, x, own_weight, own_bias, outputs, seen, group)
-            if lesson is not None:
-                correct(lesson, lane[at.STEP] + t, x, weight[model], bias[model])
+            _read_out(y, x, model_weight, model_bias, outputs, seen, group)
+            if rls is not None:
+                correct(rls, lane[at.STEP] + t, x, weight[model], bias[model])
             if shocked and wanted:
                 for o in range(outputs):
                     y[o] += out[to, o]

@@ -42,9 +42,9 @@ class Stepper:
         memory = launch.workspace(packed, state, loop)
         self._turns = []
         for old, new in ((0, 1), (1, 0)):
-            own = call._replace(state=self._states[old], last=self._states[new])
+            arguments = call._replace(state=self._states[old], last=self._states[new])
             written = launch.results(self.outs[new], packed.reals.dtype)
-            self._turns.append([0, *written, 0, 1, lane, *memory, *own, None])
+            self._turns.append([0, *written, 0, 1, lane, *memory, *arguments, None])
         if state.dtype not in _ENTRIES:
             _ENTRIES[state.dtype] = run_lanes.compile(tuple(map(numba.typeof, self._turns[0])))
         self._run = _ENTRIES[state.dtype]

@@ -101,11 +101,11 @@ def _find_steps(block: Array, first: int, end: int, steps: Array, peaks: Array) 
     for column in range(len(squares)):
         squares[column] = peaks[column] = 0
     for row in range(0, BLOCK, 2):
-        one = block[row, first:end]
-        other = block[row + 1, first:end]
+        upper = block[row, first:end]
+        lower = block[row + 1, first:end]
         for column in range(len(squares)):
-            a = one[column] * one[column]
-            b = other[column] * other[column]
+            a = upper[column] * upper[column]
+            b = lower[column] * lower[column]
             squares[column] += a + b
             peaks[column] = max(peaks[column], a, b)
     for column in range(len(squares)):
@@ -154,13 +154,15 @@ def round_blocks(
         block[:, features:] = 0
         for row in range(rows):
             values = x[start + row]
-            own = block[row]
+            centred = block[row]
             root = roots[start + row]
             for column in range(features):
-                own[column] = (values[column] - centre[column]) * root
+                centred[column] = (values[column] - centre[column]) * root
         for row in range(0, BLOCK if count else 0, _ROWS):
-            own_rows = after(block, row * stride)
-            _add_product(after(own_rows, features), stride, own_rows, features, by_feature, WIDTH)
+            block_rows = after(block, row * stride)
+            _add_product(
+                after(block_rows, features), stride, block_rows, features, by_feature, WIDTH
+            )
         for row in range(rows):
             for output in range(outputs):
                 block[row, targets + output] = y[start + row, output]
@@ -177,11 +179,11 @@ def round_blocks(
                 block[row, remainders + output] = rest
         for column in range(0, features if count else 0, WIDTH):
             for row in range(0, BLOCK, _ROWS):
-                own_rows = after(block, row * stride)
-                along = after(own_rows, features)
+                block_rows = after(block, row * stride)
+                along = after(block_rows, features)
                 part = after(removed, column)
                 _add_product(
-                    after(own_rows, column), stride, along, count, part, directions.shape[1]
+                    after(block_rows, column), stride, along, count, part, directions.shape[1]
                 )
         _find_steps(block, 0, features, own_steps, spare)
         _find_steps(block, remainders, columns, own_steps, spare)
@@ -229,6 +231,6 @@ def multiply(
             for row in range(rows):
                 place = first_row + row
                 whole = gram[place] if place < features else rest[place - features]
-                own = whole[right * TILE_COLUMNS : min((right + 1) * TILE_COLUMNS, place + 1)]
-                for column in range(len(own)):
-                    own[column] += sums[row, column]
+                target = whole[right * TILE_COLUMNS : min((right + 1) * TILE_COLUMNS, place + 1)]
+                for column in range(len(target)):
+                    target[column] += sums[row, column]

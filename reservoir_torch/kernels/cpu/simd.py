@@ -17,7 +17,7 @@ from reservoir_torch.kernels.packing import PANEL
 
 WIDTH = PANEL
 
-Pointer = Any  # what `after` gives, or a contiguous array
+type Pointer = Any  # what `after` gives, or a contiguous array
 
 
 class Vector(types.Type):

@@ -95,19 +95,19 @@ def recur(
     size, padded, width, inputs, height, diagonals, links, turns = sizes
     now, new = (odd, even) if t & 1 else (even, odd)
     amounts, places, product, noise = spare
-    own = after(controls, control)
-    radius = own[at.RADIUS]
-    leak = own[at.LEAK]
-    level = own[at.NOISE] * at.NOISE_SCALE
-    scale = own[at.INPUT_SCALE]
-    offset = own[at.OFFSET]
+    settings = after(controls, control)
+    radius = settings[at.RADIUS]
+    leak = settings[at.LEAK]
+    level = settings[at.NOISE] * at.NOISE_SCALE
+    scale = settings[at.INPUT_SCALE]
+    offset = settings[at.OFFSET]
 
     active = 0
     for c in range(inputs):
         amount = gains[c] * scale * (channels[c] + offset)
         active = _note(amounts, places, active, amount, diagonals + c)
     for c in range(inputs, width):
-        amount = gains[c] * (own[at.FEEDBACK_SCALE] * channels[c])
+        amount = gains[c] * (settings[at.FEEDBACK_SCALE] * channels[c])
         active = _note(amounts, places, active, amount, diagonals + c)
     active = _note(amounts, places, active, gains[width], diagonals + width)
     directory = after(index, links)

@@ -19,7 +19,8 @@ TILE_ROWS, TILE_COLUMNS = (8, 32) if _WIDE else (4, 16)
 
 _PAIR = ir.IntType(32)
 _DOUBLE = ir.DoubleType()
-_PAIRS, _DOUBLES = (ir.VectorType(kind, TILE_COLUMNS) for kind in (_PAIR, _DOUBLE))
+_PAIRS = ir.VectorType(_PAIR, TILE_COLUMNS)
+_DOUBLES = ir.VectorType(_DOUBLE, TILE_COLUMNS)
 
 
 def _picked(builder: Any, vector: Any, places: Any) -> Any:
@@ -34,11 +35,13 @@ def _repeated(builder: Any, pointer: Any) -> Any:
 
 def _pair_products(builder: Any, left: Any, right: Any) -> Any:
     """In the form that LLVM knows as `pmaddwd`."""
-    halves, widened = (ir.VectorType(ir.IntType(bits), 2 * TILE_COLUMNS) for bits in (16, 32))
+    halves = ir.VectorType(ir.IntType(16), 2 * TILE_COLUMNS)
+    widened = ir.VectorType(ir.IntType(32), 2 * TILE_COLUMNS)
     products = builder.mul(
         *(builder.sext(builder.bitcast(pairs, halves), widened) for pairs in (left, right))
     )
-    even, odd = (_picked(builder, products, range(n, 2 * TILE_COLUMNS, 2)) for n in (0, 1))
+    even = _picked(builder, products, range(0, 2 * TILE_COLUMNS, 2))
+    odd = _picked(builder, products, range(1, 2 * TILE_COLUMNS, 2))
     return builder.add(even, odd)
 
 

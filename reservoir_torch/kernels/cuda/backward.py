@@ -71,16 +71,18 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
         while start < size:
             units = start + tl.arange(0, plan.block)
             real = units < size
-            own = tl.load(carry + units, real, 0) + tl.load(run.grads + row * size + units, real, 0)
+            state_grad = tl.load(carry + units, real, 0) + tl.load(
+                run.grads + row * size + units, real, 0
+            )
             before = tl.load(old + units, real, 0)
             leaks = tl.load(run.leaks + units, real, 1)
             if plan.turns:
                 before = tl.load(run.rotated + row * size + units, real, 0)
             moved = (tl.load(new + units, real, 0) - before) / leak
             h = before + moved / leaks
-            delta = own * leak * leaks
-            along += tl.sum(own * moved)
-            tl.store(kept + units, own - delta, real)
+            delta = state_grad * leak * leaks
+            along += tl.sum(state_grad * moved)
+            tl.store(kept + units, state_grad - delta, real)
             if plan.activation == _TANH:
                 delta *= tl.maximum(1 - h * h, 0)
             elif plan.activation == _SIGMOID:
@@ -99,14 +101,14 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
             real = units < size
             before = tl.load(old + units, real, 0)
             if plan.turns:
-                own = tl.zeros_like(before)
+                leaked = tl.zeros_like(before)
                 turn = lane * 0
                 while turn < plan.turns:
                     share = tl.load(run.rotation + turn * size + units, real, 0)
-                    own += share * tl.load(kept + (units + size + 1 - turn) % size, real, 0)
+                    leaked += share * tl.load(kept + (units + size + 1 - turn) % size, real, 0)
                     turn += 1
             else:
-                own = tl.load(kept + units, real, 0)
+                leaked = tl.load(kept + units, real, 0)
             spans = step.link_spans(run, plan, size, lane * 0, units)
             product = tl.zeros_like(before)
             link = tl.full((), 0, tl.int32)
@@ -115,7 +117,7 @@ def backward_lane(run: tl.tuple, size: tensor, steps: tensor, plan: constexpr) -
                 product += by_unit(weights * tl.load(deltas + sources), before)
                 link += 4
             along += tl.sum(product * before)
-            tl.store(carry + units, own + radius * product, real)
+            tl.store(carry + units, leaked + radius * product, real)
             start += plan.block
         tl.store(run.dots + 2 * row, along)
         tl.debug_barrier()

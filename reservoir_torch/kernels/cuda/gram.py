@@ -39,11 +39,11 @@ def cut_digits(
     first = number % blocks * block
     values = rows + (number // blocks * count + first) * width + columns[:, None]
     real = (columns < width)[:, None]
-    some = tl.arange(0, _ROWS_AT_ONCE // 4)[None, :]
+    offsets = tl.arange(0, _ROWS_AT_ONCE // 4)[None, :]
     peaks = tl.zeros((tile,), tl.float64)
     zeros = tl.zeros((tile,), tl.float64)
     for start in range(0, block, _ROWS_AT_ONCE // 4):
-        x = tl.load(values + (start + some) * width, real & (first + start + some < count), 0)
+        x = tl.load(values + (start + offsets) * width, real & (first + start + offsets < count), 0)
         peaks = tl.maximum(peaks, tl.max(tl.abs(x), 1))
         zeros += tl.sum(0 * x, 1)  # or NaN, which a maximum loses
     step = peaks / _LARGEST + zeros
@@ -52,11 +52,11 @@ def cut_digits(
     inverse = 1 / tl.where(step > 0, step, 1)
     to = digits + (number * tiles * tile + columns[:, None]) * 3 * block
     for start in range(0, block, _ROWS_AT_ONCE // 4):
-        x = tl.load(values + (start + some) * width, real & (first + start + some < count), 0)
+        x = tl.load(values + (start + offsets) * width, real & (first + start + offsets < count), 0)
         whole = tl.floor(tl.where(step[:, None] > 0, x * inverse[:, None], 0) + 0.5).to(tl.int32)
         for digit in tl.static_range(3):
             low = (whole << 24) >> 24
-            tl.store(to + digit * block + start + some, low.to(tl.int8))
+            tl.store(to + digit * block + start + offsets, low.to(tl.int8))
             whole = (whole - low) >> 8
 
 
@@ -81,13 +81,13 @@ def multiply_digits(
     if right <= left:
         rows = left * tile + tl.arange(0, tile)
         columns = right * tile + tl.arange(0, tile)
-        some = tl.arange(0, _ROWS_AT_ONCE)
+        offsets = tl.arange(0, _ROWS_AT_ONCE)
         sums = tl.zeros((tile, tile), tl.float64)
         number = model * blocks
         while number < (model + 1) * blocks:
             first = number * tiles * tile
-            a_at = digits + (first + rows[:, None]) * 3 * block + some[None, :]
-            b_at = digits + (first + columns[None, :]) * 3 * block + some[:, None]
+            a_at = digits + (first + rows[:, None]) * 3 * block + offsets[None, :]
+            b_at = digits + (first + columns[None, :]) * 3 * block + offsets[:, None]
             # One sum for each power of 256.
             p0 = tl.zeros((tile, tile), tl.int32)
             p1 = p0

@@ -39,9 +39,9 @@ def input_products(
             controls, stride = step.controls_of(run, lane)
             now = step.settings_at(controls + tl.where(running, time, 0) * stride)
             for channel in range(0, plan.given, _CHANNELS):
-                some = channel + channels[None, :]
-                values = tl.load(rows + some, running & (some < plan.given), 0)
-                amounts = tl.where(some < plan.given, step.scaled(plan, now, some, values), 0)
+                chosen = channel + channels[None, :]
+                values = tl.load(rows + chosen, running & (chosen < plan.given), 0)
+                amounts = tl.where(chosen < plan.given, step.scaled(plan, now, chosen, values), 0)
                 weights = step.drive_tile(
                     run, plan, size, model, units, channel + channels[:, None]
                 )
@@ -50,10 +50,10 @@ def input_products(
         elif plan.outputs:
             outputs = start - tl.cdiv(size, _COLUMNS) * _COLUMNS + tl.arange(0, _COLUMNS)[None, :]
             for channel in range(0, plan.direct, _CHANNELS):
-                some = channel + channels
-                real = some < plan.direct
-                values = tl.load(rows + some[None, :], running & real[None, :], 0)
-                places = (model * plan.direct + some[:, None]) * plan.outputs + outputs
+                chosen = channel + channels
+                real = chosen < plan.direct
+                values = tl.load(rows + chosen[None, :], running & real[None, :], 0)
+                places = (model * plan.direct + chosen[:, None]) * plan.outputs + outputs
                 weights = tl.load(direct + places, real[:, None] & (outputs < plan.outputs), 0)
                 sums = tl.dot(values, weights, sums, "ieee", out_dtype=sums.dtype)
             tl.store(to + size + outputs, sums, running & (outputs < plan.outputs))

@@ -79,7 +79,7 @@ class Sizes(NamedTuple):
     group: int  # outputs that read the same ones
 
 
-def advance(
+def forward_loop(
     program: Program,
     lanes: np.ndarray,
     inputs: Tensor,
@@ -153,9 +153,16 @@ def _staged(
     if loop:
         fed.copy_(loop.fed)
     last = state.clone(memory_format=torch.contiguous_format)
-    table = to_device(lanes, state.device)
     run = Staged(
-        packed.table, packed.reals, packed.integers, table, inputs, controls, last, work, out
+        table=packed.table,
+        reals=packed.reals,
+        integers=packed.integers,
+        lanes=to_device(lanes, state.device),
+        inputs=inputs,
+        controls=controls,
+        state=last,
+        work=work,
+        out=out,
     )
     sizes = Sizes(
         stages=len(program.stages),
@@ -173,7 +180,7 @@ def _staged(
     return last, fed.clone()
 
 
-def _run(
+def _forward_arrays(
     weights: Weights,
     lanes: np.ndarray,
     inputs: Tensor,
@@ -231,12 +238,14 @@ def _premultiplied(
     grid = len(lanes) * cdiv(steps, wide_inputs.STEPS), tiles
     for first in range(0, longest, steps):
         part = at.stretch_of(lanes, first, steps)
-        run = _run(weights, part, inputs, controls, state, fed, out)
+        run = _forward_arrays(weights, part, inputs, controls, state, fed, out)
         wide_inputs.input_products[grid](run, direct, products, size, steps, plan, **plan.options)
-        own = part.copy()
-        own[:, at.SOURCE] = np.arange(len(lanes)) * steps
+        product_lanes = part.copy()
+        product_lanes[:, at.SOURCE] = np.arange(len(lanes)) * steps
         loop = loop and loop._replace(fed=fed)
-        state, fed = _lone(others, own, products, controls, state, out, loop, premultiplied=True)
+        state, fed = _lone(
+            others, product_lanes, products, controls, state, out, loop, premultiplied=True
+        )
     return state, fed
 
 
@@ -255,9 +264,10 @@ def _lone(
     )
     count, size = state.shape
     blocks = cdiv(size, plan.block)
-    states = torch.stack([state] * (1 + plan.wide), 1).contiguous()
+    copies = 2 if plan.wide else 1  # a wide step reads one and writes the other
+    states = torch.stack([state] * copies, 1).contiguous()
     fed = (loop.fed if loop else state[:, :0]).clone(memory_format=torch.contiguous_format)
-    run = _run(weights, lanes, inputs, controls, states, fed, out)
+    run = _forward_arrays(weights, lanes, inputs, controls, states, fed, out)
     closing = _closing(loop, plan, count, blocks + 1)
     if not plan.wide:
         loops.whole_lane[count,](run, closing, size, plan, **plan.options)

@@ -52,21 +52,27 @@ class Plan(NamedTuple):
 def make_plan(
     weights: Weights, given: int, dtype: torch.dtype, loop: Loop | None, premultiplied: bool = False
 ) -> Plan:
-    size = weights.leaks.shape[1]
-    channels = weights.gains.shape[1] - 1
+    size = weights.size
+    channels = weights.channels
     block = max(next_power_of_2(size), 32)
     # Every warp repeats a step's scalar work, so a thread takes up to four float32 units.
     warps = min(max(block * dtype.itemsize // 512, min(block // 32, 4)), 16)
     if loop and max(channels, loop.bias.shape[1]) > NARROW:  # and fewer where each has many weights
         warps = max(warps, min(block // 32, 8))
-    if wide := block * dtype.itemsize > ON_CHIP_BYTES:
+    wide = block * dtype.itemsize > ON_CHIP_BYTES
+    if wide:
         block = WIDE_BLOCK
         warps = 4
 
     # Tiles are as tall as the registers allow without spills: 255 a thread, or 128 in 16 warps.
     diagonal = not weights.row_starts.shape[1]
     links = weights.indices.shape[1] if diagonal else 8
-    tile = 8 if wide else 4 if warps < 16 else ON_CHIP_BYTES // (block * dtype.itemsize)
+    if wide:
+        tile = 8
+    elif warps < 16:
+        tile = 4
+    else:
+        tile = ON_CHIP_BYTES // (block * dtype.itemsize)
     first = second = 0
     if links and not wide and warps < 16:
         first = min(next_power_of_2(links), 16 if block <= 32 * warps else 8)
@@ -114,7 +120,7 @@ def inputs_plan(weights: Weights, given: int, loop: Loop | None) -> Plan:
 
 def staged_plan(program: Program, given: int, loop: Loop | None) -> Plan:
     """Its kernel reads the stages from a table, so one serves for every composition."""
-    plan = Plan(STAGED_BLOCK, False, STAGED_BLOCK // 32, tile=8, given=given)
+    plan = Plan(block=STAGED_BLOCK, wide=False, warps=STAGED_BLOCK // 32, tile=8, given=given)
     return with_loop(plan._replace(channels=program.channels), loop) if loop else plan
 
 

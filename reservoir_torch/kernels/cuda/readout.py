@@ -85,23 +85,25 @@ def summed(plan: constexpr, shares: tensor, count: tensor) -> tensor:
 
 
 @triton.jit
-def _draw(y: tensor, own: tensor, rule: tensor, sharpness: tensor, bits: tensor) -> tensor:
-    """For each head, one of its `own` (heads, outputs); or past them all if the scores are NaN.
+def _draw(y: tensor, in_head: tensor, rule: tensor, sharpness: tensor, bits: tensor) -> tensor:
+    """For each head, an output that is `in_head` (heads, outputs); past them all for NaN scores.
 
     The other arguments and the result are (heads, 1), but for `y` (1, outputs).
     """
     outputs = tl.arange(0, y.shape[1])[None, :]
     nowhere = y.shape[1]
-    top = tl.max(tl.where(own, y, float("-inf")), 1, keep_dims=True)
+    top = tl.max(tl.where(in_head, y, float("-inf")), 1, keep_dims=True)
     is_power = rule == _POWER
     is_drawn = (rule == _SOFTMAX) | (is_power & (top > 0))
-    possible = own & is_drawn & (y > tl.where(is_power, 0.0, float("-inf")))
+    possible = in_head & is_drawn & (y > tl.where(is_power, 0.0, float("-inf")))
     logs = tl.where(is_power, tl.log(tl.where(possible & is_power, y / top, 1)), y - top)
     chances = tl.where(possible, tl.exp(tl.where(possible, logs, 0) * sharpness), 0)
     threshold = (bits >> 40).to(y.dtype) * (1 / 16777216) * tl.sum(chances, 1, keep_dims=True)
     passed = (tl.cumsum(chances, 1) > threshold) & (chances > 0)
     # The first that passed comes before the first best, which is the fallback.
-    ranks = tl.where(passed, outputs, tl.where(own & (y == top), nowhere + outputs, 2 * nowhere))
+    ranks = tl.where(
+        passed, outputs, tl.where(in_head & (y == top), nowhere + outputs, 2 * nowhere)
+    )
     first = tl.min(ranks, 1, keep_dims=True)
     return tl.where(first < nowhere, first, first - nowhere)
 
@@ -118,10 +120,10 @@ def _draw_all(loop: tl.tuple, plan: constexpr, y: tensor, key: tensor, drawn: te
     start = tl.zeros_like(heads)
     for earlier in tl.static_range(constexpr(plan.heads - 1)):
         start += tl.where(heads > earlier, tl.load(loop.heads + 3 * earlier).to(tl.int32), 0)
-    own = (outputs >= start) & (outputs < start + size)
+    in_head = (outputs >= start) & (outputs < start + size)
     sharpness = tl.load(loop.sharpness + heads, real, 0)
     bits = mix(key, -1 - heads)
-    tokens = _draw(y[None, :], own, rule, sharpness, bits) - start
+    tokens = _draw(y[None, :], in_head, rule, sharpness, bits) - start
     tl.store(drawn + heads, tl.minimum(tokens, size - 1), real)
 
 

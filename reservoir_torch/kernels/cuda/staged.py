@@ -102,12 +102,14 @@ def _recur(
         terms = _zeros(plan.tile, plan.block, x.dtype)
         n = size * 0
         while n < width:
-            some = n + tile
-            values = tl.load(channels + some, some < width, 0)
-            heard = now[step.INPUT_SCALE] * (values + now[step.OFFSET])
-            amounts = tl.where(some < inputs, heard, now[step.FEEDBACK_SCALE] * values)
-            weights = tl.load(rows[None, :] + some * _PANEL, (some < width) & real[None, :], 0)
-            terms += weights * (amounts * tl.load(gains + some, some < width, 0))
+            channel = n + tile
+            values = tl.load(channels + channel, channel < width, 0)
+            scaled = now[step.INPUT_SCALE] * (values + now[step.OFFSET])
+            amounts = tl.where(channel < inputs, scaled, now[step.FEEDBACK_SCALE] * values)
+            weights = tl.load(
+                rows[None, :] + channel * _PANEL, (channel < width) & real[None, :], 0
+            )
+            terms += weights * (amounts * tl.load(gains + channel, channel < width, 0))
             n += plan.tile
         bias = tl.load(rows + width * _PANEL, real, 0) * tl.load(gains + width)
         total = now[step.RADIUS] * recurrent + tl.sum(terms, 0) + bias

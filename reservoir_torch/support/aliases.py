@@ -1,0 +1,24 @@
+"""The forms in which users give data. A tensor is an `ArrayLike` too."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+type Data = ArrayLike | Sequence[ArrayLike]
+"""(B, T, K) or (T, K), as a tensor or an array, or a list of (T_i, K). K = 1 may be left out."""
+
+type Outputs = Tensor | list[Tensor]
+"""In the form of the `Data` that they are for: a list for a list of sequences."""
+
+type PerSequence = int | Sequence[int] | np.ndarray | Tensor
+"""One whole number for all sequences, or (B,) with one for each."""
+
+type Batch = Sequence[Data | None] | Mapping[str, Data | None]
+"""(u, y), (u, y, lengths), or a dict of `Network.fit`'s arguments."""
+
+type Batches = Iterable[Batch]
+
+type Controls = Mapping[str, ArrayLike]
+"""Settings to use for one call, each broadcast to (B, T)."""
