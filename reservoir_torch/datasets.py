@@ -80,15 +80,14 @@ def kuramoto_sivashinsky(
     # As means over a circle about each rate, since the formulas themselves cancel near zero.
     z = growth[:, None] + np.exp(1j * np.pi * (np.arange(32) + 0.5) / 32)
     e = np.exp(z)
-    to_half, first, middle, last = (
-        h * terms.mean(1).real
-        for terms in (
-            (np.exp(z / 2) - 1) / z,
-            (-4 - z + e * (4 - 3 * z + z**2)) / z**3,
-            2 * (2 + z + e * (z - 2)) / z**3,
-            (-4 - 3 * z - z**2 + e * (4 - z)) / z**3,
-        )
-    )
+
+    def coefficient(terms: Array) -> Array:
+        return h * terms.mean(1).real
+
+    to_half = coefficient((np.exp(z / 2) - 1) / z)
+    first = coefficient((-4 - z + e * (4 - 3 * z + z**2)) / z**3)
+    middle = coefficient(2 * (2 + z + e * (z - 2)) / z**3)
+    last = coefficient((-4 - 3 * z - z**2 + e * (4 - z)) / z**3)
     slope = -0.5j * k * (2 * np.arange(len(k)) < points)
 
     def advection(modes: Array) -> Array:
@@ -101,7 +100,8 @@ def kuramoto_sivashinsky(
     for t in range(-skipped, steps):
         for _ in range(substeps):
             at_v = advection(v)
-            at_a = advection(a := half * v + to_half * at_v)
+            a = half * v + to_half * at_v
+            at_a = advection(a)
             at_b = advection(half * v + to_half * at_a)
             at_c = advection(half * a + to_half * (2 * at_b - at_v))
             v = whole * v + first * at_v + middle * (at_a + at_b) + last * at_c
@@ -141,6 +141,7 @@ def narma(steps: int, order: int = 10, *, seed: int = 0) -> tuple[Tensor, Tensor
 
     Inputs that would send y to infinity are drawn again. Above order 10, nearly all would.
     """
-    u = (rng := _rng(steps, seed)).uniform(0, 0.5, steps)
+    rng = _rng(steps, seed)
+    u = rng.uniform(0, 0.5, steps)
     y = _narma(u, checks.integer("order", order, 1, 10), rng)
     return torch.from_numpy(u[:, None]), torch.from_numpy(y[:, None])

@@ -32,11 +32,11 @@ from reservoir_torch.models.network import Network
 from reservoir_torch.readouts import LMS, RLS, Readout, Ridge
 from reservoir_torch.support import checks
 from reservoir_torch.support.atomic import PathLike, write_atomically
-from reservoir_torch.support.configured import SETTINGS, tensors_of
+from reservoir_torch.support.configured import SETTINGS, Settings, tensors_of
 
 FORMAT_VERSION = 2
 
-Description = Mapping[str, Any]
+type Description = Mapping[str, Any]
 
 _KEY = "reservoir_torch"
 _GROUP = "ModuleDict"
@@ -51,7 +51,7 @@ _KINDS: dict[str, Any] = {kind.__name__: kind for kind in (*_WHOLE, *_OF_PARTS)}
 _READOUT = {"remainder": None}
 _RIDGE = _READOUT | {"solver": "cholesky", "groups": 1, "chosen_alpha": None}
 _NETWORK = {"input_to_readout": False, "differences": False, "units": UNSCALED}
-_ADDED: dict[str, Any] = {
+_ADDED: dict[str, Mapping[str, object]] = {
     "Ridge": _RIDGE,
     "RLS": _READOUT,
     "LMS": _READOUT,
@@ -80,29 +80,31 @@ def _restore(description: Description, tensors: Mapping[str, Tensor], version: i
     if description["kind"] == _GROUP:
         members = settings.items()
         return nn.ModuleDict(
-            {n: _restore(one, tensors_of(n, tensors), version) for n, one in members}
+            {key: _restore(part, tensors_of(key, tensors), version) for key, part in members}
         )
     kind = _KINDS[description["kind"]]
     parts = [
-        _restore(one, tensors_of(name, tensors), version)
-        for name, one in (description["parts"] if kind in _OF_PARTS else ())
+        _restore(part, tensors_of(name, tensors), version)
+        for name, part in (description["parts"] if kind in _OF_PARTS else ())
     ]
     if version == 1:
         return _from_format_1(kind, settings, parts, tensors)
     return _built(kind, settings, parts, tensors)
 
 
-def _built(kind: Any, settings: Any, parts: list[Any], tensors: Mapping[str, Tensor]) -> nn.Module:
+def _built(
+    kind: Any, settings: Settings, parts: list[Any], tensors: Mapping[str, Tensor]
+) -> nn.Module:
     if kind is ES2N:
         (reservoir,) = parts
         return ES2N.around(reservoir, tensors["rotation"])
-    return (
-        kind.assemble(*parts, **settings) if kind in _OF_PARTS else kind.restore(settings, tensors)
-    )
+    if kind in _OF_PARTS:
+        return kind.assemble(*parts, **settings)
+    return kind.restore(settings, tensors)
 
 
 def _from_format_1(
-    kind: Any, settings: dict[str, Any], parts: list[Any], tensors: Mapping[str, Tensor]
+    kind: Any, settings: Settings, parts: list[Any], tensors: Mapping[str, Tensor]
 ) -> nn.Module:
     if kind is ES2N:
         (doubled,) = parts
@@ -111,12 +113,13 @@ def _from_format_1(
     if kind is ESN:
         settings["readout"] = _RIDGE | settings["readout"]
     if kind is SequenceClassifier and settings.pop("alpha") is None:
-        readout = checks.instance("the readout", dict(enumerate(parts))[1], Ridge)
+        _, readout = parts
+        checks.instance("the readout", readout, Ridge)
         readout.adopt({"chosen_alpha": readout.alpha, "alpha": None})
-    return _built(kind, _ADDED.get(kind.__name__, {}) | settings, parts, tensors)
+    return _built(kind, {**_ADDED.get(kind.__name__, {}), **settings}, parts, tensors)
 
 
-def save(module: nn.Module, path: PathLike, metadata: Mapping[str, Any] | None = None) -> None:
+def save(module: nn.Module, path: PathLike, metadata: Mapping[str, object] | None = None) -> None:
     """Write the weights and settings of any module of this library, or a ModuleDict of them.
 
     `metadata` is any JSON, for `load_metadata`.

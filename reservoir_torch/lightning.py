@@ -1,7 +1,7 @@
 """Closed-form fitting inside a Lightning Trainer."""
 
 from collections.abc import Mapping
-from typing import Any, final
+from typing import Any, cast, final
 
 import torch
 from lightning import LightningModule
@@ -12,9 +12,13 @@ from reservoir_torch.data.examples import Examples
 from reservoir_torch.data.intake import LOOK_AHEAD, Intake
 from reservoir_torch.data.scale import channel_weights
 from reservoir_torch.engine.runner import Runner
+from reservoir_torch.models.network import Network
 from reservoir_torch.readouts import Ridge, Statistics
 from reservoir_torch.readouts.accumulate import accumulate
+from reservoir_torch.readouts.folds import Folds
+from reservoir_torch.readouts.ridge import summed
 from reservoir_torch.readouts.summary import Summary
+from reservoir_torch.support.aliases import Batch, Outputs, PerSequence
 
 
 def _is_distributed() -> bool:
@@ -24,21 +28,23 @@ def _is_distributed() -> bool:
 class _Epoch:
     """The pass of a `fit`, for batches that come one at a time, perhaps to several processes."""
 
-    def __init__(self, model: Any, readout: Ridge, device: torch.device, rank: int) -> None:
+    def __init__(
+        self, model: Network | Ridge, readout: Ridge, device: torch.device, rank: int
+    ) -> None:
         self.model = model
         self.readout = readout
         self.device = device
-        folder = readout.folder(afresh=True)
-        if model is readout:
-            self.intake = Intake(folder=folder)
+        dealer = readout.dealer(afresh=True)
+        if isinstance(model, Ridge):
+            self.intake = Intake(dealer=dealer)
         else:  # no two sequences may share their noise
-            self.intake = model.intake(model.units.afresh(), folder, first_sequence=rank << 40)
+            self.intake = model.intake(model.units.afresh(), dealer, first_sequence=rank << 40)
         self.sums = self._empty()
         self.held: list[Examples] | None = [] if self.intake.looks_ahead else None
         self.held_bytes = 0
 
-    def _empty(self) -> Any:
-        return self.readout.empty(self.device, self.intake.folder)
+    def _empty(self) -> Summary | Folds:
+        return self.readout.empty(self.device, self.intake.dealer)
 
     def add(self, group: list[Examples]) -> None:
         if self.held is None:
@@ -59,17 +65,19 @@ class _Epoch:
             ranks: list[Any] = [None] * distributed.get_world_size()
             distributed.all_gather_object(ranks, [rows.cpu() for rows in units.rows_of(group)])
             parts = zip(*filter(None, ranks), strict=True)
-            count = torch.tensor(sum(len(one.washout) for one in group), device=self.device)
+            count = torch.tensor(
+                sum(len(examples.washout) for examples in group), device=self.device
+            )
             distributed.all_reduce(count)
             units.measure([torch.cat(rows) for rows in parts], series=int(count) == 1)
         self._learn(group)
 
     def _learn(self, group: list[Examples]) -> None:
-        heard = self.intake.take(group)
-        if self.model is self.readout:
-            rows = self.readout.rows(heard)
+        batches = self.intake.take(group)
+        if isinstance(self.model, Ridge):
+            rows = self.readout.rows(batches)
         else:
-            rows = Runner([self.model.layer]).rows(self.readout, heard)
+            rows = Runner([self.model.layer]).rows(self.readout, batches)
         accumulate(rows, self._empty, into=self.sums)
 
     def statistics(self) -> Summary:
@@ -77,7 +85,7 @@ class _Epoch:
             self._release()
         self.intake.finish()
         sums = self.sums.all_reduced() if _is_distributed() else self.sums
-        whole = sums.whole(self.intake.folder.dealt) if self.intake.folder else sums
+        whole = summed(sums, self.intake.dealer)
         whole.scale = self.intake.units.scale if self.intake.units else None
         return whole
 
@@ -93,7 +101,7 @@ class ClosedForm(LightningModule):
         statistics: what the readout was last solved from.
     """
 
-    def __init__(self, model: Any, washout: int = 0) -> None:
+    def __init__(self, model: Network | Ridge, washout: int = 0) -> None:
         super().__init__()
         self.model = model
         self.washout = washout
@@ -108,14 +116,14 @@ class ClosedForm(LightningModule):
         self._scores: dict[int, Statistics] = {}
 
     @property
-    def _readout(self) -> Any:
-        return getattr(self.model, "readout", self.model)
+    def _readout(self) -> Ridge:
+        return cast(Ridge, getattr(self.model, "readout", self.model))
 
     def forward(self, *arguments: Any, **options: Any) -> Any:
         """Calls the model."""
         return self.model(*arguments, **options)
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> torch.optim.Optimizer:
         # Lightning counts a step of an optimiser as progress, and checkpoints only after some.
         return torch.optim.SGD(self._readout.parameters(), lr=0)
 
@@ -123,14 +131,16 @@ class ClosedForm(LightningModule):
         """To give each process as many items, a DistributedSampler repeats a few at the end."""
         loaders = [*loaders.values()] if isinstance(loaders, Mapping) else loaders
         loader = loaders[number] if isinstance(loaders, list | tuple) else loaders
-        if not isinstance(sampler := getattr(loader, "sampler", None), DistributedSampler):
+        sampler = getattr(loader, "sampler", None)
+        if not isinstance(sampler, DistributedSampler):
             return batch
         real = len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))  # type: ignore[arg-type]
         size = len(batch["u"] if isinstance(batch, Mapping) else batch[0])
         key = (self.training, number)
         size = 1 if loader.batch_sampler is None else size  # then each item is a whole batch
         self._taken[key] = self._taken.get(key, 0) + size
-        if (kept := size - max(self._taken[key] - real, 0)) <= 0:
+        kept = size - max(self._taken[key] - real, 0)
+        if kept <= 0:
             return None
         if kept == size:
             return batch
@@ -145,7 +155,7 @@ class ClosedForm(LightningModule):
         self._taken = {}
         self._epoch = _Epoch(self.model, self._readout, self.device, self.global_rank)
 
-    def training_step(self, batch: Any, _: int) -> None:
+    def training_step(self, batch: Batch, _: int) -> None:
         assert self._epoch is not None
         batch = self._without_repeats(batch, self.trainer.train_dataloader)
         sizes = self.model.input_size, self._readout.output_size
@@ -163,16 +173,21 @@ class ClosedForm(LightningModule):
 
     def on_validation_epoch_start(self) -> None:
         self.on_train_epoch_end()  # which Lightning calls only after validating
-        self._scores, self._taken = {}, {k: n for k, n in self._taken.items() if k[0]}
+        self._scores = {}
+        self._taken = {
+            (training, number): count
+            for (training, number), count in self._taken.items()
+            if training
+        }
 
-    def _score(self, batch: Any, loaders: Any, number: int) -> None:
+    def _score(self, batch: Batch, loaders: object, number: int) -> None:
         outputs = self._readout.output_size
         # The errors' mean square and the targets' variance follow from these statistics.
         sums = self._scores.setdefault(number, Statistics(2 * outputs, 1, device=self.device))
-        if (
-            not self._readout.fitted
-            or (batch := self._without_repeats(batch, loaders, number)) is None
-        ):
+        if not self._readout.fitted:
+            return
+        batch = self._without_repeats(batch, loaders, number)
+        if batch is None:
             return
         examples = Examples.of_batch((None, outputs), batch, self.washout)
         inputs = examples.inputs
@@ -188,31 +203,29 @@ class ClosedForm(LightningModule):
         both = torch.cat([y[kept].to(target) - target, target], 1)
         sums.update(both, both[:, :1], None if examples.weights is None else examples.weights[kept])
 
-    def validation_step(self, batch: Any, _: int, dataloader_idx: int = 0) -> None:
+    def validation_step(self, batch: Batch, _: int, dataloader_idx: int = 0) -> None:
         self._score(batch, self.trainer.val_dataloaders, dataloader_idx)
 
-    def test_step(self, batch: Any, _: int, dataloader_idx: int = 0) -> None:
+    def test_step(self, batch: Batch, _: int, dataloader_idx: int = 0) -> None:
         self._readout.require_fitted()
         self._score(batch, self.trainer.test_dataloaders, dataloader_idx)
 
-    def predict_step(self, batch: Any, *_: int) -> Any:
+    def predict_step(self, batch: Any, *_: int) -> Outputs:
         if isinstance(batch, Tensor):
             batch = {"u": batch}
-        given = (
-            batch
-            if isinstance(batch, Mapping)
-            else dict(zip(("u", "y", "lengths"), batch, strict=False))
-        )
-        return self._predict(given["u"], given.get("lengths"))
+        elif not isinstance(batch, Mapping):
+            batch = dict(zip(("u", "y", "lengths"), batch, strict=False))
+        return self._predict(batch["u"], batch.get("lengths"))
 
-    def _predict(self, u: Any, lengths: Any) -> Any:
-        return (
-            self.model(u) if self.model is self._readout else self.model.predict(u, lengths=lengths)
-        )
+    def _predict(self, u: Tensor | list[Tensor], lengths: PerSequence | None) -> Outputs:
+        if isinstance(self.model, Ridge):
+            return self.model(u)
+        return self.model.predict(u, lengths=lengths)
 
     def _report(self, name: str) -> None:
-        for number, own in self._scores.items():
-            if (sums := own.all_reduced() if _is_distributed() else own).count > 0:
+        for number, local in self._scores.items():
+            sums = local.all_reduced() if _is_distributed() else local
+            if sums.count > 0:
                 variances = sums.gram[0].diagonal() / sums.count
                 means = sums.mean[0, :-1]
                 error_variance, target_variance = variances.chunk(2)

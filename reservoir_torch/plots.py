@@ -1,11 +1,10 @@
 """Looking into a reservoir. Each draws on matplotlib `axes`, the current ones by default."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from matplotlib import pyplot
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from reservoir_torch.layers import Reservoir
 from reservoir_torch.support import checks
@@ -13,7 +12,7 @@ from reservoir_torch.support import checks
 _MOST_UNITS = 5000  # whose eigenvalues take about a minute
 
 
-def states(values: Any, units: int = 10, axes: Axes | None = None) -> Axes:
+def states(values: ArrayLike, units: int = 10, axes: Axes | None = None) -> Axes:
     """Some of the units of (T, N) over time; of (B, T, N), the first sequence's."""
     rows = checks.tensor("the states", values).numpy(force=True)
     if rows.ndim not in (2, 3):

@@ -1,24 +1,30 @@
 """Estimators for scikit-learn's pipelines and searches."""
 
+from collections.abc import Iterable
 from typing import Any, Self, final
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from reservoir_torch.layers import Reservoir
 from reservoir_torch.models.classifier import SequenceClassifier
 from reservoir_torch.models.esn import ESN
-from reservoir_torch.support.checks import unmasked
+from reservoir_torch.support.aliases import Data
+from reservoir_torch.support.checks import is_masked, unmasked
+from reservoir_torch.support.configured import Settings
+
+type RandomState = int | np.random.RandomState | None
 
 _FEW_STEPS = 8
 
 
-def _is_list(x: Any) -> bool:
+def _is_list(x: object) -> bool:
     objects = isinstance(x, np.ndarray) and x.dtype == object and x.ndim == 1
     return objects or isinstance(x, list | tuple)
 
@@ -29,9 +35,14 @@ def _is_many(x: Any) -> bool:
     return getattr(x, "ndim", 0) == 3 or np.ndim(first) == 2
 
 
+def _series(data: Any, many: bool) -> Iterable[np.ndarray]:
+    """Each series of `data`, which is `many` of them or one."""
+    return data if many else [data]
+
+
 def _is_ragged(x: Any) -> bool:
     """Whether it is sequences of one channel, of unequal lengths."""
-    return _is_list(x) and all(np.ndim(one) == 1 for one in x) and len(set(map(len, x))) > 1
+    return _is_list(x) and all(np.ndim(item) == 1 for item in x) and len(set(map(len, x))) > 1
 
 
 def _likeness(x: np.ndarray, axis: int) -> float:
@@ -42,7 +53,8 @@ def _likeness(x: np.ndarray, axis: int) -> float:
 
 def _has_channels_first(sequences: list[np.ndarray]) -> bool:
     """Whether these are plainly (channels, steps)."""
-    firsts, lasts = ({one.shape[axis] for one in sequences} for axis in (0, 1))
+    firsts = {sequence.shape[0] for sequence in sequences}
+    lasts = {sequence.shape[1] for sequence in sequences}
     if len(firsts) > 1 or len(lasts) > 1:
         return len(firsts) == 1
     rows, columns = sequences[0].shape
@@ -57,17 +69,16 @@ def _has_channels_first(sequences: list[np.ndarray]) -> bool:
 
 class _Estimator(BaseEstimator):
     size: int
-    settings: dict[str, Any] | None
-    random_state: Any
+    settings: Settings | None
+    random_state: RandomState
 
     def _reservoir(self, inputs: int) -> Reservoir:
         names = "spectral_radius", "leak_rate", "input_scaling"
         seed = int(check_random_state(self.random_state).randint(2**31))
-        own: Any = {name: getattr(self, name) for name in names} | {
-            "seed": seed,
-            "dtype": torch.float64,
-        }
-        return Reservoir(inputs, self.size, **own | (self.settings or {}))
+        options = {name: getattr(self, name) for name in names}
+        options |= {"seed": seed, "dtype": torch.float64}
+        options |= self.settings or {}
+        return Reservoir(inputs, self.size, **options)
 
 
 @final
@@ -90,8 +101,8 @@ class ESNRegressor(RegressorMixin, _Estimator):
         washout: int = 0,
         differences: bool = False,
         normalise: bool = True,
-        settings: dict[str, Any] | None = None,
-        random_state: Any = None,
+        settings: Settings | None = None,
+        random_state: RandomState = None,
     ) -> None:
         self.size = size
         self.spectral_radius = spectral_radius
@@ -104,14 +115,15 @@ class ESNRegressor(RegressorMixin, _Estimator):
         self.settings = settings
         self.random_state = random_state
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Data, y: Data) -> Self:
         """Learn `y` (steps,) or (steps, outputs) from `X` (steps, channels), or several of each."""
-        pairs = zip(X, y, strict=True) if _is_many(X) else [(X, y)]
+        many = _is_many(X)
+        pairs = zip(_series(X, many), _series(y, many), strict=True)
         u, targets = zip(*(self._checked(*pair) for pair in pairs), strict=True)
         self._flat = targets[0].ndim == 1
         options = {name: getattr(self, name) for name in ("alpha", "differences", "normalise")}
@@ -119,27 +131,32 @@ class ESNRegressor(RegressorMixin, _Estimator):
         self.esn_ = esn.fit(list(u), list(targets), washout=self.washout)
         return self
 
-    def _checked(self, x: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _checked(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """scikit-learn would drop a mask."""
-        masked = np.ma.is_masked(y)
-        options = {"multi_output": True, "y_numeric": True}
-        u, targets = validate_data(self, unmasked("X", x), y.filled(0) if masked else y, **options)
-        return u, np.ma.array(targets, mask=y.mask) if masked else targets
+        filled = y.filled(0) if is_masked(y) else y
+        u, targets = validate_data(
+            self, unmasked("X", x), filled, multi_output=True, y_numeric=True
+        )
+        return u, np.ma.array(targets, mask=y.mask) if is_masked(y) else targets
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Data) -> np.ndarray | list[np.ndarray]:
         """For `X` (steps, channels) or several such, in the form of the targets."""
         check_is_fitted(self)
-        series = X if _is_many(X) else [X]
-        u = [validate_data(self, unmasked("X", one), reset=False) for one in series]
-        y = [(one[:, 0] if self._flat else one).numpy(force=True) for one in self.esn_.predict(u)]
-        return y[0] if not _is_many(X) else y if _is_list(X) else np.stack(y)
+        series = _series(X, _is_many(X))
+        u = [validate_data(self, unmasked("X", item), reset=False) for item in series]
+        y = [
+            (item[:, 0] if self._flat else item).numpy(force=True) for item in self.esn_.predict(u)
+        ]
+        if not _is_many(X):
+            return y[0]
+        return y if _is_list(X) else np.stack(y)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
         """R^2 over the steps after each washout. Scorers such as "r2" would count those too."""
 
-        def kept(rows: Any) -> np.ndarray:
-            series = rows if _is_many(X) else [rows]
-            return np.ma.concatenate([np.ma.asarray(one)[self.washout :] for one in series])
+        def kept(rows: Data) -> np.ndarray:
+            series = _series(rows, _is_many(X))
+            return np.ma.concatenate([np.ma.asarray(item)[self.washout :] for item in series])
 
         truth = kept(y)
         shown = ~np.ma.getmaskarray(truth).reshape(len(truth), -1).any(1)
@@ -171,8 +188,8 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         splits: tuple[float, ...] = (0.5,),
         channels_first: bool | None = None,
         normalise: bool = True,
-        settings: dict[str, Any] | None = None,
-        random_state: Any = None,
+        settings: Settings | None = None,
+        random_state: RandomState = None,
     ) -> None:
         self.size = size
         self.spectral_radius = spectral_radius
@@ -186,25 +203,28 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         self.settings = settings
         self.random_state = random_state
 
-    def _sequences(self, X: Any, reset: bool) -> Any:
+    def _sequences(self, X: Any, reset: bool) -> np.ndarray | list[np.ndarray]:
         if _is_ragged(X):
-            X = [np.asanyarray(one)[:, None] for one in X]
+            X = [np.asanyarray(item)[:, None] for item in X]
         elif not _is_many(X):
             return validate_data(self, unmasked("X", X), reset=reset)[..., None]
         elif self.channels_first:
-            X = [np.transpose(one) for one in X]
+            X = [np.transpose(item) for item in X]
         elif self.channels_first is None and reset and _has_channels_first([*map(np.asarray, X)]):
             raise ValueError(
                 f"the sequences, such as {np.shape(X[0])}, look like (channels, steps), but "
                 "(steps, channels) is expected: give channels_first=True, or False if they are so"
             )
-        each = (unmasked("X", one) for one in X)
-        return [validate_data(self, one, reset=reset and not n) for n, one in enumerate(each)]
+        each = (unmasked("X", item) for item in X)
+        return [validate_data(self, item, reset=reset and not n) for n, item in enumerate(each)]
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Data, y: ArrayLike) -> Self:
         """Learn labels `y` (sequences,) of `X` (sequences, steps, channels), or of a list."""
-        hidden = np.ma.getmaskarray(y).ravel() if np.ma.is_masked(y) else None
-        y = validate_data(self, y=y if hidden is None else y.filled(y.compressed()[0]))
+        hidden = None
+        if is_masked(y):
+            hidden = np.ma.getmaskarray(y).ravel()
+            y = y.filled(y.compressed()[0])
+        y = validate_data(self, y=y)
         u = self._sequences(X, reset=True)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -215,21 +235,21 @@ class ESNClassifier(ClassifierMixin, _Estimator):
         self.classifier_ = model.fit(u, labels)
         return self
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Data) -> np.ndarray:
         """Scores (sequences, classes); for two classes, (sequences,) in favour of the second."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Data) -> np.ndarray:
         """(sequences,) labels."""
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Data) -> np.ndarray:
         """(sequences, classes) probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         return self.classifier_.predict_proba(self._sequences(X, reset=False)).numpy(force=True)
 
-    def _scores(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Data) -> np.ndarray:
         check_is_fitted(self)
         return self.classifier_.scores(self._sequences(X, reset=False)).numpy(force=True)

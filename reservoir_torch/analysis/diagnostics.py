@@ -1,8 +1,7 @@
 """What a layer can remember, and whether it forgets."""
 
-from typing import Any
-
 import torch
+from numpy.typing import ArrayLike
 
 from reservoir_torch.layers import Layer, Reservoir
 from reservoir_torch.models.network import Network
@@ -35,18 +34,18 @@ def memory_capacity(
     washout = delays + steps // 10
     u = u.view(2, -1, layer.input_size)
     y = torch.cat([u.roll(delay, 1) for delay in range(1, delays + 1)], 2)
-    network = Network(layer, y.shape[2], alpha=alpha, solver="qr", normalise=False).fit(
-        u[0], y[0], washout=washout
-    )
+    network = Network(layer, y.shape[2], alpha=alpha, solver="qr", normalise=False)
+    network.fit(u[0], y[0], washout=washout)
     recalled = network.predict(u[1])[washout:].cpu().double()
     true = y[1, washout:]
-    return float(
-        torch.cosine_similarity(recalled - recalled.mean(0), true - true.mean(0), 0).square().sum()
-    )
+    correlations = torch.cosine_similarity(recalled - recalled.mean(0), true - true.mean(0), 0)
+    return float(correlations.square().sum())
 
 
 @torch.no_grad()
-def echo_state_gap(reservoir: Reservoir, u: Any = None, *, trials: int = 8, seed: int = 0) -> float:
+def echo_state_gap(
+    reservoir: Reservoir, u: ArrayLike | None = None, *, trials: int = 8, seed: int = 0
+) -> float:
     """How much is left, after `u` (T, K), of the differences between random initial states.
 
     Near 0, the reservoir has the echo state property for this input, and T steps are enough
@@ -54,14 +53,14 @@ def echo_state_gap(reservoir: Reservoir, u: Any = None, *, trials: int = 8, seed
     """
     checks.instance("reservoir", reservoir, Reservoir)
     u = torch.zeros(1000, reservoir.input_size) if u is None else u
-    u = reservoir.as_batch("the input", u, reservoir.input_size)[0][:1]
+    u, _ = reservoir.as_batch("the input", u, reservoir.input_size)
     first = _noise(checks.integer("trials", trials, 2), reservoir.size, seed).to(u)
     last = first
     step = 0
-    for part in u.expand(trials, -1, -1).split(256, 1):
+    for part in u[:1].expand(trials, -1, -1).split(256, 1):
         silence = part.new_zeros(*part.shape[:2], reservoir.feedback_size)
         try:
-            last = reservoir(part, last, feedback=silence, step=step, sequence_ids=[0] * trials)[1]
+            _, last = reservoir(part, last, feedback=silence, step=step, sequence_ids=[0] * trials)
         except checks.DivergenceError:
             return float("inf")
         step += part.shape[1]

@@ -4,16 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.scale import channel_weights
-from reservoir_torch.data.sequences import Data, each_array, has_masks, listed, masked_as_nan
+from reservoir_torch.data.sequences import each_array, has_masks, listed, masked_as_nan
 from reservoir_torch.kernels import for_float64
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Data
 
 
 def _rows(name: str, data: Data) -> Tensor:
-    if items := listed(data, None):
+    items = listed(data, None)
+    if items:
         return torch.cat([_rows(name, part) for part in items])
     values = checks.tensor(name, data).detach()
     values = values.to(for_float64(values.device))
@@ -53,17 +56,20 @@ def nrmse_against(target: Tensor, weights: Tensor | None = None) -> Callable[[Te
     return lambda prediction: (shares @ (prediction - target).square_() @ counts).sqrt()
 
 
-def valid_time(forecast: Data, truth: Data, threshold: float = 0.4, step: float = 1.0) -> float:
+def valid_time(
+    forecast: ArrayLike, truth: ArrayLike, threshold: float = 0.4, step: float = 1.0
+) -> float:
     """How long a forecast (T, channels) lasts until its RMS error first reaches `threshold`.
 
     The error is in each channel's standard deviations, and the time in units of `step` a row: give
     the time step times the largest Lyapunov exponent for Lyapunov times.
     """
-    if np.ndim(forecast) > 2 and len(forecast) > 1:
+    if np.ndim(forecast) > 2 and np.shape(forecast)[0] > 1:
         raise ValueError("valid_time takes one forecast at a time")
     forecast = _rows("the forecast", forecast)
     truth = _rows("the truth", truth)
-    if forecast.shape != truth.shape or not bool((spread := truth.std(0, correction=0)).all()):
+    if forecast.shape != truth.shape or not bool(truth.std(0, correction=0).all()):
         raise ValueError("the forecast needs the truth's shape, and each true channel must vary")
+    spread = truth.std(0, correction=0)
     close = ((forecast.to(truth) - truth) / spread).square().mean(1).sqrt() < threshold
     return int(close.cumprod(0).sum()) * step

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.sequences import (
-    Data,
     Sequences,
     each_array,
     has_masks,
@@ -18,8 +18,9 @@ from reservoir_torch.data.sequences import (
 )
 from reservoir_torch.kernels import has_float64, to_device
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Data, PerSequence
 
-Sizes = tuple[int | None, int | None]  # the channels of the inputs and of the targets
+type Sizes = tuple[int | None, int | None]  # the channels of the inputs and of the targets
 
 
 class Chunk(NamedTuple):
@@ -52,11 +53,11 @@ class Examples:
         sizes: Sizes,
         u: Data,
         y: Data,
-        lengths: Any = None,
+        lengths: PerSequence | None = None,
         *,
-        washout: Any = 0,
-        weights: Data = None,
-        feedback: Data = None,
+        washout: PerSequence = 0,
+        weights: Data | None = None,
+        feedback: Data | None = None,
     ) -> Self:
         inputs = Sequences.pack("the input", u, sizes[0], lengths)
         rows = None if weights is None else _weights(inputs, weights)
@@ -75,7 +76,7 @@ class Examples:
         return cls(inputs, inputs.values[:, :0], np.zeros_like(inputs.lengths))
 
     @classmethod
-    def of_batch(cls, sizes: Sizes, batch: Any, washout: Any) -> Self:
+    def of_batch(cls, sizes: Sizes, batch: object, washout: PerSequence) -> Self:
         """From (u, y), (u, y, lengths), or a dict of `pack`'s arguments."""
         names = {"u", "y", "lengths", "washout", "weights", "feedback"}
         if isinstance(batch, Mapping) and {"u", "y"} <= set(batch) <= names:
@@ -91,14 +92,15 @@ class Examples:
 
     @classmethod
     def batches(
-        cls, sizes: Sizes, u: Any, y: Any, washout: Any = 0, **options: Any
+        cls, sizes: Sizes, u: Any, y: Data | None, washout: PerSequence = 0, **options: Any
     ) -> Iterable[Self]:
         """The arguments of a `fit`: a list of one batch, or without `y` an iterator of them."""
         if y is not None:
             return [cls.pack(sizes, u, y, washout=washout, **options)]
         if hasattr(u, "shape") or not isinstance(u, Iterable):
             raise ValueError("the target y is missing; only an iterable of batches goes without")
-        if given := [name for name, value in options.items() if value is not None]:
+        given = [name for name, value in options.items() if value is not None]
+        if given:
             raise ValueError(f"with an iterable of batches, put {given[0]} in each batch's dict")
         return (cls.of_batch(sizes, batch, washout) for batch in u)
 
@@ -108,9 +110,13 @@ class Examples:
 
     def copied(self) -> Self:
         """Safe to keep, though the user's loader fills the same arrays again."""
-        parts = {name: getattr(self, name) for name in ("targets", "weights", "feedback")}
-        copies: Any = {name: part.clone() for name, part in parts.items() if part is not None}
-        return replace(self, inputs=self.inputs.holding(self.inputs.values.clone()), **copies)
+        return replace(
+            self,
+            inputs=self.inputs.holding(self.inputs.values.clone()),
+            targets=self.targets.clone(),
+            weights=None if self.weights is None else self.weights.clone(),
+            feedback=None if self.feedback is None else self.feedback.clone(),
+        )
 
     def beside(self, like: Tensor) -> Self:
         """With targets and weights on the device of `like`. They keep their precision."""
@@ -136,7 +142,9 @@ class Examples:
             members = useful[begin:end]
             first = 0
             begin = end
-            while active := int((lengths[members] > first).sum()):
+            last = lengths[members].max()
+            while first < last:
+                active = int((lengths[members] > first).sum())
                 window = max(stretch, rows // (len(members) if padded else active))
                 taken = (lengths[members] - first).clip(0, window)
                 skips = (self.washout[members] - first).clip(0, taken)
@@ -165,10 +173,10 @@ class Examples:
         """(inputs, outputs) whether a target is that input's next value, by a sample of steps."""
         rows = np.flatnonzero(self.inputs.steps() > 0)
         rows = rows[:: len(rows) // 256 + 1]
-        heard = self.inputs.values[rows].cpu().double()
+        inputs = self.inputs.values[rows].cpu().double()
         known = self.targets[rows - 1].cpu().double()
-        gaps = [(heard - one[:, None]).square().nanmean(0) for one in known.T]
-        rounding = 1e-13 * heard.square().mean(0)[:, None]  # float32's
+        gaps = [(inputs - target[:, None]).square().nanmean(0) for target in known.T]
+        rounding = 1e-13 * inputs.square().mean(0)[:, None]  # float32's
         return ((torch.stack(gaps, 1) <= rounding) & (rounding > 0)).numpy()
 
     def _index(self, places: np.ndarray | slice) -> Tensor | slice:
@@ -181,9 +189,13 @@ def _places(starts: np.ndarray, counts: np.ndarray) -> np.ndarray | slice:
     return np.repeat(starts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
 
 
+def _masked_as_zero(array: ArrayLike) -> ArrayLike:
+    return np.ma.filled(array, 0) if has_masks(array) else array
+
+
 def _weights(inputs: Sequences, weights: Data) -> Tensor:
     """A weight for each row, from one for each step or one for each sequence."""
-    weights = each_array(lambda some: np.ma.filled(some, 0) if has_masks(some) else some, weights)
+    weights = each_array(_masked_as_zero, weights)
     if listed(weights, None) is None:
         weights = checks.tensor("weights", weights)
         if weights.shape == inputs.shape:

@@ -44,7 +44,7 @@ class FoldDealer:
             folds = self._stretches(group, counted)
         ends = np.cumsum([len(examples.targets) for examples in group])
         parts = zip(group, np.split(folds, ends[:-1]), strict=True)
-        return [replace(examples, folds=own) for examples, own in parts]
+        return [replace(examples, folds=part) for examples, part in parts]
 
     def _stretches(self, group: Sequence[Examples], counted: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(counted)

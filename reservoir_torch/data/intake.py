@@ -18,13 +18,13 @@ class Intake:
 
     Attributes:
         units: of a layer that is `like`; none for a readout alone.
-        folder: none if there is nothing to cross-validate.
+        dealer: none if there is nothing to cross-validate.
         sequences: the number of the next one.
     """
 
     units: Units | None = None
     like: Tensor | None = None
-    folder: FoldDealer | None = None
+    dealer: FoldDealer | None = None
     sequences: int = 0
     _washed: int = 0  # sequences under one washout for all
     _dropped: int = 0
@@ -36,7 +36,7 @@ class Intake:
 
     @property
     def looks_ahead(self) -> bool:
-        return self.must_measure or self.folder is not None
+        return self.must_measure or self.dealer is not None
 
     def __call__(self, batches: Iterable[Examples]) -> Iterator[Examples]:
         if isinstance(batches, list):
@@ -47,7 +47,10 @@ class Intake:
         group = []
         held = 0
         batches = iter(batches)
-        while self.looks_ahead and held < LOOK_AHEAD and (examples := next(batches, None)):
+        while self.looks_ahead and held < LOOK_AHEAD:
+            examples = next(batches, None)
+            if examples is None:
+                break
             group.append(examples.copied())
             held += examples.nbytes
         yield from self.take(group)
@@ -57,11 +60,11 @@ class Intake:
         self.finish()
 
     def take(self, group: Sequence[Examples]) -> list[Examples]:
-        """The group numbered, in folds, and as the layer hears it."""
+        """The group numbered, in folds, and in the layer's units."""
         if not group:
             return []
         numbered = [*map(self._counted, group)]
-        numbered = self.folder(numbered) if self.folder else numbered
+        numbered = self.dealer(numbered) if self.dealer else numbered
         if self.units is None or self.like is None:
             return numbered
         if self.units.differences:

@@ -1,7 +1,7 @@
 """Bringing channels to order one, and back."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ _ROUNDING = 1e-28  # a variance below this share of the squared mean is a consta
 
 @dataclass(frozen=True, eq=False)
 class Scale:
-    """A model hears `(value - centre) / spread`. Both are (channels,), in float64."""
+    """A model's layer is fed `(value - centre) / spread`. Both are (channels,), in float64."""
 
     centre: Array
     spread: Array
@@ -96,7 +96,7 @@ class Scale:
         return [self.centre.tolist(), self.spread.tolist()]
 
     def inward[Rows: (Array, Tensor)](self, rows: Rows, first: int = 0) -> Rows:
-        """`rows` (..., K) of the channels from the `first` on, as the model hears them."""
+        """`rows` (..., K) of the channels from the `first` on, as the layer is fed them."""
         centre, spread = self._beside(rows, first)
         return (rows - centre) / spread
 
@@ -105,12 +105,15 @@ class Scale:
         centre, spread = self._beside(rows, first)
         return rows * spread + centre
 
-    def _beside(self, rows: Any, first: int) -> list[Any]:
-        parts = [part[first : first + rows.shape[-1]] for part in (self.centre, self.spread)]
-        if not isinstance(rows, Tensor):
-            return parts
-        dtype = torch.float64 if has_float64(rows.device) else torch.float32
-        return [to_device(part, rows.device, dtype) for part in parts]
+    def _beside[Rows: (Array, Tensor)](self, rows: Rows, first: int) -> tuple[Rows, Rows]:
+        """The centres and spreads of the channels of `rows`, on their device."""
+        channels = slice(first, first + rows.shape[-1])
+        centre = self.centre[channels]
+        spread = self.spread[channels]
+        if isinstance(rows, Tensor):
+            dtype = torch.float64 if has_float64(rows.device) else torch.float32
+            return to_device(centre, rows.device, dtype), to_device(spread, rows.device, dtype)
+        return centre, spread
 
 
 def channel_weights(mean: Tensor, variance: Tensor) -> Tensor:
@@ -125,8 +128,8 @@ def channel_weights(mean: Tensor, variance: Tensor) -> Tensor:
 
 def _extremes(values: Tensor) -> tuple[Array, Array]:
     if not values.is_cpu or values.itemsize < 4:
-        low, high = (part.cpu().double().numpy() for part in values.aminmax(dim=0))
-        return low, high
+        low, high = values.aminmax(dim=0)
+        return low.cpu().double().numpy(), high.cpu().double().numpy()
     # NumPy is slow along a short last axis, and torch's threads would spin on afterwards.
     rows = values.numpy(force=True)
     channels = rows.T if rows.shape[1] > 16 else np.ascontiguousarray(rows.T)

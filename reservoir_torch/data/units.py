@@ -1,4 +1,4 @@
-"""From a user's inputs to what a model's layer hears."""
+"""From a user's inputs to the scaled channels that a model's layer is fed."""
 
 from collections.abc import Mapping, Sequence
 from copy import copy
@@ -16,9 +16,9 @@ from reservoir_torch.kernels import to_device
 from reservoir_torch.support import checks
 from reservoir_torch.support.configured import Revision, Settings
 
-Normalise = bool | Scale | None
+type Normalise = bool | Scale | None
 
-_FAR = 100  # spreads; a reservoir that is driven so hard hears nothing
+_FAR = 100  # spreads; a reservoir that is driven so hard is saturated
 
 
 @final
@@ -28,7 +28,7 @@ class Units:
     Attributes:
         measures: whether each fit measures the scale anew.
         scale: None until then.
-        differences: how many of the last inputs are heard as changes from step to step.
+        differences: how many of the last inputs are fed as changes from step to step.
     """
 
     def __init__(self, inputs: int, feedback: int, differences: int = 0) -> None:
@@ -73,7 +73,7 @@ class Units:
             rows = self.scale.inward(rows, first)
         return checks.cast(rows, like)
 
-    def heard(self, u: Tensor) -> Tensor:
+    def scaled(self, u: Tensor) -> Tensor:
         """All the inputs (..., T, K) from the start, with their gradients."""
         if self.differences:
             levels = self.levels(u)
@@ -117,9 +117,12 @@ class Units:
         feedback = []
         for examples in group:
             inputs.append(examples.inputs.unpadded(self.changes(examples.inputs)))
-            if (fed := self._fed_back(examples)) is not None:
+            fed = self._fed_back(examples)
+            if fed is not None:
                 feedback.append(examples.inputs.unpadded(fed))
-        return [torch.cat(rows) if rows[1:] else rows[0] for rows in (inputs, feedback) if rows]
+        return [
+            torch.cat(rows) if len(rows) > 1 else rows[0] for rows in (inputs, feedback) if rows
+        ]
 
     def measure(self, rows: Sequence[Tensor], series: bool) -> None:
         """Take the scale of `rows_of` some examples; `series` is whether they were one sequence."""
@@ -130,8 +133,9 @@ class Units:
     def check_series(self, examples: Examples) -> None:
         """Refuse differences from one channel, if the targets plainly continue another."""
         continued = examples.continued_by()
-        own = continued[self.inputs - self.differences :].diagonal()
-        if len(astray := np.argwhere(continued & ~own)):
+        in_place = continued[self.inputs - self.differences :].diagonal()
+        astray = np.argwhere(continued & ~in_place)
+        if len(astray):
             channel, output = astray[0]
             raise ValueError(
                 f"differences take the series from the last {self.differences} input(s), in the "
@@ -145,7 +149,8 @@ class Units:
         for rows in self.rows_of([examples]):
             sample = rows[:: len(rows) // 256 + 1]
             typical = scale.inward(sample, first).abs().mean(0).nan_to_num()
-            if len(sample) and len(far := (typical > _FAR).nonzero()):
+            far = (typical > _FAR).nonzero()
+            if len(sample) and len(far):
                 channel = int(far[0])
                 raise ValueError(
                     f"channel {first + channel} is about {float(typical[channel]):.3g} times as "
@@ -155,15 +160,16 @@ class Units:
             first += rows.shape[1]
 
     def teacher_forced(self, examples: Examples, like: Tensor) -> Examples:
-        """With all the channels as the layer hears them, and the targets as they are learned."""
+        """With all the channels scaled, and the targets as they are learned."""
         inputs = examples.inputs
         targets = examples.targets
         channels = self.inward(self.changes(inputs), like)
-        if (fed := self._fed_back(examples)) is not None:
+        fed = self._fed_back(examples)
+        if fed is not None:
             fed = self.inward(fed, like, self.inputs)
             fed = inputs.delayed(fed) if examples.feedback is None else fed
             channels = torch.cat([channels, fed], 1)
         if self.differences:
             targets = targets - self.levels(inputs.values).to(targets.device)
-        heard = replace(examples, inputs=inputs.holding(channels), targets=targets, feedback=None)
-        return heard.beside(like)
+        scaled = replace(examples, inputs=inputs.holding(channels), targets=targets, feedback=None)
+        return scaled.beside(like)

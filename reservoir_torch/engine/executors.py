@@ -1,7 +1,7 @@
 """The two ways to take layers along lanes: as compiled stages, or by calling them."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, final
+from collections.abc import Hashable, Sequence
+from typing import cast, final
 
 import numpy as np
 import torch
@@ -12,10 +12,10 @@ from reservoir_torch.kernels import Loop, Program, op, reference, to_device
 from reservoir_torch.kernels import layout as at
 from reservoir_torch.layers.layer import Layer, State, evaluating, map_tensors
 from reservoir_torch.layers.lowering import Lowering, NoStages, Slot, Slots
+from reservoir_torch.layers.reservoir import Reservoir
 from reservoir_torch.readouts.accumulate import chunk_shape
 from reservoir_torch.support import checks
-
-Controls = Mapping[str, Any] | None
+from reservoir_torch.support.aliases import Controls
 
 
 def _lowered(layer: Layer) -> tuple[Lowering, Slots]:
@@ -26,7 +26,8 @@ def _lowered(layer: Layer) -> tuple[Lowering, Slots]:
 def shape_of(layer: Layer) -> Hashable:
     """Layers can run together if this is equal."""
     try:
-        return _lowered(layer)[0].program().shape
+        lowering, _ = _lowered(layer)
+        return lowering.program().shape
     except NoStages:
         return layer.size
 
@@ -43,16 +44,16 @@ class Compiled:
     """Its state is one tensor (lanes, state size)."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
-        lowered = [_lowered(layer) for layer in layers]
+        lowerings, slots = zip(*map(_lowered, layers), strict=True)
         self.like = layers[0].like
-        self.slots = lowered[0][1]
-        self.reservoirs = [lowering.reservoirs for lowering, _ in lowered]
-        self.program = Program.stacked([lowering.program() for lowering, _ in lowered])
-        self.seeds = np.array([own[0].seed if own else 0 for own in self.reservoirs])
-        self.is_learning = any(one.learned for own in self.reservoirs for one in own)
+        self.slots: Slots = slots[0]
+        self.reservoirs: list[list[Reservoir]] = [lowering.reservoirs for lowering in lowerings]
+        self.program = Program.stacked([lowering.program() for lowering in lowerings])
+        self.seeds = np.array([model[0].seed if model else 0 for model in self.reservoirs])
+        self.is_learning = any(part.learned for model in self.reservoirs for part in model)
         self._controls: Tensor | None = None
 
-    def controls(self, given: Controls = None, batch: int = 1, steps: int = 1) -> Tensor:
+    def controls(self, given: Controls | None = None, batch: int = 1, steps: int = 1) -> Tensor:
         """(models, width); or with `given` ones, for one model, (B or 1, T or 1, width)."""
         first = self.reservoirs[0]
         if not first:
@@ -64,8 +65,8 @@ class Compiled:
             op.check_controls(parts[0])
             return torch.cat(parts, 2)
         if self._controls is None or self.is_learning:
-            rows = [reservoir.controls for own in self.reservoirs for reservoir in own]
-            joined = torch.cat(rows) if rows[1:] else rows[0]
+            rows = [reservoir.controls for model in self.reservoirs for reservoir in model]
+            joined = torch.cat(rows) if len(rows) > 1 else rows[0]
             self._controls = joined.detach().view(len(self.reservoirs), -1)
         return self._controls
 
@@ -76,31 +77,32 @@ class Compiled:
         state: State,
         out: Tensor,
         loop: Loop | None = None,
-        given: Controls = None,
+        given: Controls | None = None,
     ) -> tuple[Tensor, Tensor]:
         if given:
             controls = self.controls(given, len(lanes), len(inputs) // max(len(lanes), 1))
             batch, steps = controls.shape[:2]
-            lanes[:, at.CONTROL] = np.arange(len(lanes)) * steps * (batch > 1)
-            lanes[:, at.CONTROL_STRIDE] = steps > 1
+            lanes[:, at.CONTROL] = np.arange(len(lanes)) * steps if batch > 1 else 0
+            lanes[:, at.CONTROL_STRIDE] = 1 if steps > 1 else 0
             controls = controls.flatten(0, 1)
         else:
             controls = self.controls()
         if state is None:
             state = self.like.new_zeros(len(lanes), self.program.state_size)
+        assert isinstance(state, Tensor)
         return kernels.forward_loop(self.program, lanes, inputs, controls, state, out, loop)
 
-    def flat(self, state: State, batch: int, batched: bool) -> Tensor:
+    def flat(self, state: State | np.ndarray, batch: int, batched: bool) -> Tensor:
         """From a state as the layer's `forward` has it."""
         flat = self.like.new_zeros(batch, self.program.state_size)
 
-        def fill(slots: Slots, part: State) -> None:
+        def fill(slots: Slots, part: State | np.ndarray) -> None:
             if part is None:
                 return
             if isinstance(slots, Slot):
                 values = checks.tensor("the state", part).detach()
-                shape = (batch, *slots.shape)
-                if values.shape != (shape := shape if batched else slots.shape):
+                shape = (batch, *slots.shape) if batched else slots.shape
+                if values.shape != shape:
                     raise ValueError(
                         f"the state must have shape {shape}, got {tuple(values.shape)}"
                     )
@@ -110,13 +112,16 @@ class Compiled:
                     raise ValueError(
                         f"the state must be a tuple of {len(slots)}, as a call gave it"
                     )
-                for pair in zip(slots, part, strict=True):
-                    fill(*pair)
+                for inner_slots, inner_part in zip(slots, part, strict=True):
+                    fill(inner_slots, inner_part)
 
         fill(self.slots, state)
         return checks.finite("the state", flat)
 
-    def nested(self, flat: Tensor, batched: bool = True) -> State:
+    def nested(self, flat: State, batched: bool = True) -> State:
+        """The other way."""
+        assert isinstance(flat, Tensor)
+
         def take(slots: Slots) -> State:
             if isinstance(slots, Slot):
                 return _view(flat, slots) if batched else _view(flat, slots)[0]
@@ -142,10 +147,12 @@ class Eager:
         self.like = layers[0].like
         self.seeds = np.array([getattr(layer, "seed", 0) for layer in layers])
 
-    def flat(self, state: State, batch: int, batched: bool) -> list[State]:
-        return [state if batched else map_tensors(lambda part: part[None], state)]
+    def flat(self, state: State | np.ndarray, batch: int, batched: bool) -> list[State]:
+        given = cast(State, state)  # an array is the layer's own to convert
+        return [given if batched else map_tensors(lambda part: part[None], given)]
 
-    def nested(self, flat: list[State], batched: bool = True) -> State:
+    def nested(self, flat: State, batched: bool = True) -> State:
+        assert isinstance(flat, list)
         return flat[0] if batched else map_tensors(lambda part: part[0], flat[0])
 
     def forward_loop(
@@ -155,11 +162,11 @@ class Eager:
         state: State,
         out: Tensor,
         loop: Loop | None = None,
-        given: Controls = None,
+        given: Controls | None = None,
     ) -> tuple[list[State], Tensor]:
         if given:
             raise ValueError("with this layer, controls go to the model's forward alone")
-        states = list(state or [None] * len(self.layers))
+        states: list[State] = list(state) if isinstance(state, list) else [None] * len(self.layers)
         shares = np.split(lanes, len(self.layers))
         closed = loop is not None and (loop.fed.shape[1] or len(loop.heads))
         if closed and not self.layers[0].causal:
@@ -168,8 +175,8 @@ class Eager:
             if closed:
                 step = self._stepper(shares, states)
                 return states, reference.follow(step, lanes, inputs, out, loop)
-            for model, own in enumerate(shares):
-                states[model] = self._open_loop(model, own, inputs, states[model], out, loop)
+            for model, share in enumerate(shares):
+                states[model] = self._open_loop(model, share, inputs, states[model], out, loop)
         return states, inputs.new_zeros(len(lanes), 0)
 
     def _call(
@@ -191,7 +198,8 @@ class Eager:
         shape = (*u.shape[:2], layer.size)
         if not isinstance(result, tuple) or getattr(result[0], "shape", None) != shape:
             raise ValueError(f"a {type(layer).__name__} must return (features {shape}, state)")
-        return result[0].to(u.dtype), result[1]
+        features, last = result
+        return features.to(u.dtype), last
 
     def _stepper(self, shares: list[np.ndarray], states: list[State]) -> reference.Step:
         def step(channels: Tensor, now: reference.Moment) -> Tensor:
@@ -217,7 +225,7 @@ class Eager:
         """In pieces of time, or if the layer needs whole sequences, of the batch."""
         layer = self.layers[model]
         longest = int(lanes[:, at.LENGTH].max(initial=0))
-        rows = chunk_shape(inputs.device, layer.size)[0]
+        rows, _ = chunk_shape(inputs.device, layer.size)
         count = max(rows // max(longest, 1), 1)
         if not layer.causal and state is None and len(lanes) > count:
             for start in range(0, len(lanes), count):

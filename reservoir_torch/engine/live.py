@@ -1,25 +1,31 @@
 """A stream's single steps on a CPU, with nothing checked or packed again."""
 
 import math
-from collections.abc import Mapping
 from ctypes import memmove
-from typing import Any, final
+from typing import final
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.sequences import Sequences
-from reservoir_torch.engine.executors import Compiled, Controls
+from reservoir_torch.engine.executors import Compiled
 from reservoir_torch.engine.predictor import Position, Predictor
-from reservoir_torch.kernels import CONTROLS
+from reservoir_torch.kernels import CONTROL_RANGES, CONTROLS
 from reservoir_torch.kernels.cpu.repeating import Stepper
+from reservoir_torch.support.aliases import Controls, PerSequence
+
+
+def _held_by_float32(limit: float) -> float:
+    """The nearest limit that float32 rounds to neither zero nor infinity."""
+    return math.copysign(min(max(abs(limit), 1e-30), 1e30), limit) if limit else 0.0
+
 
 _PLACES = {name: place for place, name in enumerate(CONTROLS)}
-_RANGES = dict.fromkeys(CONTROLS, (-1e30, 1e30)) | {
-    "spectral_radius": (0, 1e30),
-    "leak_rate": (1e-30, 1),
-    "noise": (0, 1e30),
+_RANGES = {
+    name: (_held_by_float32(low), _held_by_float32(high))
+    for name, (low, high) in CONTROL_RANGES.items()
 }
 
 
@@ -44,11 +50,11 @@ class Live:
         inputs: Sequences,
         shape: tuple[int, ...] | None,
         result: Tensor,
-        sequence_ids: Any,
+        sequence_ids: PerSequence | None,
     ) -> None:
         executor = predictor.runner.executor
         given = inputs.values.shape[1]
-        assert isinstance(executor, Compiled)
+        assert isinstance(executor, Compiled) and isinstance(position.state, Tensor)
         lane = predictor.lanes(inputs, position, sequence_ids)
         loop = predictor.loop(given, position, 1)
         self._stepper = Stepper(executor.program, lane, executor.controls(), position.state, loop)
@@ -69,7 +75,7 @@ class Live:
         self._unbent = self._controls.copy()
         self._bent = False
 
-    def __call__(self, inputs: Any, controls: Controls) -> Tensor | None:
+    def __call__(self, inputs: ArrayLike | None, controls: Controls | None) -> Tensor | None:
         if type(inputs) is Tensor:
             plain = inputs.dtype is self._dtype and inputs.is_cpu and inputs.is_contiguous()
             if not plain or inputs.shape != self._shape:
@@ -88,11 +94,11 @@ class Live:
         out = self._outs[self._stepper.elapsed & 1]
         return torch.from_numpy(out.copy() if self._bias is None else out + self._bias)
 
-    def _converted(self, inputs: Tensor, controls: Controls) -> Tensor | None:
+    def _converted(self, inputs: Tensor, controls: Controls | None) -> Tensor | None:
         usual = inputs.is_cpu and inputs.dtype is not torch.bfloat16
         return self(inputs.numpy(force=True), controls) if usual else None
 
-    def _bend(self, controls: Mapping[str, Any]) -> bool:
+    def _bend(self, controls: Controls) -> bool:
         self._controls[...] = self._unbent
         self._bent = bool(controls)
         for name, value in controls.items():
@@ -106,7 +112,8 @@ class Live:
 
     @property
     def position(self) -> Position:
-        if not (elapsed := self._stepper.elapsed):
+        elapsed = self._stepper.elapsed
+        if not elapsed:
             return self._start
         state, fed, out = self._stepper.carried()
         out = out if self._bias is None else out + self._bias

@@ -1,7 +1,7 @@
 """Layers with their readouts, from inputs in a user's units to outputs in a user's units."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, final
+from typing import NamedTuple, Self, final
 
 import numpy as np
 import torch
@@ -10,13 +10,18 @@ from torch import Tensor
 from reservoir_torch import kernels
 from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.data.units import Units
-from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.runner import Runner
 from reservoir_torch.engine.sampler import Sampler
 from reservoir_torch.engine.wiring import Wiring
+from reservoir_torch.layers.layer import State
 from reservoir_torch.readouts import Readout
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Controls, PerSequence
 from reservoir_torch.support.precision import full_precision
+
+
+def _stacked(tensors: list[Tensor]) -> Tensor:
+    return torch.stack(tensors) if len(tensors) > 1 else tensors[0][None]
 
 
 class Readouts(NamedTuple):
@@ -31,10 +36,9 @@ class Readouts(NamedTuple):
     def of(cls, readouts: Sequence[Readout], like: Tensor) -> Self:
         """A lone readout's share its memory, and so follow an optimiser."""
         first = readouts[0]
-        weights = [one.weight.detach().to(like) for one in readouts]
-        biases = [one.exact_bias.detach().to(like.device) for one in readouts]
-        exact = any(one.remainder for one in readouts)
-        weight, bias = (torch.stack(p) if p[1:] else p[0][None] for p in (weights, biases))
+        weight = _stacked([readout.weight.detach().to(like) for readout in readouts])
+        bias = _stacked([readout.exact_bias.detach().to(like.device) for readout in readouts])
+        exact = any(readout.remainder for readout in readouts)
         return cls(weight, bias if exact else bias.to(like), first.activation, first.groups)
 
     @property
@@ -46,9 +50,9 @@ class Position(NamedTuple):
     """Where S models stand in B sequences."""
 
     batch: int | None = None
-    state: Any = None  # as the executor has it
-    step: Any = 0  # one number, or one for each sequence
-    fed: Tensor | None = None  # (S * B, E) for the next step, as the layer hears it
+    state: State = None  # as the executor has it
+    step: int | np.ndarray = 0  # one number, or one for each sequence
+    fed: Tensor | None = None  # (S * B, E) for the next step, scaled
     output: Tensor | None = None  # (S or 1, B, O), the last one
     level: Tensor | None = None  # (S or 1, B, O), the last of the inputs that are differenced
 
@@ -123,17 +127,19 @@ class Predictor:
 
     def loop(self, given: int, position: Position, batch: int) -> kernels.Loop:
         wiring, rescale = self.wiring(given)
-        weight, bias, activation, groups = self.readouts
+        readouts = self.readouts
+        weight = readouts.weight
+        bias = readouts.bias
         return kernels.Loop(
             weight=weight,
-            bias=torch.zeros_like(bias, dtype=weight.dtype) if self.readouts.is_exact else bias,
+            bias=torch.zeros_like(bias, dtype=weight.dtype) if readouts.is_exact else bias,
             rescale=rescale,
             fed=self._fed(wiring, given, position, batch),
             heads=wiring.heads,
             sharpness=wiring.sharpness,
             embeddings=wiring.embeddings,
-            activation=kernels.ACTIVATION_CODES[activation],
-            groups=groups,
+            activation=kernels.ACTIVATION_CODES[readouts.activation],
+            groups=readouts.groups,
         )
 
     def _fed(self, wiring: Wiring, given: int, position: Position, batch: int) -> Tensor:
@@ -144,7 +150,8 @@ class Predictor:
             return like.new_zeros(count * batch, 0)
         if position.fed is not None and position.fed.shape[1] == width:
             return position.fed.to(like)
-        if (output := position.output) is not None:
+        output = position.output
+        if output is not None:
             known = output if position.level is None else output - position.level.to(output.device)
             fed = self.units.inward(wiring.feed(known), like, given)
             return fed[0] if count == 1 else fed.expand(count, -1, -1).flatten(0, 1)
@@ -157,7 +164,9 @@ class Predictor:
             start = self.units.inward(start, like, given)
         return start.expand(count * batch, -1)
 
-    def lanes(self, inputs: Sequences, position: Position, sequence_ids: Any) -> np.ndarray:
+    def lanes(
+        self, inputs: Sequences, position: Position, sequence_ids: PerSequence | None
+    ) -> np.ndarray:
         batch = len(inputs.lengths)
         if position.batch not in (None, batch):
             raise ValueError(f"this stream runs {position.batch} sequence(s), but got {batch}")
@@ -170,7 +179,7 @@ class Predictor:
             **self._numbers(sequence_ids, batch),
         )
 
-    def _numbers(self, sequence_ids: Any, batch: int) -> dict[str, Any]:
+    def _numbers(self, sequence_ids: PerSequence | None, batch: int) -> dict[str, int | np.ndarray]:
         """The columns of lanes that key their noise and draws."""
         if sequence_ids is None:
             return {"sequence": np.arange(batch), **self._seed}
@@ -181,8 +190,8 @@ class Predictor:
         inputs: Sequences,
         position: Position = START,
         *,
-        sequence_ids: Any = None,
-        controls: Controls = None,
+        sequence_ids: PerSequence | None = None,
+        controls: Controls | None = None,
         shocks: Tensor | None = None,
     ) -> Run:
         """`inputs` drive the first channels, and the loop feeds the others.
@@ -196,23 +205,23 @@ class Predictor:
         values = inputs.values
         if units.differences and given == units.inputs:
             values = units.changes(inputs, None if position.level is None else position.level[0])
-        heard = inputs.holding(units.inward(values, self.runner.like))
-        run = self.run_heard(heard, position, sequence_ids, controls, shocks)
+        scaled = inputs.holding(units.inward(values, self.runner.like))
+        run = self.run_scaled(scaled, position, sequence_ids, controls, shocks)
         return self._integrated(run, inputs, position) if units.differences else run
 
-    def run_heard(
+    def run_scaled(
         self,
-        heard: Sequences,
+        scaled: Sequences,
         position: Position = START,
-        sequence_ids: Any = None,
-        controls: Controls = None,
+        sequence_ids: PerSequence | None = None,
+        controls: Controls | None = None,
         shocks: Tensor | None = None,
     ) -> Run:
-        """As `run`, on channels as the layer hears them. Differences stay differences."""
+        """As `run`, on channels that are scaled already. Differences stay differences."""
         count = self.runner.count
-        (rows, given) = heard.values.shape
-        lanes = self.lanes(heard, position, sequence_ids)
-        batch = len(heard.lengths)
+        rows, given = scaled.values.shape
+        lanes = self.lanes(scaled, position, sequence_ids)
+        batch = len(scaled.lengths)
         loop = self.loop(given, position, batch)
         out = loop.blank(count * rows)
         if shocks is not None:
@@ -222,17 +231,19 @@ class Predictor:
         state = state.to(self.runner.like) if isinstance(state, Tensor) else state
         with full_precision(out.device):
             state, fed = self.runner.executor.forward_loop(
-                lanes, heard.values, state, out, loop, controls
+                lanes, scaled.values, state, out, loop, controls
             )
         out = out.view(count, rows, out.shape[1])
         if self.readouts.is_exact:
-            out = heard.zero_padding(out + self.readouts.bias[:, None])
+            out = scaled.zero_padding(out + self.readouts.bias[:, None])
         output = None if self.sampler else position.output
-        moved = np.count_nonzero(heard.lengths)
+        moved = np.count_nonzero(scaled.lengths)
         if moved and not self.sampler:
-            output = heard.last(out, output)
+            output = scaled.last(out, output)
         fed_next = fed if moved else position.fed
-        return Run(out, Position(batch, state, _later(position.step, heard), fed_next, output))
+        return Run(
+            out, Position(batch, state, _later(position.step, scaled), fed=fed_next, output=output)
+        )
 
     def _integrated(self, run: Run, inputs: Sequences, before: Position) -> Run:
         """Outputs that are changes, as levels."""
@@ -257,16 +268,20 @@ class Predictor:
         return Run(out, run.position._replace(output=output, level=level))
 
     def after(
-        self, heard: Sequences, output: Tensor, level: Tensor | None, ids: Any = None
+        self,
+        scaled: Sequences,
+        output: Tensor,
+        level: Tensor | None,
+        sequence_ids: PerSequence | None = None,
     ) -> Position:
-        """After all the channels `heard`, whose last true `output` and input `level` are (B, O)."""
-        batch = len(heard.lengths)
-        state = self.runner.settle(heard, **self._numbers(ids, batch))
+        """After the `scaled` channels, whose last true `output` and input `level` are (B, O)."""
+        batch = len(scaled.lengths)
+        state = self.runner.settle(scaled, **self._numbers(sequence_ids, batch))
         known = level[None] if level is not None and self.units.differences else None
-        return Position(batch, state, _later(0, heard), None, output[None], known)
+        return Position(batch, state, _later(0, scaled), output=output[None], level=known)
 
 
-def _later(step: Any, inputs: Sequences) -> Any:
+def _later(step: int | np.ndarray, inputs: Sequences) -> int | np.ndarray:
     lengths = inputs.lengths
     alike = len(lengths) == 1 or (len(lengths) and not np.ptp(lengths))
     return step + (int(lengths[0]) if alike else lengths)

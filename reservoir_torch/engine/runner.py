@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, final
+from typing import final
 
 import numpy as np
 import torch
@@ -30,7 +30,7 @@ def batched_by_shape(layers: Sequence[Layer], most: int) -> Iterator[list[int]]:
 
 @final
 class Runner:
-    """It takes all the channels as the layers hear them. Lanes go by model, then by sequence."""
+    """It takes all the channels scaled. Lanes go by model, then by sequence."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.layer = layers[0]
@@ -39,7 +39,13 @@ class Runner:
         self.executor = executor_for(layers)
         self.count = len(layers)
 
-    def lanes(self, lengths: np.ndarray, rows: int, target: Any = 0, **columns: Any) -> np.ndarray:
+    def lanes(
+        self,
+        lengths: np.ndarray,
+        rows: int,
+        target: int | np.ndarray = 0,
+        **columns: int | np.ndarray,
+    ) -> np.ndarray:
         """A lane for each model and sequence; each model has `rows` of the output."""
         if self.count == 1:
             columns.setdefault("seed", self.executor.seeds[0])
@@ -64,7 +70,10 @@ class Runner:
         state: State = None
         rows, stretch = chunk_shape(self.like.device, size + examples.targets.shape[1], self.count)
         uncut = whole or not self.layer.causal
-        stretch = int(inputs.lengths.max(initial=1)) if uncut else rows if in_order else stretch
+        if uncut:
+            stretch = int(inputs.lengths.max(initial=1))
+        elif in_order:
+            stretch = rows
         for chunk in examples.chunks(rows, stretch, padded=uncut):
             kept = chunk.lengths - chunk.skips
             spans = np.full_like(kept, kept.max()) if whole else kept
@@ -93,9 +102,10 @@ class Runner:
             for chunk, features in self.features(examples, in_order=in_order):
                 yield readout.beside(examples, chunk, [features, direct[chunk.rows]])
 
-    def settle(self, channels: Sequences, **columns: Any) -> Any:
+    def settle(self, channels: Sequences, **columns: int | np.ndarray) -> State:
         """The state after `channels`, from the zero state."""
         lengths = channels.lengths
         lanes = self.lanes(lengths, 0, source=channels.starts, skip=lengths, **columns)
         nothing = self.like.new_empty(0, self.layer.size)
-        return self.executor.forward_loop(lanes, channels.values, None, nothing)[0]
+        state, _ = self.executor.forward_loop(lanes, channels.values, None, nothing)
+        return state

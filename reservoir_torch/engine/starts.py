@@ -1,47 +1,52 @@
 """From a user's prefix and inputs to where a run starts, and what drives it."""
 
-from typing import Any
-
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.examples import Examples
-from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.engine.predictor import START, Position, Predictor
 from reservoir_torch.layers.layer import map_tensors
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Data, PerSequence, Prefix
 
 
-def primed(predictor: Predictor, prefix: Data, sequence_ids: Any = None) -> tuple[Position, bool]:
+def primed(
+    predictor: Predictor, prefix: Prefix, sequence_ids: PerSequence | None = None
+) -> tuple[Position, bool]:
     """After a known past, as `Stream.prime` takes it; and whether that had a batch axis."""
-    paired = isinstance(prefix, tuple)
     units = predictor.units
     like = predictor.runner.like
-    if paired and len(prefix) != 2:
+    if isinstance(prefix, tuple) and len(prefix) != 2:
         raise ValueError(f"a prefix is one tensor or a pair (u, y), got {len(prefix)} items")
-    y = Sequences.pack("the prefix", prefix[1] if paired else prefix, predictor.outputs)
+    signal = prefix[1] if isinstance(prefix, tuple) else prefix
+    y = Sequences.pack("the prefix", signal, predictor.outputs)
     if 0 in y.lengths.tolist():
         raise ValueError("the prefix is empty; pass None to start from the zero state")
-    if paired:
+    if isinstance(prefix, tuple):
         u = Sequences.pack("the prefix's input", prefix[0], units.inputs)
         if u.lengths.tolist() != y.lengths.tolist():
             raise ValueError(f"the prefix's u has {u.describe()}, but its y {y.describe()}")
         examples = Examples(u, _fed_back(predictor, y.values), np.zeros_like(u.lengths))
-        heard = units.teacher_forced(examples, like).inputs
+        scaled = units.teacher_forced(examples, like).inputs
         last = u
     else:
         # The signal's last step is what the first output is made from.
-        fed = predictor.wiring(0)[0].feed(units.changes(y) if units.differences else y.values)
-        heard = Sequences(units.inward(fed, like), y.starts, y.lengths - 1, None)
-        last = heard.holding(y.values)
+        wiring, _ = predictor.wiring(0)
+        fed = wiring.feed(units.changes(y) if units.differences else y.values)
+        scaled = Sequences(units.inward(fed, like), y.starts, y.lengths - 1, None)
+        last = scaled.holding(y.values)
     output = y.last(y.values)
     level = last.last(units.levels(last.values), output) if units.differences else None
-    position = predictor.after(heard, output, level, sequence_ids)
+    position = predictor.after(scaled, output, level, sequence_ids)
     return position, y.is_batched
 
 
-def inputs_of(predictor: Predictor, u: Data, lengths: Any, all_of_them: bool = False) -> Sequences:
+def inputs_of(
+    predictor: Predictor, u: Data, lengths: PerSequence | None, all_of_them: bool = False
+) -> Sequences:
     """`u` may leave the last channels to the loop, if the outputs can fill them."""
     fillable = predictor.sampler is not None or predictor.outputs <= predictor.units.inputs
     # The width also tells whether a nested list holds steps or sequences.
@@ -50,7 +55,11 @@ def inputs_of(predictor: Predictor, u: Data, lengths: Any, all_of_them: bool = F
 
 
 def begun(
-    predictor: Predictor, prefix: Data, steps: Any, inputs: Any, lengths: Any
+    predictor: Predictor,
+    prefix: Prefix | None,
+    steps: int | None,
+    inputs: ArrayLike | None,
+    lengths: PerSequence | None,
 ) -> tuple[Position, Sequences]:
     """The arguments of `Network.generate`, for `Predictor.run`."""
     if not predictor.runner.layer.causal:
@@ -98,7 +107,13 @@ def _fed_back(predictor: Predictor, y: Tensor) -> Tensor:
     return y
 
 
-def driving(inputs: Any, steps: Any, lengths: Any, batch: int, batched: bool) -> Sequences:
+def driving(
+    inputs: ArrayLike | None,
+    steps: int | None,
+    lengths: PerSequence | None,
+    batch: int,
+    batched: bool,
+) -> Sequences:
     """The arguments of a stream's call; `batch` and `batched` are for when there are no inputs."""
     if inputs is None:
         steps = checks.integer("steps", steps)

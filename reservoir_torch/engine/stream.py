@@ -1,13 +1,13 @@
 """A closed loop that can be resumed."""
 
-from typing import Any, Self, final
+from collections.abc import Sized
+from typing import Self, final
 
 import numpy as np
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from reservoir_torch.data.sequences import Data
 from reservoir_torch.data.units import Units
-from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.live import Live, can_go_live
 from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts
 from reservoir_torch.engine.runner import Runner
@@ -16,6 +16,7 @@ from reservoir_torch.engine.starts import driving, primed
 from reservoir_torch.layers.layer import Layer, State
 from reservoir_torch.readouts import Readout
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Controls, PerSequence, Prefix
 from reservoir_torch.support.configured import Revision
 
 _PARTS = "layer", "readout", "units", "sampler", "seed", "sequence_ids", "batched"
@@ -51,10 +52,10 @@ class Stream:
         self.units = units
         self.sampler = sampler
         self.seed = None if seed is None else checks.integer("seed", seed)
-        self.sequence_ids: Any = None
+        self.sequence_ids: PerSequence | None = None
         self.batched = True
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in _PARTS:
             self._move_to(self._here)
             self._revision = None
@@ -62,7 +63,7 @@ class Stream:
             raise AttributeError(f"a stream has no {name} to assign")
         super().__setattr__(name, value)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {
             "_position": self._here,
             "_live": None,
@@ -103,12 +104,12 @@ class Stream:
         self._move_to(here._replace(state=self._position.state))
 
     @property
-    def step(self) -> Any:
+    def step(self) -> int | np.ndarray:
         """The steps taken so far: one number, or (B,) if the sequences differ."""
         return self._here.step
 
     @step.setter
-    def step(self, step: Any) -> None:
+    def step(self, step: int | np.ndarray) -> None:
         self._move_to(self._here._replace(step=step))
 
     def reset(self) -> Self:
@@ -117,36 +118,41 @@ class Stream:
         self.__dict__["batched"] = True
         return self
 
-    def resume(self, state: State, previous: Tensor | None = None, step: Any = 0) -> Self:
+    def resume(
+        self, state: State | np.ndarray, previous: Tensor | None = None, step: PerSequence = 0
+    ) -> Self:
         """Go on from a `state` with a batch axis, and the output `previous` (B, O), at `step`."""
         output = None if previous is None else checks.tensor("previous", previous).detach()[None]
         batch = batch_of(state) or (None if output is None else output.shape[1])
+        flat = None
         if state is not None:
-            state = self._predictor.runner.executor.flat(state, batch or 1, True)
-        if np.ndim(step := checks.plain(step)):
-            step = checks.per_sequence("step", step, batch or len(step))
+            flat = self._predictor.runner.executor.flat(state, batch or 1, batched=True)
+        steps = checks.plain(step)
+        if np.ndim(steps):
+            steps = checks.per_sequence("step", steps, batch or len(steps))
         else:
-            step = checks.integer("step", step)
-        self._move_to(Position(batch, state, step, None, output))
+            steps = checks.integer("step", steps)
+        self._move_to(Position(batch, flat, steps, output=output))
         return self
 
-    def prime(self, prefix: Data) -> Self:
-        """Start afresh and listen to a known past, so that the next output continues it.
+    def prime(self, prefix: Prefix) -> Self:
+        """Start afresh and run through a known past, so that the next output continues it.
 
         `prefix` is a pair (u, y) as given to `fit`, or, where the outputs feed all channels, the
         signal itself: (B, T, outputs).
         """
-        position, self.__dict__["batched"] = primed(self._predictor, prefix, self.sequence_ids)
+        position, batched = primed(self._predictor, prefix, self.sequence_ids)
+        self.__dict__["batched"] = batched
         self._move_to(position)
         return self
 
     def __call__(
         self,
-        inputs: Any = None,
+        inputs: ArrayLike | None = None,
         *,
         steps: int | None = None,
-        lengths: Any = None,
-        controls: Controls = None,
+        lengths: PerSequence | None = None,
+        controls: Controls | None = None,
     ) -> Tensor:
         """The next outputs (B, T, O), or with a sampler tokens (B, T, heads).
 
@@ -160,8 +166,10 @@ class Stream:
         unchanged = self._revision is Revision.current and self._weight.data_ptr() == self._address
         plain = lengths is None and (steps == 1 if inputs is None else steps is None)
         live = self._live
-        if live is not None and unchanged and plain and (out := live(inputs, controls)) is not None:
-            return out
+        if live is not None and unchanged and plain:
+            out = live(inputs, controls)
+            if out is not None:
+                return out
 
         settled = unchanged or self._made is None  # or each call might have to pack again
         predictor = self._predictor
@@ -171,7 +179,7 @@ class Stream:
         rows = given[None] if given is not None and single else given
         sequences = driving(rows, steps, lengths, here.batch or 1, self.batched)
         run = predictor.run(sequences, here, sequence_ids=self.sequence_ids, controls=controls)
-        out = sequences.unpack(run.checked().out[0])
+        out = sequences.unflatten(run.checked().out[0])
         out = out[0] if single else out
         self._move_to(run.position)
         if settled and plain and len(sequences.values) == 1 and can_go_live(predictor):
@@ -180,8 +188,8 @@ class Stream:
         return out
 
 
-def batch_of(state: State) -> int | None:
+def batch_of(state: State | np.ndarray) -> int | None:
     """The length of a state's first tensor."""
     if isinstance(state, tuple | list):
         return next(filter(None, map(batch_of, state)), None)
-    return len(state) if getattr(state, "ndim", 0) else None
+    return len(state) if isinstance(state, Sized) and getattr(state, "ndim", None) else None

@@ -63,7 +63,8 @@ class Wiring(NamedTuple):
             embeddings = table.to(like, non_blocking=like.is_cuda)
         if table is not None and heads[0].rest is not None:
             start[: table.shape[1]] = embeddings[heads[0].rest]
-        if copies := (width - embeddings.shape[1]) // outputs:
+        copies = (width - embeddings.shape[1]) // outputs
+        if copies:
             one_hot = torch.eye(outputs, dtype=like.dtype, device=like.device)
             embeddings = torch.cat([embeddings, one_hot.repeat(1, copies)], 1)
         rules = [(head.size, head.rule, -1 if head.rest is None else head.rest) for head in heads]

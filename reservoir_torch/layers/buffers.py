@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.types import Device
 
 from reservoir_torch.kernels import to_device
 from reservoir_torch.layers.settings import CUSTOM
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Matrix
+from reservoir_torch.support.configured import Settings
 from reservoir_torch.weights import Links, draw_projection, draw_recurrent, normalise, sparse_matrix
 
 NAMES = (*Links._fields, "drive")
@@ -18,36 +21,46 @@ NAMES = (*Links._fields, "drive")
 
 def draw(settings: Mapping[str, Any]) -> dict[str, Tensor]:
     # A stream for each matrix, so that changing one leaves the others as they were.
-    recurrent, *projections, bias = np.random.default_rng(settings["seed"]).spawn(4)
+    generators = np.random.default_rng(settings["seed"]).spawn(4)
+    recurrent_rng, input_rng, feedback_rng, bias_rng = generators
     size = settings["size"]
-    density = settings["recurrent_density"]
-    matrix = draw_recurrent(
-        settings["topology"], size, density, settings["recurrent_range"], recurrent
-    )
-    rows = []
-    for kind, rng in zip(("input", "feedback"), projections, strict=True):
-        channels, density, span = (
-            settings[f"{kind}_{key}"] for key in ("size", "density", "range")
+
+    def projection(kind: str, rng: np.random.Generator) -> np.ndarray:
+        channels = settings[f"{kind}_size"]
+        return draw_projection(
+            channels, size, settings[f"{kind}_density"], settings[f"{kind}_range"], rng
         )
-        rows.append(draw_projection(channels, size, density, span, rng))
-    drive = torch.from_numpy(np.vstack([*rows, bias.uniform(-1, 1, size)]))
-    return {**normalise(matrix)[0]._asdict(), "drive": drive}
+
+    matrix = draw_recurrent(
+        settings["topology"],
+        size,
+        settings["recurrent_density"],
+        settings["recurrent_range"],
+        recurrent_rng,
+    )
+    rows = [
+        projection("input", input_rng),
+        projection("feedback", feedback_rng),
+        bias_rng.uniform(-1, 1, size),
+    ]
+    links, _ = normalise(matrix)
+    return {**links._asdict(), "drive": torch.from_numpy(np.vstack(rows))}
 
 
 def from_matrices(
-    recurrent: Any, input: Any, bias: Any, feedback: Any
-) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    recurrent: Matrix, input: Matrix, bias: ArrayLike | None, feedback: Matrix | None
+) -> tuple[Settings, dict[str, Tensor]]:
     """The settings that follow from the matrices, and their tensors."""
     matrix = sparse_matrix("recurrent", recurrent)
     size = matrix.shape[0]
     if matrix.shape[1] != size or not size:
         raise ValueError(f"recurrent must be square and not empty, got shape {matrix.shape}")
+    if bias is None or np.isscalar(bias):
+        bias = np.full(size, bias or 0.0)
     given = {
         "input": input,
         "feedback": np.zeros((size, 0)) if feedback is None else feedback,
-        "bias": checks.tensor(
-            "bias", np.full(size, bias or 0.0) if bias is None or np.isscalar(bias) else bias
-        ).reshape(-1, 1),
+        "bias": checks.tensor("bias", bias).reshape(-1, 1),
     }
     rows = {name: sparse_matrix(name, values).toarray().T for name, values in given.items()}
     for name, values in rows.items():

@@ -1,19 +1,19 @@
 """Settings for a layer's parts: a bare name sets all that have it, and a dotted one sets one."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from reservoir_torch.layers.layer import Changes, Layer
 from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Settings
 
 _SEEDS_APART = 2**32  # a bare seed must not give two reservoirs the same weights
 
 
-def resolve(layer: Layer, settings: Mapping[str, Any]) -> Changes:
+def resolve(layer: Layer, settings: Mapping[str, object]) -> Changes:
     """Each part's checked changes. A dotted name, such as "1.size", wins over a bare one."""
     paths = dict(layer.walk())
     parts = list({id(part): part for part in paths.values()}.values())
-    changes: dict[int, dict[str, Any]] = {}
+    changes: dict[int, Settings] = {}
     for key in sorted(settings, key=lambda key: "." in key):
         path, _, name = key.rpartition(".")
         if name == "input_size" and layer is not parts[-1]:
@@ -34,6 +34,6 @@ def resolve(layer: Layer, settings: Mapping[str, Any]) -> Changes:
     return changes
 
 
-def replaced(layer: Layer, settings: Mapping[str, Any]) -> Layer:
+def replaced(layer: Layer, settings: Mapping[str, object]) -> Layer:
     """A layer like this one but for `settings`. It shares all the weights that they allow it to."""
     return layer.rebuilt(resolve(layer, settings), layer.input_size)

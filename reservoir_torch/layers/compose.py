@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import chain, pairwise
-from typing import Any, Self, final
+from typing import Any, Self, cast, final
 
 import torch
 from torch import Tensor, nn
@@ -14,16 +14,18 @@ from reservoir_torch.layers.reservoir import Reservoir
 from reservoir_torch.layers.settings import ELSEWHERE, scaling_for
 from reservoir_torch.layers.stepwise import Stepwise, width_of
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import PerSequence
 from reservoir_torch.support.configured import Configured, Settings
 
-Part = Layer | nn.Module  # a plain module is applied at each step
+type Part = Layer | nn.Module  # a plain module is applied at each step
 
 
 def as_layer(part: Part, input_size: int | None = None) -> Layer:
     if not isinstance(part, Layer):
         return Stepwise(part, width_of(part) or input_size)
-    if missing := [name for name in ("input_size", "size") if not hasattr(part, name)]:
-        raise ValueError(f"a {type(part).__name__} must set self.{missing[0]}")
+    for name in ("input_size", "size"):
+        if not hasattr(part, name):
+            raise ValueError(f"a {type(part).__name__} must set self.{name}")
     return part
 
 
@@ -43,7 +45,8 @@ def _on_one_device(layers: list[Layer]) -> list[Layer]:
     """A part without weights, such as an NVAR, goes to the device of the others."""
     device = next(filter(_has_weights, layers), layers[0]).like.device
     return [
-        one if one.like.device == device or _has_weights(one) else one.to(device) for one in layers
+        layer if layer.like.device == device or _has_weights(layer) else layer.to(device)
+        for layer in layers
     ]
 
 
@@ -63,9 +66,9 @@ class Composite(Layer, Configured):
         self.causal = all(layer.causal for layer in layers)
 
     @property
-    def layers(self) -> list[Any]:
+    def layers(self) -> list[Layer]:
         """The layers that it is made of, in order."""
-        return list(self._modules.values())
+        return cast("list[Layer]", list(self._modules.values()))
 
     @property
     def like(self) -> Tensor:
@@ -74,9 +77,11 @@ class Composite(Layer, Configured):
 
     def split(self, state: State, count: int) -> list[State]:
         """`state` as so many parts; None stands for the zero state of each."""
-        if state is not None and (not isinstance(state, tuple | list) or len(state) != count):
+        if state is None:
+            return [None] * count
+        if not isinstance(state, tuple | list) or len(state) != count:
             raise ValueError(f"the state must be a tuple of {count}, as an earlier call gave")
-        return [None if state is None else state[n] for n in range(count)]
+        return list(state)
 
     def each(self, state: State) -> list[tuple[Layer, State]]:
         """Each layer, with its part of `state`."""
@@ -123,18 +128,21 @@ class Deep(Composite):
         shown = layers if checks.flag("concatenate", concatenate) else layers[-1:]
         super().__init__(layers, sum(layer.size for layer in shown))
         self.concatenate = concatenate
-        for listener in (one for layer in layers[1:] for one in layer.listeners()):
-            if isinstance(listener, Reservoir) and listener.default_scaling:
-                listener.input_scaling = scaling_for(listener.input_size)
-                listener.default_scaling = True
+        for layer in layers[1:]:
+            for listener in layer.listeners():
+                if isinstance(listener, Reservoir) and listener.default_scaling:
+                    listener.input_scaling = scaling_for(listener.input_size)
+                    listener.default_scaling = True
 
     @takes_packed
-    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+    def forward(
+        self, u: Tensor, state: State = None, lengths: PerSequence | None = None, **position: Any
+    ) -> tuple[Tensor, State]:
         """From `u` (B, T, input_size): features (B, T, size), and each layer's last state."""
         features = []
         lasts = []
-        for layer, own in self.each(state):
-            u, last = layer.run(u, own, lengths, position)
+        for layer, first in self.each(state):
+            u, last = layer.run(u, first, lengths, position)
             features.append(u)
             lasts.append(last)
         return torch.cat(features, -1) if self.concatenate else u, tuple(lasts)
@@ -143,9 +151,9 @@ class Deep(Composite):
         slots = []
         for place, layer in enumerate(self.layers, 1):
             shown = self.concatenate or place == len(self._modules)
-            own = target if shown else lowering.hidden(layer.size)
-            slots.append(layer.lower(lowering, source, own))
-            source = own
+            output = target if shown else lowering.hidden(layer.size)
+            slots.append(layer.lower(lowering, source, output))
+            source = output
             target += layer.size if shown else 0
         return slots
 
@@ -174,9 +182,11 @@ class Parallel(Composite):
             raise ValueError("parallel layers need the same input_size")
 
     @takes_packed
-    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+    def forward(
+        self, u: Tensor, state: State = None, lengths: PerSequence | None = None, **position: Any
+    ) -> tuple[Tensor, State]:
         """From `u` (B, T, input_size): features (B, T, size), and each layer's last state."""
-        results = [layer.run(u, own, lengths, position) for layer, own in self.each(state)]
+        results = [layer.run(u, first, lengths, position) for layer, first in self.each(state)]
         return torch.cat([x for x, _ in results], -1), tuple(last for _, last in results)
 
     def lower(self, lowering: Lowering, source: int, target: int) -> Slots:
@@ -197,16 +207,17 @@ class Reversed(Composite):
         self.causal = False
 
     @takes_packed
-    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+    def forward(
+        self, u: Tensor, state: State = None, lengths: PerSequence | None = None, **position: Any
+    ) -> tuple[Tensor, State]:
         """From `u` (B, T, input_size): features (B, T, size), and the state at step 0."""
         u, batched = self.as_batch("the input", u, self.input_size)
         real = running(u, lengths)[..., 0]
         time = torch.arange(u.shape[1], device=u.device)
         order = torch.where(real, real.sum(1, keepdim=True) - 1 - time, time)
         places = torch.arange(u.shape[0], device=u.device)[:, None], order
-        x, last = self.layers[0].run(
-            u[places] if batched else u[places][0], state, lengths, position
-        )
+        backwards = u[places] if batched else u[places][0]
+        x, last = self.layers[0].run(backwards, state, lengths, position)
         return x[places] if batched else x[order[0]], last
 
 
@@ -219,7 +230,9 @@ class Squared(Composite):
         super().__init__([layer], 2 * layer.size)
 
     @takes_packed
-    def forward(self, u: Tensor, state: State = None, lengths: Any = None, **position: Any) -> Any:
+    def forward(
+        self, u: Tensor, state: State = None, lengths: PerSequence | None = None, **position: Any
+    ) -> tuple[Tensor, State]:
         """From `u` (B, T, input_size): features (B, T, size), and the layer's last state."""
         x, last = self.layers[0].run(u, state, lengths, position)
         return torch.cat([x, x.square()], -1), last

@@ -10,24 +10,27 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pack_padded_sequence, pad_packed_sequence
 from torch.utils._pytree import tree_map, tree_map_only
 
 from reservoir_torch.layers.lowering import Lowering, NoStages, Slots
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import PerSequence
 
-State = Any
-"""None, a tensor, or a tuple, list or dict of states."""
-Changes = Mapping[int, Mapping[str, Any]]
+type State = Tensor | tuple[State, ...] | list[State] | Mapping[Any, State] | None
+"""What a layer carries from call to call. None is the zero state."""
+
+type Changes = Mapping[int, Mapping[str, Any]]
 """New settings, by the `id` of the layer that they are for."""
 
 POSITION = "step", "sequence_ids", "seed", "controls"
 
 
-def _position_taken_by(forward: Callable[..., Any]) -> tuple[str, ...]:
+def _position_taken_by(forward: Callable[..., object]) -> tuple[str, ...]:
     parameters = inspect.signature(forward).parameters
-    takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     return tuple(name for name in POSITION if takes_any or name in parameters)
 
 
@@ -61,10 +64,14 @@ class Layer(nn.Module):
     def like(self) -> Tensor:
         """A tensor of the layer's dtype, on its device."""
         tensors = chain(self.parameters(), self.buffers())
-        own = (one for one in tensors if one.is_floating_point() and one is not self._place)
-        return next(own, self._place)
+        weights = (
+            tensor for tensor in tensors if tensor.is_floating_point() and tensor is not self._place
+        )
+        return next(weights, self._place)
 
-    def run(self, u: Tensor, state: State, lengths: Any, position: Mapping[str, Any]) -> Any:
+    def run(
+        self, u: Tensor, state: State, lengths: PerSequence | None, position: Mapping[str, object]
+    ) -> tuple[Tensor, State]:
         """Call it with as much of POSITION as it takes, and with what it knows how to handle."""
         given = {k: v for k, v in position.items() if k in self._takes or k not in POSITION}
         if self.built_in:
@@ -101,7 +108,7 @@ class Layer(nn.Module):
         yield path, self
 
     def listeners(self) -> Iterator["Layer"]:
-        """The parts that hear the input itself."""
+        """The parts that are fed the input itself."""
         yield self
 
     def rebuilt(self, changes: Changes, input_size: int) -> "Layer":
@@ -110,7 +117,7 @@ class Layer(nn.Module):
             raise ValueError(f"a {type(self).__name__} takes {self.input_size}, not {input_size}")
         return deepcopy(self)
 
-    def as_batch(self, name: str, values: Any, width: int | None) -> tuple[Tensor, bool]:
+    def as_batch(self, name: str, values: ArrayLike, width: int | None) -> tuple[Tensor, bool]:
         """`values` as (B, T, width) in this layer's dtype, and whether it had a batch axis."""
         values = checks.tensor(name, values)
         like = self.like
@@ -141,7 +148,7 @@ def check_shape(name: str, values: Tensor, width: int | None) -> None:
         )
 
 
-def running(u: Tensor, lengths: Any) -> Tensor:
+def running(u: Tensor, lengths: PerSequence | None) -> Tensor:
     """(..., T, 1) whether each step of `u` (..., T, K) is within its sequence's length."""
     if lengths is None:
         return u.new_ones(*u.shape[:-1], 1, dtype=torch.bool)
@@ -150,11 +157,17 @@ def running(u: Tensor, lengths: Any) -> Tensor:
     return (time < ends[..., None]).expand(u.shape[:-1])[..., None]
 
 
-def takes_packed[Forward: Callable[..., Any]](forward: Forward) -> Forward:
+def takes_packed[Forward: Callable[..., tuple[Tensor, State]]](forward: Forward) -> Forward:
     """Lets a `forward(u, state, lengths)` take and return a PackedSequence."""
 
     @wraps(forward)
-    def either(self: Any, u: Any, state: Any = None, lengths: Any = None, **options: Any) -> Any:
+    def either(
+        self: nn.Module,
+        u: Tensor | PackedSequence,
+        state: State = None,
+        lengths: PerSequence | None = None,
+        **options: object,
+    ) -> tuple[Tensor | PackedSequence, State]:
         if not isinstance(u, PackedSequence):
             return forward(self, u, state, lengths, **options)
         if lengths is not None:
@@ -164,17 +177,18 @@ def takes_packed[Forward: Callable[..., Any]](forward: Forward) -> Forward:
         if u.sorted_indices is not None:  # its own order, which ties in length leave open
             out = out[u.sorted_indices]
             lengths = lengths[u.sorted_indices.cpu()]
-        return PackedSequence(pack_padded_sequence(out, lengths, True).data, *u[1:]), last
+        data = pack_padded_sequence(out, lengths, batch_first=True).data
+        return PackedSequence(data, u.batch_sizes, u.sorted_indices, u.unsorted_indices), last
 
     return either  # type: ignore[return-value]
 
 
-def map_tensors(function: Callable[[Tensor], Tensor], state: State) -> State:
+def map_tensors[Nested: State](function: Callable[[Tensor], Tensor], state: Nested) -> Nested:
     return tree_map_only(Tensor, function, state)
 
 
 def _where(going: Tensor, new: State, old: State) -> State:
-    def choose(new: Any, old: Any) -> Any:
+    def choose(new: object, old: Tensor) -> object:
         if not isinstance(new, Tensor) or len(going) not in new.shape[:2]:
             return new
         axis = new.shape.index(len(going))  # the second, in torch's own recurrent layers

@@ -1,6 +1,6 @@
 """Settings as parameters, in forms that stay valid whatever an optimiser makes of them."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -27,17 +27,23 @@ def controls(learned: nn.ParameterDict, fixed: Tensor) -> Tensor:
     return torch.stack([_value(n, learned[n]) if n in learned else value for n, value in pairs])
 
 
-class Learned:
+class _Learned:
     """Stands in for a reservoir's attribute once that is learned."""
 
     def __set_name__(self, _: type, name: str) -> None:
         self.name = name
 
-    def __get__(self, reservoir: Any, _: type | None = None) -> Any:
+    def __get__(self, reservoir: Any, _: type | None = None) -> Self | float | tuple[float, ...]:
         if reservoir is None:
             return self
         value = _value(self.name, reservoir.learned[self.name].detach())
-        if isinstance(given := reservoir._given[self.name], tuple):
+        given = reservoir._given[self.name]
+        if isinstance(given, tuple):
             largest = max(map(abs, given), default=0.0)
-            return tuple(float(value) * (one / largest if largest else 1) for one in given)
+            return tuple(float(value) * (scale / largest if largest else 1) for scale in given)
         return float(value)
+
+
+def learnable() -> Any:
+    """The default of a reservoir's attribute that can be learned, whatever its type."""
+    return _Learned()

@@ -1,6 +1,7 @@
 """From layers to the stages that the kernels run."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, final
+import math
+from typing import TYPE_CHECKING, NamedTuple, Protocol, final
 
 import numpy as np
 
@@ -22,8 +23,12 @@ class Slot(NamedTuple):
     shape: tuple[int, ...]  # after the batch
 
 
-Slots = Slot | list[Any]
+type Slots = Slot | list[Slots]
 """Nested as the layer's state is."""
+
+
+class HasWeights(Protocol):
+    def kernel_weights(self) -> Weights: ...
 
 
 @final
@@ -46,10 +51,10 @@ class Lowering:
 
     def slot(self, *shape: int) -> Slot:
         slot = Slot(self._state_size, shape)
-        self._state_size += shape[0] * shape[1] if shape[1:] else shape[0]
+        self._state_size += math.prod(shape)
         return slot
 
-    def recur(self, reservoir: "Reservoir", owner: Any, source: int, target: int) -> Slot:
+    def recur(self, reservoir: "Reservoir", owner: HasWeights, source: int, target: int) -> Slot:
         """A stage for `reservoir`, with the `kernel_weights()` of `owner`."""
         if id(owner) not in self._weights:
             self._weights[id(owner)] = owner.kernel_weights()
@@ -63,5 +68,12 @@ class Lowering:
         return slot
 
     def program(self) -> Program:
-        stages = tuple(self.stages)
-        return Program(stages, self.features, self.channels, self._length, self._state_size, 1, {})
+        return Program(
+            stages=tuple(self.stages),
+            features=self.features,
+            channels=self.channels,
+            length=self._length,
+            state_size=self._state_size,
+            models=1,
+            derived={},
+        )

@@ -1,7 +1,5 @@
 """Version 0.1 stored an ES2N as one reservoir of twice the size. This reads its weights back."""
 
-from typing import Any
-
 from torch import Tensor
 
 from reservoir_torch.layers import buffers
@@ -28,10 +26,11 @@ def undoubled(doubled: Reservoir, proximity: float) -> tuple[Reservoir, Tensor]:
     return reservoir, rotation_diagonals(dense.recurrent[size:, size:] / (kept or 1))
 
 
-def undouble_state_dict(state: dict[str, Any], prefix: str, own: Reservoir) -> None:
-    """Rewrite an ES2N's part of `state`. `own` has the settings that it lacks."""
-    settings = own.assigned() | {
-        "size": 2 * own.size,
+def undouble_state_dict(state: dict[str, Tensor], prefix: str, present: Reservoir) -> None:
+    """Rewrite an ES2N's part of `state`. The `present` reservoir has the settings that it lacks."""
+    settings_now = present.assigned()
+    settings = settings_now | {
+        "size": 2 * present.size,
         "topology": CUSTOM,
         "spectral_radius": float(state.pop(prefix + "0.radius")),
         "leak_rate": 1,
@@ -39,6 +38,6 @@ def undouble_state_dict(state: dict[str, Any], prefix: str, own: Reservoir) -> N
         "bias_scaling": 1,
     }
     tensors = {name: state[f"{prefix}0.{name}"] for name in buffers.NAMES}
-    reservoir, rotation = undoubled(Reservoir.restore(settings, tensors), own.leak_rate)
+    reservoir, rotation = undoubled(Reservoir.restore(settings, tensors), settings_now["leak_rate"])
     state.update(reservoir.state_dict(prefix=prefix + "0."))
     state[prefix + "rotation"] = rotation

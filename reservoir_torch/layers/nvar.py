@@ -14,7 +14,8 @@ from reservoir_torch.layers.layer import Changes, Layer, running, takes_packed
 from reservoir_torch.layers.lowering import Lowering, Slot
 from reservoir_torch.readouts.summary import MAX_FEATURES
 from reservoir_torch.support import checks
-from reservoir_torch.support.configured import Configured
+from reservoir_torch.support.aliases import PerSequence
+from reservoir_torch.support.configured import Configured, Settings
 
 
 @final
@@ -47,7 +48,7 @@ class NVAR(Layer, Configured):
         self.order = checks.integer("order", order, 1, 16)
         self.stride = checks.integer("stride", stride, 1, 10**6 // delays)
         linear = input_size * delays
-        products = math.comb(linear + order - 1, order) * (order > 1)
+        products = math.comb(linear + order - 1, order) if order > 1 else 0
         self.size = checks.integer("the number of features", linear + products, 1, MAX_FEATURES)
         terms = list(combinations_with_replacement(range(linear), order))[:products]
         table = torch.tensor(terms, device=device, dtype=torch.long).view(-1, order).T
@@ -57,7 +58,13 @@ class NVAR(Layer, Configured):
         )
 
     @takes_packed
-    def forward(self, u: Tensor, state: Any = None, lengths: Any = None, **_: Any) -> Any:
+    def forward(
+        self,
+        u: Tensor,
+        state: Tensor | None = None,
+        lengths: PerSequence | None = None,
+        **position: object,
+    ) -> tuple[Tensor, Tensor]:
         """From `u` (B, T, input_size): features (B, T, size), and the state.
 
         That is the last inputs, (B, (delays - 1) * stride, input_size).
@@ -65,13 +72,12 @@ class NVAR(Layer, Configured):
         u, batched = self.as_batch("the input", u, self.input_size)
         if not torch.compiler.is_compiling():
             checks.lengths_of("the input", u, lengths)
-        (batch, steps, width) = u.shape
+        batch, steps, width = u.shape
         kept = (self.delays - 1) * self.stride
-        past = (
-            u.new_zeros(batch, kept, width)
-            if state is None
-            else self.as_batch("the state", state, width)[0]
-        )
+        if state is None:
+            past = u.new_zeros(batch, kept, width)
+        else:
+            past, _ = self.as_batch("the state", state, width)
         if past.shape[:2] != (batch, kept):
             raise ValueError(f"the state must have shape {(batch, kept, width)}, got {past.shape}")
         real = None if lengths is None else running(u, lengths)
@@ -105,7 +111,7 @@ class NVAR(Layer, Configured):
         settings = self.settings() | {"input_size": input_size, **changes.get(id(self), {})}
         return NVAR(**settings, device=self.like.device, dtype=self.like.dtype)
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         return {name: getattr(self, name) for name in ("input_size", "delays", "order", "stride")}
 
     @classmethod

@@ -1,8 +1,7 @@
 """Intrinsic plasticity: a gain and a bias for each unit, that shape its activations."""
 
-from typing import Any
-
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.scale import Scale
@@ -17,19 +16,25 @@ _RATE = 0.05
 
 
 def _in_units_of(reservoir: Reservoir, scale: Scale) -> Reservoir:
-    """It hears raw inputs as `reservoir` would hear them scaled. Adapting could not go so far."""
+    """It takes raw inputs as `reservoir` takes scaled ones. Adapting could not go so far."""
     if scale.is_none:
         return reservoir
-    w = reservoir.dense_weights()
-    centre, spread = (w.input.new_tensor(part) for part in (scale.centre, scale.spread))
+    dense = reservoir.dense_weights()
+    centre = dense.input.new_tensor(scale.centre)
+    spread = dense.input.new_tensor(scale.spread)
     offset = reservoir.input_offset
-    bias = w.bias + w.input @ (offset - (centre + offset) / spread)
-    return reservoir.with_weights(w.recurrent, w.input / spread, bias)
+    bias = dense.bias + dense.input @ (offset - (centre + offset) / spread)
+    return reservoir.with_weights(dense.recurrent, dense.input / spread, bias)
 
 
 @torch.inference_mode(False)
 def intrinsic_plasticity(
-    reservoir: Reservoir, u: Any, *, mean: float | None = None, std: float = 0.2, rounds: int = 8
+    reservoir: Reservoir,
+    u: ArrayLike,
+    *,
+    mean: float | None = None,
+    std: float = 0.2,
+    rounds: int = 8,
 ) -> Reservoir:
     """A reservoir whose activations on `u` (B, T, K) are nearer to a wanted distribution.
 
@@ -41,7 +46,7 @@ def intrinsic_plasticity(
     gaussian = checks.choice("the activation", reservoir.activation, ("tanh", "sigmoid")) == "tanh"
     mean = checks.number("mean", mean or 0) if gaussian else checks.fraction("mean", mean or 0.2)
     std = checks.fraction("std", std)
-    u = reservoir.as_batch("the input", u, reservoir.input_size)[0]
+    u, _ = reservoir.as_batch("the input", u, reservoir.input_size)
     if u.shape[0] * (u.shape[1] - 1) < 2:
         raise ValueError("the input is too short to adapt to")
     if reservoir.topology != CUSTOM:
@@ -60,10 +65,11 @@ def intrinsic_plasticity(
         return ((cost - slope).mean(0) - gain).sum()
 
     for _ in range(checks.integer("rounds", rounds, 1)):
-        w = reservoir.dense_weights()
+        dense = reservoir.dense_weights()
         with torch.no_grad():
-            z = reservoir(u)[0][sequence, step] @ w.recurrent.T + w.bias
-            z += (u[sequence, step + 1] + reservoir.input_offset) @ w.input.T
+            states, _ = reservoir(u)
+            z = states[sequence, step] @ dense.recurrent.T + dense.bias
+            z += (u[sequence, step + 1] + reservoir.input_offset) @ dense.input.T
         # About the centre, where a change of gain does not also move the mean.
         centre = z.mean(0)
         gain = torch.zeros_like(centre).requires_grad_()
@@ -75,8 +81,8 @@ def intrinsic_plasticity(
                 divergence((z - centre) * gain.exp() + shift, gain).backward()
             optimiser.step()
         factor = gain.detach().exp()
-        bias = factor * (w.bias - centre) + shift.detach()
+        bias = factor * (dense.bias - centre) + shift.detach()
         reservoir = reservoir.with_weights(
-            factor[:, None] * w.recurrent, factor[:, None] * w.input, bias
+            factor[:, None] * dense.recurrent, factor[:, None] * dense.input, bias
         )
     return reservoir

@@ -1,6 +1,6 @@
 """The reservoir: a recurrent layer with frozen, sparse, random weights."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self, final
 
 import numpy as np
@@ -11,7 +11,7 @@ from torch.types import Device
 
 from reservoir_torch import kernels
 from reservoir_torch.layers import buffers, learning, shortcut
-from reservoir_torch.layers.layer import Changes, Layer, takes_packed
+from reservoir_torch.layers.layer import Changes, Layer, State, takes_packed
 from reservoir_torch.layers.lowering import Lowering, Slot
 from reservoir_torch.layers.settings import (
     CHECKS,
@@ -22,6 +22,7 @@ from reservoir_torch.layers.settings import (
     checked,
 )
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Controls, Matrix, PerSequence
 from reservoir_torch.support.configured import SETTINGS, Configured, Settings
 from reservoir_torch.weights import TOPOLOGIES, Links
 
@@ -76,10 +77,10 @@ class Reservoir(Layer, Configured):
     feedback_size: int
     topology: str
     seed: int
-    spectral_radius: Any = learning.Learned()
-    leak_rate: Any = learning.Learned()
+    spectral_radius: float = learning.learnable()
+    leak_rate: float | Sequence[float] = learning.learnable()
     leak_spread: float
-    input_scaling: Any = learning.Learned()
+    input_scaling: float | Sequence[float] = learning.learnable()
     input_offset: float
     bias_scaling: float
     feedback_scaling: float
@@ -134,10 +135,10 @@ class Reservoir(Layer, Configured):
     @classmethod
     def from_weights(
         cls,
-        recurrent: Any,
-        input: Any,
-        bias: Any = None,
-        feedback: Any = None,
+        recurrent: Matrix,
+        input: Matrix,
+        bias: ArrayLike | None = None,
+        feedback: Matrix | None = None,
         *,
         device: Device = None,
         dtype: torch.dtype | None = None,
@@ -150,8 +151,9 @@ class Reservoir(Layer, Configured):
         or a scaling; it also takes `seed` and the other assignable settings. A torch `recurrent`
         passes on its device, and float64.
         """
-        if fixed := [name for name in tuning if name in STRUCTURE and name != "seed"]:
-            raise ValueError(f"{fixed[0]} follows from the matrices, and cannot be given")
+        for name in tuning:
+            if name in STRUCTURE and name != "seed":
+                raise ValueError(f"{name} follows from the matrices, and cannot be given")
         if isinstance(recurrent, Tensor):
             device = recurrent.device if device is None else device
             dtype = dtype or (recurrent.dtype if recurrent.dtype == torch.float64 else None)
@@ -198,12 +200,25 @@ class Reservoir(Layer, Configured):
     def lower(self, lowering: Lowering, source: int, target: int) -> Slot:
         return lowering.recur(self, self, source, target)
 
-    def with_weights(self, recurrent: Any, input: Any, bias: Any, feedback: Any = None) -> Self:
+    def with_weights(
+        self,
+        recurrent: Matrix,
+        input: Matrix,
+        bias: ArrayLike | None,
+        feedback: Matrix | None = None,
+    ) -> Self:
         """This reservoir's leaks, activation and noise around matrices like `dense_weights`'."""
         kept = "leak_rate", "leak_spread", "input_offset", "noise", "activation", "seed"
         tuning = {name: getattr(self, name) for name in kept}
-        place: Any = {"device": self.drive.device, "dtype": self.drive.dtype}
-        return self.from_weights(recurrent, input, bias, feedback, **place, **tuning)
+        return self.from_weights(
+            recurrent,
+            input,
+            bias,
+            feedback,
+            device=self.drive.device,
+            dtype=self.drive.dtype,
+            **tuning,
+        )
 
     @property
     def like(self) -> Tensor:
@@ -233,12 +248,12 @@ class Reservoir(Layer, Configured):
         self,
         u: Tensor,
         state: Tensor | None = None,
-        lengths: Tensor | Sequence[int] | None = None,
+        lengths: PerSequence | None = None,
         *,
         feedback: Tensor | None = None,
-        controls: Mapping[str, Tensor | float] | None = None,
-        step: Tensor | int | None = None,
-        sequence_ids: Tensor | Sequence[int] | None = None,
+        controls: Controls | None = None,
+        step: PerSequence | None = None,
+        sequence_ids: PerSequence | None = None,
         seed: int | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Returns the states (B, T, N), zero past each length, and the last state (B, N).
@@ -255,21 +270,24 @@ class Reservoir(Layer, Configured):
                 depend on chunks or batches. By default 0, 0 to B - 1, and the reservoir's seed.
         """
         options = lengths, feedback, controls, step, sequence_ids, seed
-        if all(one is None for one in options) and (result := shortcut.run(self, u, state)):
-            return result
+        if all(option is None for option in options):
+            result = shortcut.run(self, u, state)
+            if result:
+                return result
         u, batched = self.as_batch("the input", u, self.input_size)
         if feedback is not None or self.feedback_size:
             if feedback is None:
                 raise ValueError(
                     "this reservoir has feedback weights: pass feedback=, or use an ESN"
                 )
-            feedback = self.as_batch("feedback", feedback, self.feedback_size)[0]
+            feedback, _ = self.as_batch("feedback", feedback, self.feedback_size)
             if feedback.shape[:2] != u.shape[:2]:
                 raise ValueError(f"feedback has shape {tuple(feedback.shape)}, u {tuple(u.shape)}")
             u = torch.cat([u, feedback], 2)
         weights = self.kernel_weights()
-        position = (controls, step, sequence_ids, seed)
-        return self.drive_with(weights, u, batched, state, lengths, *position)
+        return self.drive_with(
+            weights, u, batched, state, lengths, controls, step, sequence_ids, seed
+        )
 
     def drive_with(
         self,
@@ -277,10 +295,10 @@ class Reservoir(Layer, Configured):
         u: Tensor,
         batched: bool,
         state: Tensor | None,
-        lengths: Any,
-        controls: Mapping[str, Any] | None = None,
-        step: Any = None,
-        sequence_ids: Any = None,
+        lengths: PerSequence | None,
+        controls: Controls | None = None,
+        step: PerSequence | None = None,
+        sequence_ids: PerSequence | None = None,
         seed: int | None = None,
     ) -> tuple[Tensor, Tensor]:
         """`forward` on all the channels (B, T, C), with its own settings but these `weights`."""
@@ -302,14 +320,14 @@ class Reservoir(Layer, Configured):
     def dense_weights(self) -> DenseWeights:
         """Copies of the matrices, with every scaling applied."""
         matrix = Links(self.links, self.indices, self.row_starts).matrix(self.size).toarray()
-        radius, leak, scale, feedback_scale = self.controls.detach()[:4]
+        controls = dict(zip(kernels.CONTROLS, self.controls.detach(), strict=True))
         drive = (self.drive * self.gains[:, None]).T
         return DenseWeights(
-            recurrent=radius * torch.from_numpy(matrix).to(drive.device),
-            input=scale * drive[:, : self.input_size],
+            recurrent=controls["spectral_radius"] * torch.from_numpy(matrix).to(drive.device),
+            input=controls["input_scaling"] * drive[:, : self.input_size],
             bias=drive[:, -1].clone(),
-            feedback=feedback_scale * drive[:, self.input_size : -1],
-            leak=leak * self.leaks,
+            feedback=controls["feedback_scaling"] * drive[:, self.input_size : -1],
+            leak=controls["leak_rate"] * self.leaks,
         )
 
     def extra_repr(self) -> str:
@@ -326,13 +344,13 @@ class Reservoir(Layer, Configured):
         if state is None:
             return self.drive.new_zeros(batch, self.size)
         state = checks.tensor("the state", state)
-        shape = (batch, self.size)[not batched :]
+        shape = (batch, self.size) if batched else (self.size,)
         if state.shape != shape:
             raise ValueError(f"the state must have shape {shape}, got {tuple(state.shape)}")
         return state.to(self.drive).reshape(batch, self.size)
 
     def check_noise_position(
-        self, state: Any, step: Any, controls: Mapping[str, Any] | None
+        self, state: State, step: PerSequence | None, controls: Controls | None
     ) -> None:
         """Refuse a call that would repeat the noise of an earlier one."""
         if state is not None and step is None and (self.noise or "noise" in (controls or ())):
@@ -343,20 +361,20 @@ class Reservoir(Layer, Configured):
 
     def kernel_weights(self) -> kernels.Weights:
         """Views of its buffers, as a stack of one model."""
-        own: Any = self._buffers  # an attribute's look-up takes as long as a step
+        tensors: Any = self._buffers  # an attribute's look-up takes as long as a step
         return kernels.Weights(
-            links=own["links"][None],
-            indices=own["indices"][None],
-            row_starts=own["row_starts"][None],
-            drive=own["drive"][None],
-            gains=own["gains"][None],
-            leaks=own["leaks"][None],
-            rotation=own["no_rotation"],
+            links=tensors["links"][None],
+            indices=tensors["indices"][None],
+            row_starts=tensors["row_starts"][None],
+            drive=tensors["drive"][None],
+            gains=tensors["gains"][None],
+            leaks=tensors["leaks"][None],
+            rotation=tensors["no_rotation"],
             input_size=self.input_size,
             activation=kernels.ACTIVATION_CODES[self.activation],
         )
 
-    def kernel_controls(self, given: Mapping[str, Any] | None, batch: int, steps: int) -> Tensor:
+    def kernel_controls(self, given: Controls | None, batch: int, steps: int) -> Tensor:
         """(6,) its own; or with some `given` instead, (B or 1, T or 1, 6)."""
         if not given:
             return self.controls
@@ -413,27 +431,31 @@ class Reservoir(Layer, Configured):
             self.leaks = buffer(spread * np.divide(rates, rate))
             self.no_rotation = like.new_empty(1, 0, self.size)
 
+    def _store(self, settings: Mapping[str, object]) -> None:
+        for name, value in checked(settings, self.input_size, self.size).items():
+            home = self._given if name in self._given else self.__dict__
+            home[name] = value
+
     def __setattr__(self, name: str, value: Any) -> None:
         if name in STRUCTURE:
             raise AttributeError(f"{name} fixed the weights; use reservoir.replace({name}=...)")
         if name in TUNING:
-            home = self._given if name in self._given else self.__dict__
-            home.update(checked({name: value}, self.input_size, self.size))
-            self.default_scaling &= name != "input_scaling"
+            self._store({name: value})
+            if name == "input_scaling":
+                self.default_scaling = False
             self._derive([name])
             if self.learned and name in self.learned:
                 self.learned[name].detach().copy_(learning.raw(name, self.fixed_controls))
         else:
             super().__setattr__(name, value)
 
-    def _apply(self, fn: Any, recurse: bool = True) -> Self:
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         super()._apply(fn, recurse)
         self._derive(TUNING)  # from the exact settings, not from their rounded copies
         return self
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
-        for name, value in checked(settings, self.input_size, self.size).items():
-            (self._given if name in self._given else self.__dict__)[name] = value
+        self._store(settings)
         self.default_scaling = False
         self._derive(TUNING)
 

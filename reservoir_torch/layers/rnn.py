@@ -13,7 +13,8 @@ from reservoir_torch.layers.layer import Layer
 from reservoir_torch.layers.reservoir import Reservoir
 from reservoir_torch.layers.settings import ELSEWHERE, scaling_for
 from reservoir_torch.support import checks
-from reservoir_torch.support.configured import Configured
+from reservoir_torch.support.aliases import PerSequence
+from reservoir_torch.support.configured import Configured, Settings
 
 
 @final
@@ -48,15 +49,17 @@ class ReservoirRNN(Configured):
         levels = []
         width = input_size
         learnable = [learnable] if isinstance(learnable, str) else learnable
-        settings |= {"device": device, "dtype": dtype} | ({} if bias else {"bias_scaling": 0})
+        settings |= {"device": device, "dtype": dtype}
+        if not bias:
+            settings["bias_scaling"] = 0
         for level in range(checks.integer("num_layers", num_layers, 1, 1000)):
-            own: Any = {"input_scaling": scaling_for(width)} | settings
-            ways: list[Layer] = []
-            for way in range(1 + bool(bidirectional)):
-                own["seed"] = None if seed is None else seed + 2 * level + way
-                reservoir = Reservoir(width, hidden_size, **own).learn(*learnable)
-                ways.append(Reversed(reservoir) if way else reservoir)
-            levels.append(Parallel(*ways))
+            options: Settings = {"input_scaling": scaling_for(width)} | settings
+            directions: list[Layer] = []
+            for direction in range(2 if bidirectional else 1):
+                options["seed"] = None if seed is None else seed + 2 * level + direction
+                reservoir = Reservoir(width, hidden_size, **options).learn(*learnable)
+                directions.append(Reversed(reservoir) if direction else reservoir)
+            levels.append(Parallel(*directions))
             width = levels[-1].size
         self._stack(*levels, bias=bool(bias), batch_first=bool(batch_first), dropout=dropout)
 
@@ -74,38 +77,51 @@ class ReservoirRNN(Configured):
         return self
 
     def forward(
-        self, input: Any, hx: Tensor | None = None, *, step: Any = None
-    ) -> tuple[Any, Tensor]:
+        self,
+        input: Tensor | PackedSequence,
+        hx: Tensor | None = None,
+        *,
+        step: PerSequence | None = None,
+    ) -> tuple[Tensor | PackedSequence, Tensor]:
         """The last layer's states, and `h_n`: (layers * directions, B, hidden_size).
 
         With noise, a carried `hx` needs `step`, as in `Reservoir.forward`.
         """
-        ways = 1 + self.bidirectional
+        directions = 2 if self.bidirectional else 1
+        rows = directions * self.num_layers
+        if hx is not None and hx.shape[0] != rows:
+            raise ValueError(f"hx must have {rows} rows, got shape {hx.shape}")
+        x = input if isinstance(input, PackedSequence) else checks.tensor("the input", input)
+        x = self._with_axes_swapped(x)
         lasts = []
-        if hx is not None and hx.shape[0] != ways * self.num_layers:
-            raise ValueError(f"hx must have {ways * self.num_layers} rows, got shape {hx.shape}")
-        packed = isinstance(input, PackedSequence)
-        input = input if packed else checks.tensor("the input", input)
-        turned = not (packed or self.batch_first) and input.dim() == 3
-        x = input.transpose(0, 1) if turned else input
         for place, level in enumerate(self.children()):
             if place and self.dropout:
-                dropped = nn.functional.dropout(
-                    x.data if packed else x, self.dropout, self.training
-                )
-                x = x._replace(data=dropped) if packed else dropped
-            own = None if hx is None else hx[ways * place : ways * (place + 1)].unbind()
-            x, last = level(x, own, step=step)
+                x = self._dropped(x)
+            first = directions * place
+            state = None if hx is None else hx[first : first + directions].unbind()
+            x, last = level(x, state, step=step)
             lasts += last
-        return x.transpose(0, 1).contiguous() if turned else x, torch.stack(lasts)
+        x = self._with_axes_swapped(x)
+        return x if isinstance(x, PackedSequence) else x.contiguous(), torch.stack(lasts)
+
+    def _with_axes_swapped(self, x: Tensor | PackedSequence) -> Tensor | PackedSequence:
+        """From the user's order of time and batch to the layers', or back."""
+        if self.batch_first or isinstance(x, PackedSequence) or x.dim() != 3:
+            return x
+        return x.transpose(0, 1)
+
+    def _dropped(self, x: Tensor | PackedSequence) -> Tensor | PackedSequence:
+        if isinstance(x, PackedSequence):
+            return x._replace(data=nn.functional.dropout(x.data, self.dropout, self.training))
+        return nn.functional.dropout(x, self.dropout, self.training)
 
     def flatten_parameters(self) -> None:
         """There is nothing to do; code written for cuDNN's layers calls it."""
 
-    def settings(self) -> dict[str, Any]:
+    def settings(self) -> Settings:
         return {name: getattr(self, name) for name in ("bias", "batch_first", "dropout")}
 
     @classmethod
-    def assemble(cls, *parts: Any, **settings: Any) -> Self:
+    def assemble(cls, *parts: Parallel, **settings: Any) -> Self:
         """From its parts and `settings()`, as a saved file has them."""
         return cls.__new__(cls)._stack(*parts, **settings)

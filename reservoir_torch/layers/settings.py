@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
-from reservoir_torch.kernels import ACTIVATIONS
+from reservoir_torch.kernels import ACTIVATIONS, check_control
 from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Settings
 from reservoir_torch.weights import TOPOLOGIES
 
 MAX_SIZE = 1_000_000
 CUSTOM = "custom"  # the topology of `Reservoir.from_weights`
 
-Check = Callable[[str, Any], Any]
+type Check = Callable[[str, object], object]
 
 # These decide the random draw, so they are fixed once a reservoir exists.
 STRUCTURE: dict[str, Check] = {
@@ -32,14 +32,14 @@ STRUCTURE: dict[str, Check] = {
 
 # These are applied as the reservoir runs, and can be assigned at any time.
 TUNING: dict[str, Check] = {
-    "spectral_radius": partial(checks.number, low=0),
-    "leak_rate": checks.fraction,
+    "spectral_radius": check_control,
+    "leak_rate": check_control,
     "leak_spread": partial(checks.number, low=1),
-    "input_scaling": checks.number,
-    "input_offset": checks.number,
+    "input_scaling": check_control,
+    "input_offset": check_control,
     "bias_scaling": checks.number,
-    "feedback_scaling": checks.number,
-    "noise": partial(checks.number, low=0),
+    "feedback_scaling": check_control,
+    "noise": check_control,
     "activation": partial(checks.choice, options=ACTIVATIONS),
 }
 
@@ -55,16 +55,17 @@ def scaling_for(width: int) -> float:
     return min(DEFAULT_INPUT_SCALING, 1.5 / max(width, 1) ** 0.5)
 
 
-def _leak_rates(name: str, value: Any, size: int) -> float | tuple[float, ...]:
+def _leak_rates(name: str, value: object, size: int) -> float | tuple[float, ...]:
     rates = checks.one_or_each(name, value, size)
     for rate in (min(rates), max(rates)) if isinstance(rates, tuple) else [rates]:
-        checks.fraction(name, rate)
+        check_control(name, rate)
     return rates
 
 
-def checked(settings: Mapping[str, Any], input_size: int, size: int) -> dict[str, Any]:
-    if unknown := [name for name in settings if name not in CHECKS]:
-        raise ValueError(f"unknown setting {unknown[0]!r}; a reservoir has {', '.join(CHECKS)}")
+def checked(settings: Mapping[str, object], input_size: int, size: int) -> Settings:
+    for name in settings:
+        if name not in CHECKS:
+            raise ValueError(f"unknown setting {name!r}; a reservoir has {', '.join(CHECKS)}")
     rules = CHECKS | {
         "input_scaling": partial(checks.one_or_each, count=input_size),
         "leak_rate": partial(_leak_rates, size=size),

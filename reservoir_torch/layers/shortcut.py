@@ -29,30 +29,30 @@ class _Prepared(NamedTuple):
 _prepared = WeakKeyDictionary["Reservoir", _Prepared]()
 
 
-def _is_plain(value: Any) -> bool:
+def _is_plain(value: object) -> bool:
     return type(value) is Tensor and value.is_cpu and not value.requires_grad
 
 
-def _brief(reservoir: "Reservoir", buffers: list[Any]) -> Brief | None:
+def _brief(reservoir: "Reservoir", buffers: list[Tensor]) -> Brief | None:
     if reservoir.learned or reservoir.feedback_size or reservoir.noise:
         return None
-    if not all(map(_is_plain, buffers)) or sum(one.nbytes for one in buffers) > SMALL_BYTES:
+    if not all(map(_is_plain, buffers)) or sum(tensor.nbytes for tensor in buffers) > SMALL_BYTES:
         return None
     return Brief(reservoir.kernel_weights(), reservoir.controls)
 
 
-def run(reservoir: "Reservoir", u: Any, state: Any) -> tuple[Tensor, Tensor] | None:
+def run(reservoir: "Reservoir", u: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor] | None:
     """As `reservoir(u, state)`, or None."""
     if torch.compiler.is_compiling() or torch.jit.is_tracing():
         return None
     like = reservoir.like
     given = (like, u) if state is None else (like, u, state)
-    if not all(_is_plain(one) and one.dtype == like.dtype for one in given):
+    if not all(_is_plain(tensor) and tensor.dtype == like.dtype for tensor in given):
         return None
     if like.dtype not in (torch.float32, torch.float64):
         return None
     buffers: list[Any] = [*reservoir._buffers.values()]
-    addresses = [one.data_ptr() for one in buffers]
+    addresses = [tensor.data_ptr() for tensor in buffers]
     known = _prepared.get(reservoir)
     if known is None or not known.serves(addresses):
         known = _Prepared(Revision.current, addresses, _brief(reservoir, buffers))

@@ -1,13 +1,14 @@
 """A plain torch module as a layer."""
 
 from collections.abc import Callable
-from typing import Any, final
+from typing import final
 
 import torch
 from torch import Tensor, nn
 
 from reservoir_torch.layers.layer import Layer, State, evaluating, running, takes_packed
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import PerSequence
 
 
 @final
@@ -46,7 +47,9 @@ class Stepwise(Layer):
         return rows.shape[1]
 
     @takes_packed
-    def forward(self, u: Tensor, state: State = None, lengths: Any = None) -> tuple[Tensor, None]:
+    def forward(
+        self, u: Tensor, state: State = None, lengths: PerSequence | None = None
+    ) -> tuple[Tensor, None]:
         """From `u` (B, T, input_size): features (B, T, size), and None, as it has no state."""
         u = checks.tensor("the input", u)
         like = self.like
@@ -58,7 +61,7 @@ class Stepwise(Layer):
         return x if lengths is None else x * running(x, lengths), None
 
 
-def width_of(module: Any) -> int | None:
+def width_of(module: object) -> int | None:
     while isinstance(module, nn.Sequential) and len(module):
         module = module[0]
     return getattr(module, "in_features", None)

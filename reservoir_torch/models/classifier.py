@@ -6,12 +6,13 @@ from typing import Any, NamedTuple, Self, final
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence, pad_packed_sequence
 
 from reservoir_torch.data.examples import Examples
 from reservoir_torch.data.folding import FoldDealer
-from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.data.units import Normalise, Units
 from reservoir_torch.engine.runner import Runner
 from reservoir_torch.layers.changes import replaced
@@ -24,6 +25,7 @@ from reservoir_torch.readouts.folds import CrossValidation
 from reservoir_torch.readouts.ridge import FOLDS
 from reservoir_torch.readouts.summary import Alpha
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Data, PerSequence
 from reservoir_torch.support.configured import Settings
 from reservoir_torch.support.precision import full_precision
 
@@ -40,7 +42,10 @@ class Labelled(NamedTuple):
 
 
 def pool(
-    features: Tensor, lengths: Any = None, summary: str = "mean", splits: Sequence[float] = ()
+    features: Tensor,
+    lengths: PerSequence | None = None,
+    summary: str = "mean",
+    splits: Sequence[float] = (),
 ) -> Tensor:
     """(B, T, N) to (B, spans * N): each span's "mean", "max" or "last".
 
@@ -90,7 +95,7 @@ class SequenceClassifier(Model):
         super().__init__()
         layer = checked_layer(layer)
         self.summary = summary
-        self.splits = [checks.number("a split", one) for one in np.atleast_1d(splits)]
+        self.splits = [checks.number("a split", split) for split in np.atleast_1d(splits)]
         self.sharpness: float | None = None  # of the softmax that gives probabilities
         like = layer.like
         width = layer.size * pool(like.new_zeros(1, 1, 1), None, summary, self.splits).shape[1]
@@ -116,17 +121,18 @@ class SequenceClassifier(Model):
     def circumstances(self) -> Settings:
         return {"summary": self.summary, "splits": self.splits}
 
-    def forward(self, u: Tensor, lengths: Any = None) -> Tensor:
+    def forward(self, u: Tensor, lengths: PerSequence | None = None) -> Tensor:
         """Scores (B, classes) for (B, T, K): about 1 for the right class, and 0 for the others."""
         if isinstance(u, PackedSequence):
             u, lengths = pad_packed_sequence(u, batch_first=True)
-        check_shape("the input", u := checks.tensor("the input", u), self.input_size)
-        heard, batched = self.layer.as_batch("the input", self.units.heard(u), None)
-        features = self.layer.run(heard, None, lengths, {})[0]
+        u = checks.tensor("the input", u)
+        check_shape("the input", u, self.input_size)
+        scaled, batched = self.layer.as_batch("the input", self.units.scaled(u), None)
+        features, _ = self.layer.run(scaled, None, lengths, {})
         scores = self.readout(pool(features, lengths, self.summary, self.splits))
         return scores if batched else scores[0]
 
-    def sequences(self, u: Data, lengths: Any = None) -> Sequences:
+    def sequences(self, u: Data, lengths: PerSequence | None = None) -> Sequences:
         """`u` (B, T, input_size) or a list of (T, input_size), checked and packed."""
         inputs = Sequences.pack("the input", u, self.input_size, lengths)
         if not inputs.lengths.all():
@@ -134,7 +140,7 @@ class SequenceClassifier(Model):
         return inputs
 
     def units_of(self, inputs: Sequences) -> Units:
-        """What a fit would hear these inputs in."""
+        """The units that a fit to these inputs would have."""
         units = self.units.afresh()
         if units.measures:
             units.measure([inputs.unpadded(inputs.values)], series=False)
@@ -142,27 +148,29 @@ class SequenceClassifier(Model):
 
     def pooled_by(self, runner: Runner, inputs: Sequences, units: Units) -> Tensor:
         """(S, B, width), for each of the runner's layers."""
-        heard = inputs.holding(units.inward(inputs.values, runner.like))
+        scaled = inputs.holding(units.inward(inputs.values, runner.like))
         width = runner.layer.size * (len(self.splits) + 1)
         rows = runner.like.new_empty(runner.count, len(inputs.lengths), width)
-        for chunk, features in runner.features(Examples.without_targets(heard), whole=True):
+        for chunk, features in runner.features(Examples.without_targets(scaled), whole=True):
             padded = features.view(runner.count * len(chunk.members), -1, features.shape[2])
-            some = pool(padded, np.tile(chunk.lengths, runner.count), self.summary, self.splits)
-            rows[:, chunk.members] = some.unflatten(0, (runner.count, -1))
+            summaries = pool(
+                padded, np.tile(chunk.lengths, runner.count), self.summary, self.splits
+            )
+            rows[:, chunk.members] = summaries.unflatten(0, (runner.count, -1))
         return rows
 
-    def pooled(self, u: Data, lengths: Any = None) -> Tensor:
+    def pooled(self, u: Data, lengths: PerSequence | None = None) -> Tensor:
         """What the readout sees of each sequence; `u` is as for `Network.fit`."""
         return _finite(self.pooled_by(Runner([self.layer]), self.sequences(u, lengths), self.units))
 
-    def labelled(self, count: int, labels: Any, weights: Any) -> Labelled:
+    def labelled(self, count: int, labels: ArrayLike, weights: ArrayLike | None) -> Labelled:
         """Checked `labels` and `weights`, each (count,), of the sequences that count."""
         if np.shape(labels) != (count,):
             raise ValueError(f"there are {count} sequences, but labels of shape {np.shape(labels)}")
         shares = np.ones(count)
         if weights is not None:
             shares *= checks.one_or_each("weights", weights, count, low=0)
-        if np.ma.is_masked(labels):
+        if checks.is_masked(labels):
             shares = shares * ~labels.mask
             labels = labels.filled(0)
         # Shuffled, since data is often sorted by class, and a fold is a stretch of rows.
@@ -172,7 +180,14 @@ class SequenceClassifier(Model):
         checks.integer("a label", known.max(initial=0), 0, self.readout.output_size - 1)
         return Labelled(order, torch.from_numpy(known), torch.from_numpy(shares[order]))
 
-    def fit(self, u: Data, labels: Any, *, lengths: Any = None, weights: Any = None) -> Self:
+    def fit(
+        self,
+        u: Data,
+        labels: ArrayLike,
+        *,
+        lengths: PerSequence | None = None,
+        weights: ArrayLike | None = None,
+    ) -> Self:
         """`labels` and `weights` have one value for each sequence. Masked labels are left out."""
         inputs = self.sequences(u, lengths)
         known = self.labelled(len(inputs.lengths), labels, weights)
@@ -187,9 +202,9 @@ class SequenceClassifier(Model):
         rows = pooled[known.order]
         targets = nn.functional.one_hot(known.labels, readout.output_size).to(rows)
         examples = Examples.pack((None, None), rows, targets, weights=known.weights)
-        folder = FoldDealer(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
-        (examples,) = folder([examples.beside(rows)])
-        whole = readout.gather(readout.rows([examples]), rows.device, folder, 1, [self.alpha])
+        dealer = FoldDealer(np.zeros(FOLDS, np.int64), last_only=self.alpha is not None)
+        (examples,) = dealer([examples.beside(rows)])
+        whole = readout.gather(readout.rows([examples]), rows.device, dealer, 1, [self.alpha])
         readout.solve(whole)
 
         assert whole.folds and examples.folds is not None and readout.alpha is not None
@@ -197,10 +212,8 @@ class SequenceClassifier(Model):
         places = []
         for split in CrossValidation(whole.folds, whole, readout.intercept).splits:
             places.append(torch.from_numpy(np.flatnonzero(examples.folds == split.fold)))
-            weight, bias = (
-                part[0].cpu() for part in readout.solutions(split.learned, [readout.alpha])
-            )
-            scores.append(rows[places[-1]].cpu().double() @ weight.T + bias)
+            weight, bias = readout.solutions(split.learned, [readout.alpha])
+            scores.append(rows[places[-1]].cpu().double() @ weight[0].cpu().T + bias[0].cpu())
         self.sharpness = 1.0
         if places:
             held = torch.cat(places)
@@ -209,16 +222,16 @@ class SequenceClassifier(Model):
             self.sharpness = softmax_sharpness(torch.cat(scores), labels, weights)
 
     @torch.no_grad()
-    def scores(self, u: Data, lengths: Any = None) -> Tensor:
+    def scores(self, u: Data, lengths: PerSequence | None = None) -> Tensor:
         """As `forward`, for data in any form, and with no gradients."""
         self.readout.require_fitted()
         return self.readout(self.pooled(u, lengths))
 
-    def predict(self, u: Data, lengths: Any = None) -> Tensor:
+    def predict(self, u: Data, lengths: PerSequence | None = None) -> Tensor:
         """(B,) the likeliest labels."""
         return self.scores(u, lengths).argmax(1)
 
-    def predict_proba(self, u: Data, lengths: Any = None) -> Tensor:
+    def predict_proba(self, u: Data, lengths: PerSequence | None = None) -> Tensor:
         """(B, classes): a softmax of the scores, as sharp as suited sequences held out in `fit`."""
         scores = self.scores(u, lengths)
         if self.sharpness is None:
@@ -227,13 +240,13 @@ class SequenceClassifier(Model):
 
     def replace(self, **changes: Any) -> "SequenceClassifier":
         """An unfitted classifier like this one, but for its own settings or its layer's."""
-        own = {name: changes.pop(name) for name in OWN_SETTINGS if name in changes}
-        return self.around(replaced(self.layer, changes), **own)
+        options = {name: changes.pop(name) for name in OWN_SETTINGS if name in changes}
+        return self.around(replaced(self.layer, changes), **options)
 
     def around(self, layer: Layer, **changes: Any) -> "SequenceClassifier":
         """An unfitted classifier like this one but for `changes`, on another layer."""
-        own = {name: getattr(self, name) for name in OWN_SETTINGS} | changes
-        return SequenceClassifier(layer, self.readout.output_size, **own)
+        options = {name: getattr(self, name) for name in OWN_SETTINGS} | changes
+        return SequenceClassifier(layer, self.readout.output_size, **options)
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
         if settings["sharpness"] is not None:
@@ -246,7 +259,13 @@ class SequenceClassifier(Model):
 
     @classmethod
     def assemble(
-        cls, layer: Layer, readout: Ridge, *, units: Any, sharpness: Any, **settings: Any
+        cls,
+        layer: Layer,
+        readout: Ridge,
+        *,
+        units: Settings,
+        sharpness: float | None,
+        **settings: Any,
     ) -> Self:
         """From its parts and `settings()`, as a saved file has them."""
         model = cls(layer, checks.instance("the readout", readout, Ridge), **settings)

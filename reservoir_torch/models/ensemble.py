@@ -1,14 +1,15 @@
 """Many draws of one model, fitted and run together."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self, final
+from typing import Any, Self, cast, final, overload
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.folding import FoldDealer
-from reservoir_torch.data.sequences import Data, Sequences
+from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.engine import starts
 from reservoir_torch.engine.predictor import Predictor, Readouts
 from reservoir_torch.engine.runner import Runner, batched_by_shape
@@ -20,8 +21,9 @@ from reservoir_torch.readouts.accumulate import memory_budget
 from reservoir_torch.readouts.folds import CrossValidation
 from reservoir_torch.readouts.readout import Solutions
 from reservoir_torch.readouts.ridge import FOLDS, bytes_to_fit
-from reservoir_torch.readouts.summary import Summary, alpha_table
+from reservoir_torch.readouts.summary import Alpha, Summary, alpha_table
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Batches, Data, Outputs, PerSequence, Prefix
 from reservoir_torch.support.configured import Configured, Settings
 
 MAX_MEMBERS = 10_000
@@ -56,44 +58,47 @@ class Ensemble(Configured):
         return self
 
     @property
-    def members(self) -> list[Any]:
+    def members(self) -> list[Network]:
         """Each is a model of its own."""
-        return list(self._modules.values())
+        return cast("list[Network]", list(self._modules.values()))
 
     def fit(
         self,
-        u: Data,
-        y: Data = None,
+        u: Data | Batches,
+        y: Data | None = None,
         *,
-        washout: Any = 0,
-        lengths: Any = None,
-        weights: Data = None,
-        feedback: Data = None,
+        washout: PerSequence = 0,
+        lengths: PerSequence | None = None,
+        weights: Data | None = None,
+        feedback: Data | None = None,
     ) -> Self:
         """As `Network.fit`. Each member chooses its own alpha, unless the model was given one."""
-        options = {"lengths": lengths, "weights": weights, "feedback": feedback, "washout": washout}
         members = self.members
         first = members[0]
-        ridge = members[0].readout
-        folder = ridge.folder(True) or FoldDealer(np.zeros(FOLDS, np.int64), last_only=True)
-        intake = first.intake(first.units.afresh(), folder)
-        heard = list(intake(first.batches(u, y, **options)))
+        ridge = checks.instance("the readout", first.readout, Ridge)
+        dealer = ridge.dealer(afresh=True) or FoldDealer(np.zeros(FOLDS, np.int64), last_only=True)
+        units = first.units.afresh()
+        batches = first.batches(
+            u, y, washout=washout, lengths=lengths, weights=weights, feedback=feedback
+        )
+        scaled = list(first.intake(units, dealer)(batches))
         each = bytes_to_fit(ridge.input_size, ridge.groups, folded=True)
         most = max(memory_budget(ridge.weight.device) // each, 1)
         solved: dict[int, tuple[Solutions, int]] = {}
         errors: dict[int, list[float]] = {}
         for places in batched_by_shape([member.layer for member in members], most):
             runner = Runner([members[n].layer for n in places])
-            whole = first.gather(heard, folder, runner, [ridge.given_alpha])
+            whole = first.gather(scaled, dealer, runner, [ridge.given_alpha])
             solutions = ridge.solve_all(whole, [ridge.given_alpha])
             if not checks.is_finite(solutions.weight):
                 raise checks.DivergenceError
-            alphas = solutions.chosen or [ridge.given_alpha] * len(places)
+            given = ridge.given_alpha
+            alphas = solutions.chosen if given is None else [given] * len(places)
             errors.update(zip(places, _held_out_errors(whole, ridge, alphas), strict=True))
             solved.update({place: (solutions, model) for model, place in enumerate(places)})
         for place, member in enumerate(members):
             member.readout.take(*solved[place])
-            member.units.scale = intake.units.scale
+            member.units.scale = units.scale
         self.errors = [errors[place] for place in range(len(members))]
         return self
 
@@ -108,11 +113,15 @@ class Ensemble(Configured):
             readouts = Readouts.of([members[n].readout for n in places], runner.like)
             yield places, Predictor(runner, readouts, members[0].units, seed=seed)
 
-    def forward(self, u: Tensor, lengths: Any = None) -> Tensor:
+    def forward(self, u: Tensor, lengths: PerSequence | None = None) -> Tensor:
         """The median (B, T, O) of the members' outputs, with gradients."""
         return _median(torch.stack([member(u, None, lengths)[0] for member in self.members]))
 
-    def predict(self, u: Data, *, lengths: Any = None) -> Any:
+    @overload
+    def predict(self, u: Tensor | np.ndarray, *, lengths: PerSequence | None = None) -> Tensor: ...
+    @overload
+    def predict(self, u: Data, *, lengths: PerSequence | None = None) -> Outputs: ...
+    def predict(self, u: Data, *, lengths: PerSequence | None = None) -> Outputs:
         """The median of what `Network.predict` gives."""
         outs = []
         for _, predictor in self._predictors():
@@ -120,26 +129,30 @@ class Ensemble(Configured):
             outs.append(predictor.run(inputs).checked().out)
         return inputs.unpack(_median(torch.cat(outs)))
 
-    def forecasts(self, prefix: Data, steps: int | None = None, *, inputs: Any = None) -> Tensor:
+    def forecasts(
+        self, prefix: Prefix | None, steps: int | None = None, *, inputs: ArrayLike | None = None
+    ) -> Tensor:
         """(members, B, steps, O): each member's free run, as `Network.generate` gives it."""
         outs: dict[int, Tensor] = {}
         for places, predictor in self._predictors():
             position, given = starts.begun(predictor, prefix, steps, inputs, None)
             runs = predictor.run(given, position).checked().out
-            outs.update(zip(places, map(given.unpack, runs), strict=True))
+            outs.update(zip(places, map(given.unflatten, runs), strict=True))
         return torch.stack([outs[place] for place in sorted(outs)])
 
-    def generate(self, prefix: Data, steps: int | None = None, *, inputs: Any = None) -> Tensor:
+    def generate(
+        self, prefix: Prefix | None, steps: int | None = None, *, inputs: ArrayLike | None = None
+    ) -> Tensor:
         """(B, steps, O): the median of the `forecasts`."""
         return _median(self.forecasts(prefix, steps, inputs=inputs))
 
     def quantiles(
         self,
-        prefix: Data,
+        prefix: Prefix | None,
         steps: int | None = None,
         levels: Sequence[float] = (0.1, 0.5, 0.9),
         *,
-        inputs: Any = None,
+        inputs: ArrayLike | None = None,
         paths: int = 32,
         seed: int = 0,
     ) -> Tensor:
@@ -167,31 +180,33 @@ class Ensemble(Configured):
         return {"errors": self.errors}
 
     @classmethod
-    def assemble(cls, *members: Network, errors: Any) -> Self:
+    def assemble(cls, *members: Network, errors: list[list[float]] | None) -> Self:
         """From its members and `settings()`, as a saved file has them."""
         ensemble = cls.__new__(cls)._hold(members)
         ensemble.adopt({"errors": errors})
         return ensemble
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
-        if (errors := settings["errors"]) is not None:
+        errors = settings["errors"]
+        if errors is not None:
             found = checks.finite("errors", checks.tensor("errors", errors))
             if found.shape != (len(self.members), self.members[0].readout.output_size):
                 raise ValueError("the errors do not match the members")
         self.errors = errors
 
 
-def _held_out_errors(whole: Summary, ridge: Ridge, alphas: Sequence[Any]) -> list[list[float]]:
+def _held_out_errors(whole: Summary, ridge: Ridge, alphas: Sequence[Alpha]) -> list[list[float]]:
     """For each model of `whole`, at its own alpha."""
     assert whole.folds is not None
-    if not (validation := CrossValidation(whole.folds, whole, ridge.intercept)):
+    validation = CrossValidation(whole.folds, whole, ridge.intercept)
+    if not validation:
         raise ValueError("there is too little data after the washout to cross-validate")
     table = alpha_table(alphas, ridge.output_size)
     distinct, places = np.unique(table, return_inverse=True)
     squares = validation.mean_squares(distinct.tolist()).unflatten(0, (-1, ridge.groups))
     by_output = squares.transpose(1, 2).flatten(2).cpu()  # (S, A, O)
-    own = by_output.gather(1, torch.from_numpy(places.reshape(table.shape))[:, None])[:, 0]
-    return own.clamp(min=0).sqrt().tolist()
+    chosen = by_output.gather(1, torch.from_numpy(places.reshape(table.shape))[:, None])[:, 0]
+    return chosen.clamp(min=0).sqrt().tolist()
 
 
 def _repeated(inputs: Sequences, times: int) -> Sequences:

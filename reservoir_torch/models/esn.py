@@ -72,7 +72,7 @@ class ESN(Network):
     @classmethod
     def restore(cls, settings: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> Self:
         """The ESN with these `settings()` and this `state_dict()`, which are both checked."""
-        own = dict(settings)
-        reservoir = Reservoir.restore(own.pop("reservoir"), tensors_of("reservoir", tensors))
-        readout = Ridge.restore(own.pop("readout"), tensors_of("readout", tensors))
-        return cls.assemble(reservoir, readout, **own)
+        rest = dict(settings)
+        reservoir = Reservoir.restore(rest.pop("reservoir"), tensors_of("reservoir", tensors))
+        readout = Ridge.restore(rest.pop("readout"), tensors_of("readout", tensors))
+        return cls.assemble(reservoir, readout, **rest)

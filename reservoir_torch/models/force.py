@@ -1,7 +1,6 @@
 """FORCE learning, after Sussillo and Abbott."""
 
 from copy import deepcopy
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,6 +18,7 @@ from reservoir_torch.kernels.cpu.learning import RLSArrays
 from reservoir_torch.models.network import Network
 from reservoir_torch.readouts.readout import starting_bias
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Data
 
 
 def _measured(model: Network, u: Sequences, y: Tensor) -> Units:
@@ -31,7 +31,7 @@ def _measured(model: Network, u: Sequences, y: Tensor) -> Units:
 
 
 @torch.no_grad()
-def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -> Stream:
+def force(esn: Network, u: Data | None, y: Data, *, alpha: float = 1.0, every: int = 1) -> Stream:
     """Fit a model by RLS while it is fed its own outputs, errors and all, and not the targets.
 
     Each step depends on the last correction, so it runs on the CPU, wherever the model is.
@@ -59,10 +59,11 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
 
     readout.check_targets(Examples(inputs, y, np.zeros(1, np.int64)))
     linear = readout.linear_part(y).double()
-    centre, far = starting_bias(linear * readout.intercept)
+    centre, far = starting_bias(linear if readout.intercept else torch.zeros_like(linear))
     exact = far and y.dtype == torch.float64 and like.dtype == torch.float32
     weight = runner.like.new_zeros(1, readout.output_size, readout.input_size)
-    readouts = Readouts(weight, centre[None].to(centre if exact else weight), readout.activation, 1)
+    bias = centre[None] if exact else centre[None].to(weight)
+    readouts = Readouts(weight, bias, readout.activation, groups=1)
     given_width = inputs.values.shape[1]
     Predictor(runner, readouts, esn.units).loop(given_width, START, 1)  # refuses a wrong width
     units = _measured(esn, inputs, y)
@@ -84,9 +85,9 @@ def force(esn: Network, u: Any, y: Any, *, alpha: float = 1.0, every: int = 1) -
     out = loop.blank(len(y))
     state = weight.new_zeros(1, executor.program.state_size)
     lanes = predictor.lanes(inputs, START, None)
-    heard = units.inward(inputs.values, runner.like)
+    scaled = units.inward(inputs.values, runner.like)
     state, _ = cpu.forward_loop(
-        executor.program, lanes, heard, executor.controls(), state, out, loop, rls
+        executor.program, lanes, scaled, executor.controls(), state, out, loop, rls
     )
     if not (checks.is_finite(state) and np.isfinite(weights).all()):
         raise checks.DivergenceError

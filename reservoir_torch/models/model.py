@@ -1,4 +1,4 @@
-"""What every model is: a layer, the units that it hears data in, and a readout."""
+"""What every model is: a layer, the units that it takes data in, and a readout."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +23,7 @@ def units_for(layer: Layer, normalise: Normalise, differences: int = 0) -> Units
         units.scale = normalise
     elif normalise is None:
         # Given matrices are made for the data as it is.
-        units.measures = all(getattr(one, "topology", "") != CUSTOM for one in layer.listeners())
+        units.measures = all(getattr(part, "topology", "") != CUSTOM for part in layer.listeners())
     else:
         units.measures = checks.flag("normalise", normalise)
     return units
@@ -46,7 +46,7 @@ class Model(Configured):
 
     @property
     def scale(self) -> Scale:
-        """The inputs, and then any feedback, are heard as `(value - centre) / spread`."""
+        """The inputs, and then any feedback, reach the layer as `(value - centre) / spread`."""
         return self.units.scale or Scale.none(self.units.inputs + self.units.feedback)
 
     @property
@@ -72,6 +72,6 @@ class Model(Configured):
         return self.assigned()
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
-        own = dict(settings)
-        self.units.adopt(own.pop("units"))
-        super().adopt(own)
+        rest = dict(settings)
+        self.units.adopt(rest.pop("units"))
+        super().adopt(rest)

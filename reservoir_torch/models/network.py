@@ -1,19 +1,21 @@
 """Any layer with any readout."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
-from typing import Any, Self
+from types import EllipsisType
+from typing import Any, Literal, Self, TypedDict, Unpack, overload
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from reservoir_torch.data.examples import Examples
 from reservoir_torch.data.folding import TRANSIENT, FoldDealer
 from reservoir_torch.data.intake import Intake
-from reservoir_torch.data.sequences import Data, Sequences, floating
+from reservoir_torch.data.sequences import Sequences, floating
 from reservoir_torch.data.units import Normalise, Units
 from reservoir_torch.engine import starts
-from reservoir_torch.engine.executors import Controls
 from reservoir_torch.engine.predictor import START, Position, Predictor, Readouts
 from reservoir_torch.engine.runner import Runner
 from reservoir_torch.engine.sampler import Sampler
@@ -29,14 +31,35 @@ from reservoir_torch.layers.layer import (
     takes_packed,
 )
 from reservoir_torch.models.model import Model, units_for
-from reservoir_torch.readouts import Readout, Ridge
+from reservoir_torch.readouts import Readout, Ridge, Statistics
+from reservoir_torch.readouts.folds import Folds
 from reservoir_torch.readouts.ridge import FOLDS
 from reservoir_torch.readouts.summary import Alpha, Summary
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import (
+    Batches,
+    Controls,
+    Data,
+    FitOptions,
+    Outputs,
+    PerSequence,
+    Prefix,
+)
 from reservoir_torch.support.configured import Settings
 
 _CONSTRUCTED_WITH = "input_to_readout", "differences", "normalise"
 _NO_LEVEL = "a state does not tell the last level of differences: use stream()"
+
+
+class PredictOptions(TypedDict, total=False):
+    """The keywords of `Network.predict` that leave the form of its result as it is."""
+
+    lengths: PerSequence | None
+    teacher: Data | None
+    sampler: Sampler | None
+    seed: int | None
+    state: State
+    step: PerSequence | None
 
 
 class Network(Model):
@@ -111,13 +134,13 @@ class Network(Model):
 
     def fit(
         self,
-        u: Data,
-        y: Data = None,
+        u: Data | Batches,
+        y: Data | None = None,
         *,
-        washout: Any = 0,
-        lengths: Any = None,
-        weights: Data = None,
-        feedback: Data = None,
+        washout: PerSequence = 0,
+        lengths: PerSequence | None = None,
+        weights: Data | None = None,
+        feedback: Data | None = None,
         alphas: Sequence[Alpha] | None = None,
         folds: int = FOLDS,
     ) -> Self:
@@ -133,51 +156,85 @@ class Network(Model):
             feedback: what to force on the feedback channels, if not the previous step's `y`.
             alphas: to choose the readout's from, by cross-validation over `folds`.
         """
-        options = {"lengths": lengths, "weights": weights, "feedback": feedback, "washout": washout}
-        batches = self.batches(u, y, **options)
+        batches = self.batches(
+            u, y, washout=washout, lengths=lengths, weights=weights, feedback=feedback
+        )
         chooses = alphas is not None or (folds != FOLDS and self._ridge().given_alpha is None)
         count = checks.integer("folds", folds, 2, 100) if chooses else None
-        intake = self.intake(self.units.afresh(), self.readout.folder(True, count))
+        intake = self.intake(self.units.afresh(), self.readout.dealer(afresh=True, folds=count))
         if alphas is None:
-            self.learn(intake(batches), intake.folder)
+            self.learn(intake(batches), intake.dealer)
         else:
             checked = [*map(self._ridge().checked_alpha, alphas)]
-            gathered = self.gather(intake(batches), intake.folder, alphas=checked).folds
+            gathered = self.gather(intake(batches), intake.dealer, alphas=checked).folds
             assert gathered is not None
             self._ridge().choose(gathered, alphas)
         return self._took(intake)
 
-    def partial_fit(self, u: Data, y: Data = None, **options: Any) -> Self:
+    def partial_fit(
+        self, u: Data | Batches, y: Data | None = None, **options: Unpack[FitOptions]
+    ) -> Self:
         """As `fit`, on further sequences: the readout keeps what it has learned, in those units."""
         if self.readout.fitted:
             self.readout.require_fitted(bent=["alpha"])
-        intake = self.intake(self._kept_units(), self.readout.folder(False), self.sequences_seen)
-        self.learn(intake(self.batches(u, y, **options)), intake.folder, afresh=False)
+        intake = self.intake(
+            self._kept_units(), self.readout.dealer(afresh=False), self.sequences_seen
+        )
+        self.learn(intake(self.batches(u, y, **options)), intake.dealer, afresh=False)
         return self._took(intake)
 
+    @overload
     def statistics(
-        self, u: Data, y: Data = None, *, folds: int = 0, first_sequence: int = 0, **options: Any
-    ) -> Any:
+        self,
+        u: Data | Batches,
+        y: Data | None = None,
+        *,
+        first_sequence: int = 0,
+        **options: Unpack[FitOptions],
+    ) -> Statistics: ...
+    @overload
+    def statistics(
+        self,
+        u: Data | Batches,
+        y: Data | None = None,
+        *,
+        folds: int,
+        first_sequence: int = 0,
+        **options: Unpack[FitOptions],
+    ) -> Folds: ...
+    def statistics(
+        self,
+        u: Data | Batches,
+        y: Data | None = None,
+        *,
+        folds: int = 0,
+        first_sequence: int = 0,
+        **options: Unpack[FitOptions],
+    ) -> Summary | Folds:
         """The pass that `fit` makes, for `readout.solve` or `readout.solutions`.
 
         Later passes keep the units of the first. Give them a `first_sequence`, or they will meet
         the same noise again. With a number of `folds`, the result is those, for `readout.choose`.
         """
-        intake = self.intake(self._kept_units(), self._ridge().folder(True, folds), first_sequence)
-        whole = self.gather(intake(self.batches(u, y, **options)), intake.folder)
+        intake = self.intake(
+            self._kept_units(), self._ridge().dealer(afresh=True, folds=folds), first_sequence
+        )
+        whole = self.gather(intake(self.batches(u, y, **options)), intake.dealer)
         whole.scale = self._took(intake).units.scale
         whole.made_with = self.readout.layer_settings()
-        return whole.folds if folds else whole
+        return whole.folds if folds and whole.folds else whole
 
-    def batches(self, u: Data, y: Data, **options: Any) -> Iterable[Examples]:
+    def batches(
+        self, u: Data | Batches, y: Data | None, **options: Unpack[FitOptions]
+    ) -> Iterable[Examples]:
         """The arguments of `fit`, checked and packed."""
         return Examples.batches((self.input_size, self.readout.output_size), u, y, **options)
 
-    def intake(self, units: Units, folder: FoldDealer | None, first_sequence: int = 0) -> Intake:
+    def intake(self, units: Units, dealer: FoldDealer | None, first_sequence: int = 0) -> Intake:
         """What brings batches to the layer's units, and deals their rows into folds."""
-        if folder:
-            folder.transient = TRANSIENT
-        return Intake(units, self.layer.like, folder, first_sequence)
+        if dealer:
+            dealer.transient = TRANSIENT
+        return Intake(units, self.layer.like, dealer, first_sequence)
 
     def _kept_units(self) -> Units:
         units = copy(self.units)
@@ -192,28 +249,28 @@ class Network(Model):
         return self
 
     def learn(
-        self, heard: Iterable[Examples], folder: FoldDealer | None, afresh: bool = True
+        self, batches: Iterable[Examples], dealer: FoldDealer | None, afresh: bool = True
     ) -> None:
         """Fit the readout to what an `intake` gives."""
         in_order = not isinstance(self.readout, Ridge)
-        rows = Runner([self.layer]).rows(self.readout, heard, in_order)
-        self.readout.learn(rows, self.readout.weight.device, afresh, folder)
+        rows = Runner([self.layer]).rows(self.readout, batches, in_order)
+        self.readout.learn(rows, self.readout.weight.device, afresh, dealer)
 
     def gather(
         self,
-        heard: Iterable[Examples],
-        folder: FoldDealer | None,
+        batches: Iterable[Examples],
+        dealer: FoldDealer | None,
         runner: Runner | None = None,
         alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
         """`Ridge.gather` on what an `intake` gives: for this layer, or those of a `runner`."""
         ridge = self._ridge()
         runner = runner or Runner([self.layer])
-        rows = runner.rows(ridge, heard)
-        return ridge.gather(rows, runner.like.device, folder, runner.count, alphas)
+        rows = runner.rows(ridge, batches)
+        return ridge.gather(rows, runner.like.device, dealer, runner.count, alphas)
 
     def _predictor(
-        self, sampler: Sampler | None = None, seed: int | None = None, bent: Controls = None
+        self, sampler: Sampler | None = None, seed: int | None = None, bent: Controls | None = None
     ) -> Predictor:
         self.readout.require_fitted(bent or ())
         runner = Runner([self.layer])
@@ -226,8 +283,8 @@ class Network(Model):
         predictor: Predictor,
         inputs: Sequences,
         state: State,
-        step: Any,
-        bent: Controls = None,
+        step: PerSequence | None,
+        bent: Controls | None = None,
         taught: bool = False,
     ) -> Position:
         """The position of a `state` that `forward` or `predict` gave."""
@@ -252,14 +309,14 @@ class Network(Model):
             )
         assert isinstance(flat, Tensor)
         output = self.readout(flat, bent=bent or ()).detach()
-        start = Position(batch, flat, steps, None, output[None])
+        start = Position(batch, flat, steps, output=output[None])
         # The zero state is the start, where nothing has been fed back yet.
         fed = predictor.loop(given, start, batch).fed * flat.any(1, keepdim=True)
         return start._replace(fed=fed)
 
     @takes_packed
     def forward(
-        self, u: Tensor, state: State = None, lengths: Any = None, **position: Any
+        self, u: Tensor, state: State = None, lengths: PerSequence | None = None, **position: Any
     ) -> tuple[Tensor, State]:
         """Returns the outputs (B, T, O), zero past each length, and the layer's last state.
 
@@ -276,11 +333,11 @@ class Network(Model):
         if self.differences and state is not None:
             raise ValueError(_NO_LEVEL)
         u = floating(u)
-        heard = self.units.heard(u).to(self.readout.weight)
-        x, last = self.layer.run(heard, state, lengths, position)
+        scaled = self.units.scaled(u).to(self.readout.weight)
+        x, last = self.layer.run(scaled, state, lengths, position)
         if self.input_to_readout:
-            heard = heard if lengths is None else heard.where(running(u, lengths), 0)
-            x = torch.cat([x, heard], -1)
+            scaled = scaled if lengths is None else scaled.where(running(u, lengths), 0)
+            x = torch.cat([x, scaled], -1)
         y = self.readout(x, bent=controls or ())
         y = y + self.units.levels(u).to(y.device) if self.differences else y
         return y if lengths is None else y.where(running(y, lengths), 0), last
@@ -289,11 +346,11 @@ class Network(Model):
         self,
         u: Tensor,
         state: State,
-        lengths: Any,
+        lengths: PerSequence | None,
         *,
-        controls: Controls = None,
-        step: Any = None,
-        sequence_ids: Any = None,
+        controls: Controls | None = None,
+        step: PerSequence | None = None,
+        sequence_ids: PerSequence | None = None,
         seed: int | None = None,
     ) -> tuple[Tensor, State]:
         inputs = Sequences.pack("the input", u, self.input_size, lengths)
@@ -301,20 +358,48 @@ class Network(Model):
         start = self._resumed(predictor, inputs, state, step, controls)
         run = predictor.run(inputs, start, sequence_ids=sequence_ids, controls=controls).checked()
         last = predictor.runner.executor.nested(run.position.state, inputs.is_batched)
-        return inputs.unpack(run.out[0]), last
+        return inputs.unflatten(run.out[0]), last
 
+    @overload
+    def predict(
+        self,
+        u: Tensor | np.ndarray,
+        *,
+        return_state: Literal[False] = False,
+        **options: Unpack[PredictOptions],
+    ) -> Tensor: ...
+    @overload
+    def predict(
+        self,
+        u: Tensor | np.ndarray,
+        *,
+        return_state: Literal[True],
+        **options: Unpack[PredictOptions],
+    ) -> tuple[Tensor, State]: ...
+    @overload
+    def predict(
+        self,
+        u: Sequence[Tensor | np.ndarray],
+        *,
+        return_state: Literal[False] = False,
+        **options: Unpack[PredictOptions],
+    ) -> list[Tensor]: ...
+    @overload
+    def predict(
+        self, u: Data, *, return_state: bool = False, **options: Unpack[PredictOptions]
+    ) -> Outputs | tuple[Outputs, State]: ...
     def predict(
         self,
         u: Data,
         *,
-        lengths: Any = None,
-        teacher: Data = None,
+        lengths: PerSequence | None = None,
+        teacher: Data | None = None,
         sampler: Sampler | None = None,
         seed: int | None = None,
         state: State = None,
-        step: Any = None,
+        step: PerSequence | None = None,
         return_state: bool = False,
-    ) -> Any:
+    ) -> Outputs | tuple[Outputs, State]:
         """Outputs for `u`, in the same form, lists included. No features or gradients are kept.
 
         Args:
@@ -328,13 +413,13 @@ class Network(Model):
         inputs = starts.inputs_of(predictor, u, lengths, all_of_them=teacher is not None)
         taught = teacher is not None and bool(self.layer.feedback_size)
         start = self._resumed(predictor, inputs, state, step, taught=taught)
-        if not taught:
+        if teacher is None or not taught:
             run = predictor.run(inputs, start)
         else:
             targets = inputs.beside("the teacher", teacher, self.readout.output_size)
-            examples = Examples(inputs, targets, 0 * inputs.lengths)
-            heard = self.units.teacher_forced(examples, predictor.runner.like).inputs
-            run = predictor.run_heard(heard, start)
+            examples = Examples(inputs, targets, np.zeros_like(inputs.lengths))
+            scaled = self.units.teacher_forced(examples, predictor.runner.like).inputs
+            run = predictor.run_scaled(scaled, start)
         y = inputs.unpack(run.checked().out[0])
         if not return_state:
             return y
@@ -342,14 +427,14 @@ class Network(Model):
 
     def generate(
         self,
-        prefix: Any,
+        prefix: Prefix | None,
         steps: int | None = None,
         *,
-        inputs: Tensor | None = None,
-        lengths: Any = None,
+        inputs: ArrayLike | None = None,
+        lengths: PerSequence | None = None,
         sampler: Sampler | None = None,
         seed: int | None = None,
-        controls: Controls = None,
+        controls: Controls | None = None,
     ) -> Tensor:
         """Run in a closed loop: outputs (B, steps, O), or with a sampler tokens (B, steps, heads).
 
@@ -365,7 +450,7 @@ class Network(Model):
         """
         predictor = self._predictor(sampler, seed, controls)
         position, given = starts.begun(predictor, prefix, steps, inputs, lengths)
-        return given.unpack(predictor.run(given, position, controls=controls).checked().out[0])
+        return given.unflatten(predictor.run(given, position, controls=controls).checked().out[0])
 
     def stream(self, *, sampler: Sampler | None = None, seed: int | None = None) -> Stream:
         """`generate`, resumable: the result is called with one piece of input after another."""
@@ -382,34 +467,34 @@ class Network(Model):
 
         A name such as "leak_rate" sets every reservoir, and one such as "1.leak_rate" sets one.
         """
-        own = {name: changes.pop(name) for name in self.own_settings if name in changes}
-        other = self.around(replaced(self.layer, changes), **own)
+        settings = {name: changes.pop(name) for name in self.own_settings if name in changes}
+        other = self.around(replaced(self.layer, changes), **settings)
         other.units.scale = other.units.afresh().scale
         return other
 
-    def around(self, layer: Layer, alpha: Any = ..., **changes: Any) -> Self:
+    def around(
+        self, layer: Layer, alpha: Alpha | EllipsisType | None = ..., **changes: Any
+    ) -> Self:
         """An unfitted model with this one's units and kind of readout, but for `changes`."""
-        own: Any = {name: changes.pop(name, getattr(self, name)) for name in _CONSTRUCTED_WITH}
-        features = layer.size + (layer.input_size if own["input_to_readout"] is True else 0)
-        changes |= {} if alpha is ... else {"alpha": alpha}
+        settings = {name: changes.pop(name, getattr(self, name)) for name in _CONSTRUCTED_WITH}
+        features = layer.size + (layer.input_size if settings["input_to_readout"] is True else 0)
+        if alpha is not ...:
+            changes["alpha"] = alpha
         changes["activation"] = changes.pop("output_activation", self.readout.activation)
         other = type(self).__new__(type(self))
-        Network.__init__(other, layer, self.readout.blank(features, **changes), **own)
-        same = ("inputs", "feedback", "differences", "measures")
-        if all(getattr(other.units, name) == getattr(self.units, name) for name in same):
-            other.units.scale = other.units.scale or (
-                self.units.scale if own["normalise"] else None
-            )
+        Network.__init__(other, layer, self.readout.blank(features, **changes), **settings)
+        compared = "inputs", "feedback", "differences", "measures"
+        alike = all(getattr(other.units, name) == getattr(self.units, name) for name in compared)
+        if alike and settings["normalise"] and not other.units.scale:
+            other.units.scale = self.units.scale
         return other
 
     def assigned(self) -> Settings:
-        own = {"input_to_readout": self.input_to_readout, "differences": self.differences}
-        return own | super().assigned()
+        settings = {"input_to_readout": self.input_to_readout, "differences": self.differences}
+        return settings | super().assigned()
 
     @classmethod
-    def assemble(
-        cls, layer: Layer, readout: Readout, *, units: Mapping[str, Any], **settings: Any
-    ) -> Self:
+    def assemble(cls, layer: Layer, readout: Readout, *, units: Settings, **settings: Any) -> Self:
         """From its parts and `settings()`, as a saved file has them."""
         model = cls.__new__(cls)
         Network.__init__(model, layer, checks.instance("the readout", readout, Readout), **settings)  # type: ignore[type-abstract]

@@ -26,7 +26,8 @@ def free_memory(device: torch.device) -> int | None:
     if device.type != "cuda":
         return None
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return torch.cuda.mem_get_info(device)[0] + cached
+    free, _ = torch.cuda.mem_get_info(device)
+    return free + cached
 
 
 def memory_budget(device: torch.device) -> int:
@@ -76,7 +77,12 @@ def accumulate[Sum: Summary | Folds](
     parts: list[Any] = [first, *(empty() for _ in range(workers - 1))]
     turns = zip(cycle(parts), chain(ahead, chunks))
     del ahead
+
+    def add(turn: tuple[Sum, Rows]) -> None:
+        part, chunk = turn
+        part.add_rows(chunk)
+
     with threads.single_threaded_blas():
-        for _ in threads.imap(lambda turn: turn[0].add_rows(turn[1]), turns, workers):
+        for _ in threads.imap(add, turns, workers):
             pass
         return reduce(lambda whole, part: whole.merge(part), parts)

@@ -1,9 +1,9 @@
 """The Gram product and triangular factors: nearly all the time of a fit."""
 
 import ctypes
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,26 +18,32 @@ SHARED_FROM = 1500  # below this size, threads that spin on afterwards cost more
 
 
 @cache
-def _blas(name: str, arguments: int, library: str = "blas") -> Any:
+def _blas(name: str, arguments: int, library: str = "blas") -> Callable[..., None]:
     # SciPy's own wrappers hold the GIL, and torch has no syrk, which is half the work of gemm.
     address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
     return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arguments)(address)
 
 
-def threads_for(features: int, device: torch.device) -> AbstractContextManager[Any]:
+def threads_for(features: int, device: torch.device) -> AbstractContextManager[object]:
     """Around products and factorisations of so many features."""
     small = device.type == "cpu" and features < SHARED_FROM
     return threads.single_threaded_blas() if small else nullcontext()
 
 
-def _integers(*values: int) -> list[Any]:
+def _address(tensor: Tensor, model: int) -> int:
+    """Of `tensor[model]`, in float64."""
+    return tensor.data_ptr() + 8 * model * tensor.stride(0)
+
+
+def _integers(*values: int) -> list[object]:
     return [ctypes.byref(ctypes.c_int(value)) for value in values]
 
 
 def add_products(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
     """With `rows` (S, R, F + O) = [X, Y], add X'X to the lower triangle of `gram` (S, F, F),
     and Y'X to `cross` (S, O, F). All are contiguous and float64."""
-    (_add_by_blas if rows.is_cpu else _add_by_blocks)(gram, cross, rows)
+    add = _add_by_blas if rows.is_cpu else _add_by_blocks
+    add(gram, cross, rows)
 
 
 def _add_by_blocks(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
@@ -56,9 +62,9 @@ def _add_by_blas(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
     f, o, count, stride = _integers(features, outputs, *rows.shape[1:])
     one = ctypes.byref(ctypes.c_double(1))
     for place in range(len(rows)):
-        x_at, gram_at, cross_at = (
-            part.data_ptr() + 8 * place * part.stride(0) for part in (rows, gram, cross)
-        )
+        x_at = _address(rows, place)
+        gram_at = _address(gram, place)
+        cross_at = _address(cross, place)
         y_at = x_at + 8 * features
         _blas("dsyrk", 10)(b"U", b"N", f, count, one, x_at, stride, one, gram_at, f)
         _blas("dgemm", 13)(
@@ -69,7 +75,9 @@ def _add_by_blas(gram: Tensor, cross: Tensor, rows: Tensor) -> None:
 def add_symmetric(gram: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """Add L'R + R'L to the lower triangle of `gram` (F, F), for contiguous L and R (K, F)."""
     count, size = _integers(*left.shape)
-    a, b, c = (part.ctypes.data for part in (left, right, gram))
+    a = left.ctypes.data
+    b = right.ctypes.data
+    c = gram.ctypes.data
     one = ctypes.byref(ctypes.c_double(1))
     _blas("dsyr2k", 12)(b"U", b"N", size, count, one, a, size, b, size, one, c, size)
 
@@ -81,9 +89,9 @@ def row_products(x: Tensor) -> Tensor:
     products = blank(x, (len(x), x.shape[1], x.shape[1]), zeroed=True)
     count, width, stride = _integers(*x.shape[1:], max(x.stride(1), x.shape[2]))
     one = ctypes.byref(ctypes.c_double(1))
-    for rows, own in zip(x, products, strict=True):
+    for rows, product in zip(x, products, strict=True):
         a = rows.data_ptr()
-        c = own.data_ptr()
+        c = product.data_ptr()
         _blas("dsyrk", 10)(b"U", b"T", count, width, one, a, stride, one, c, count)
     return products
 
@@ -93,7 +101,8 @@ def factorise(matrices: Tensor) -> Tensor:
 
     Returns (S,): whether that failed.
     """
-    return (_factorise_by_lapack if matrices.is_cpu else _factorise_by_torch)(matrices) != 0
+    status_of = _factorise_by_lapack if matrices.is_cpu else _factorise_by_torch
+    return status_of(matrices) != 0
 
 
 def _factorise_by_torch(matrices: Tensor) -> Tensor:
@@ -106,7 +115,7 @@ def _factorise_by_lapack(matrices: Tensor) -> Tensor:
     (size,) = _integers(matrices.shape[1])
     status = np.empty(len(matrices), np.int32)
     for place in range(len(matrices)):
-        matrix = matrices.data_ptr() + 8 * place * matrices.stride(0)
+        matrix = _address(matrices, place)
         outcome = ctypes.c_int()
         _blas("dpotrf", 5, "lapack")(b"U", size, matrix, size, ctypes.byref(outcome))
         status[place] = outcome.value
@@ -115,7 +124,8 @@ def _factorise_by_lapack(matrices: Tensor) -> Tensor:
 
 def substitute(factors: Tensor, right: Tensor) -> Tensor:
     """The rows (S, K, F) that L L' maps to `right` (S, K, F), for contiguous lower `factors`."""
-    return (_substitute_by_lapack if factors.is_cpu else _substitute_by_torch)(factors, right)
+    solve = _substitute_by_lapack if factors.is_cpu else _substitute_by_torch
+    return solve(factors, right)
 
 
 def _substitute_by_torch(factors: Tensor, right: Tensor) -> Tensor:
@@ -127,14 +137,16 @@ def _substitute_by_lapack(factors: Tensor, right: Tensor) -> Tensor:
     rows = right.clone(memory_format=torch.contiguous_format)
     count, size, status = _integers(*right.shape[1:], 0)
     for place in range(len(rows)):
-        a, b = (part.data_ptr() + 8 * place * part.stride(0) for part in (factors, rows))
+        a = _address(factors, place)
+        b = _address(rows, place)
         _blas("dpotrs", 8, "lapack")(b"U", size, count, a, size, b, size, status)
     return rows
 
 
 def add_to_factor(factors: Tensor, rows: Tensor) -> None:
     """Replace contiguous lower-triangular L (S, F, F) by the factor of L L' + rows' rows."""
-    (_extend_by_lapack if factors.is_cpu else _extend_by_torch)(factors, rows)
+    extend = _extend_by_lapack if factors.is_cpu else _extend_by_torch
+    extend(factors, rows)
 
 
 def _extend_by_torch(factors: Tensor, rows: Tensor) -> None:
@@ -145,7 +157,10 @@ def _extend_by_lapack(factors: Tensor, rows: Tensor) -> None:
     count, size = rows.shape[1:]
     m, n, trapezium, block, status = _integers(count, size, 0, min(size, 32), 0)
     reflectors, work = rows.new_empty(2, 32 * size)
-    for factor, some in zip(factors, rows, strict=True):
-        columns = some.T.clone(memory_format=torch.contiguous_format)
-        a, b, t, w = (part.data_ptr() for part in (factor, columns, reflectors, work))
+    for factor, model_rows in zip(factors, rows, strict=True):
+        columns = model_rows.T.clone(memory_format=torch.contiguous_format)
+        a = factor.data_ptr()
+        b = columns.data_ptr()
+        t = reflectors.data_ptr()
+        w = work.data_ptr()
         _blas("dtpqrt", 12, "lapack")(m, n, trapezium, block, a, n, b, m, t, block, w, status)

@@ -39,7 +39,7 @@ class Dual(Summary):
         blocks = (
             self.spread if intercept else [*self.spread, self.count.sqrt() * self.mean[:, None]]
         )
-        rows = torch.cat(blocks, 1) if blocks[1:] else blocks[0]
+        rows = torch.cat(blocks, 1) if len(blocks) > 1 else blocks[0]
         if not (rows.is_cpu and self.finite().all()):
             rows = rows.nan_to_num(0, 0, 0)
         x, y = rows.split([self.features, self.outputs], 2)

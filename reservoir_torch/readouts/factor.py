@@ -43,9 +43,10 @@ class Factor(Summary):
         ridge = torch.eye(size, lower.shape[1]).to(lower).expand(len(lower), -1, -1)
         for alpha in np.unique(table).tolist():
             if alpha:
-                add_to_factor(own := lower.clone(), alpha**0.5 * ridge)
-                left = own[:, :size, :size]
-                right = own[:, size:, :size]
+                penalised = lower.clone()
+                add_to_factor(penalised, alpha**0.5 * ridge)
+                left = penalised[:, :size, :size]
+                right = penalised[:, size:, :size]
                 solution = torch.linalg.solve_triangular(left, right, upper=False, left=False)
             else:
                 solution = lower[:, size:, :size] @ torch.linalg.pinv(lower[:, :size, :size])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from itertools import pairwise
-from typing import Any, NamedTuple, Self, final
+from typing import NamedTuple, Self, final
 
 import numpy as np
 import torch
@@ -74,8 +74,8 @@ class Folds:
 
     def merge(self, other: Self) -> Self:
         """Add what `other` has seen, fold by fold."""
-        for own, part in zip(self.everything, other.everything, strict=True):
-            own.merge(part)
+        for ours, theirs in zip(self.everything, other.everything, strict=True):
+            ours.merge(theirs)
         self.sizes = self.sizes + other.sizes
         return self
 
@@ -88,7 +88,8 @@ class Folds:
 
     def whole(self, sizes: np.ndarray) -> Summary:
         """The sum of all, which keeps these as its `folds`, of so many steps each."""
-        self.sizes, whole = sizes, self.without(None)
+        self.sizes = sizes
+        whole = self.without(None)
         whole.folds = self
         return whole
 
@@ -124,7 +125,9 @@ class CrossValidation:
     def __bool__(self) -> bool:
         return bool(self.splits)
 
-    def _map[Result](self, function: Callable[[Any], Result], folds: Sequence[Any]) -> list[Result]:
+    def _map[Fold, Result](
+        self, function: Callable[[Fold], Result], folds: Sequence[Fold]
+    ) -> list[Result]:
         """On a CPU, a fold to a thread."""
         spread = (
             self.whole.count.is_cpu and len(folds) > 1 and self.whole.features >= _THREADED_FROM
@@ -167,9 +170,10 @@ class CrossValidation:
         scores = np.full(allowed.shape, np.inf)
         wanted = allowed & (powers % 2 == 0)
         for _ in range(2):
-            if len(some := np.flatnonzero(wanted.any(0))):
-                found = self.scores([float(f"1e{power:.0f}") for power in powers[some]])
-                scores[:, some] = np.where(wanted[:, some], found, scores[:, some])
+            tried = np.flatnonzero(wanted.any(0))
+            if len(tried):
+                found = self.scores([float(f"1e{power:.0f}") for power in powers[tried]])
+                scores[:, tried] = np.where(wanted[:, tried], found, scores[:, tried])
             best = powers[_first_best(scores)]
             wanted = allowed & (abs(powers - best[:, None]) == 1)
         return np.array([float(f"1e{power:.0f}") for power in best])

@@ -5,7 +5,7 @@ They take rows in blocks, by matrix products, with the very result of the rule f
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, Self, final
+from typing import Self, final
 
 import torch
 from torch import Tensor
@@ -22,22 +22,28 @@ _WIND_UP = 1e3  # times its first value
 
 
 class _Online(Readout):
+    seen: Tensor | None
+
     @abstractmethod
-    def _update(self, x: Tensor, errors: Tensor, memory: Any) -> tuple[Tensor, Any]:
+    def _update(
+        self, x: Tensor, errors: Tensor, memory: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
         """The change of the weights (F, O), and the new memory, for a block of rows."""
 
     @torch.no_grad()
     def learn(
-        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: FoldDealer | None
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, dealer: FoldDealer | None
     ) -> Self:
         home = for_float64(device)
         bias = self.exact_bias.to(home, torch.float64)
-        weights = torch.cat([self.weight.T.to(home, torch.float64), bias[None]]) * (not afresh)
+        weights = torch.cat([self.weight.T.to(home, torch.float64), bias[None]])
+        if afresh:
+            weights.zero_()
         memory = None if afresh else self.seen
         count = 0
         exact = not afresh and self.remainder is not None
         for chunk in chunks:
-            (*features, targets) = chunk.columns
+            *features, targets = chunk.columns
             importance = chunk.weights
             x = torch.cat([part.flatten(0, -2).to(home) for part in features], 1).double()
             x = torch.nn.functional.pad(x, (0, 1), value=float(self.intercept))
@@ -45,11 +51,15 @@ class _Online(Readout):
             root = x.new_ones(len(x), 1)
             if importance is not None:
                 kept = importance.to(home) > 0
-                x, y, root = x[kept], y[kept], importance.to(x)[kept, None].sqrt()
+                x = x[kept]
+                y = y[kept]
+                root = importance.to(x)[kept, None].sqrt()
             if not count and (afresh or not self.fitted) and self.intercept and len(y):
                 weights[-1], exact = starting_bias(y)
                 exact &= targets.dtype == torch.float64
-            x, y, count = x * root, y * root, count + len(x)
+            x = x * root
+            y = y * root
+            count += len(x)
             for start in range(0, len(x), _BLOCK):
                 rows = x[start : start + _BLOCK]
                 wanted = y[start : start + _BLOCK]
@@ -61,7 +71,8 @@ class _Online(Readout):
             raise checks.DivergenceError(
                 "learning diverged: lower the rate, or raise alpha or forgetting"
             )
-        self.assign(weights[:-1].T, weights[-1], exact=exact).seen = memory
+        self.assign(weights[:-1].T, weights[-1], exact=exact)
+        self.seen = memory
         return self
 
 
@@ -94,21 +105,22 @@ class RLS(_Online):
             "forgetting", checks.number("forgetting", forgetting, 0.8)
         )
 
-    def _update(self, x: Tensor, errors: Tensor, memory: Any) -> tuple[Tensor, Any]:
+    def _update(
+        self, x: Tensor, errors: Tensor, memory: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
         inverse = torch.eye(x.shape[1]).to(x) / self.alpha if memory is None else memory.to(x)
         ages = self.forgetting ** torch.arange(1, len(x) + 1).to(x)
         reach = x @ inverse
         lower, failed = torch.linalg.cholesky_ex(reach @ x.T + ages.diag())
-        gains, news = (
-            torch.linalg.solve_triangular(lower, b, upper=False) for b in (reach, errors)
-        )
+        gains = torch.linalg.solve_triangular(lower, reach, upper=False)
+        innovations = torch.linalg.solve_triangular(lower, errors, upper=False)
         inverse = torch.addmm(inverse, gains.T, gains, alpha=-1)
         if self.forgetting < 1:
             # Where the rows tell nothing, doubt would grow without end.
             inverse /= ages[-1]
             excess = (inverse.diagonal() * self.alpha / _WIND_UP).clamp(min=1).rsqrt()
             inverse = (inverse + inverse.T) / 2 * excess * excess[:, None]
-        return (gains.T @ news).where(failed == 0, torch.nan), inverse
+        return (gains.T @ innovations).where(failed == 0, torch.nan), inverse
 
     def get_extra_state(self) -> Tensor:
         return super().get_extra_state() if self.seen is None else self.seen
@@ -148,7 +160,9 @@ class LMS(_Online):
         self.rate = checks.number("rate", rate, 0)
         self.normalised = checks.flag("normalised", normalised)
 
-    def _update(self, x: Tensor, errors: Tensor, memory: Any) -> tuple[Tensor, Any]:
+    def _update(
+        self, x: Tensor, errors: Tensor, memory: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
         products = x @ x.T
         rates = self.rate / products.diagonal().clamp(min=1e-12) if self.normalised else self.rate
         # Each row's error is less what the earlier rows of the block have corrected.

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import chain
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, Unpack
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.types import Device
 
@@ -13,12 +14,12 @@ from reservoir_torch.data.examples import Chunk, Examples
 from reservoir_torch.data.folding import FoldDealer
 from reservoir_torch.data.intake import Intake
 from reservoir_torch.data.scale import Scale
-from reservoir_torch.data.sequences import Data
 from reservoir_torch.data.units import Units
 from reservoir_torch.kernels import ACTIVATIONS, has_float64
 from reservoir_torch.readouts.accumulate import chunk_shape
-from reservoir_torch.readouts.summary import Alpha, Rows
+from reservoir_torch.readouts.summary import Alpha, Rows, Summary
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Batches, Data, PerSequence, RowOptions
 from reservoir_torch.support.configured import SETTINGS, Configured, Revision, Settings
 from reservoir_torch.support.precision import full_precision
 
@@ -96,7 +97,7 @@ class Readout(Configured, ABC):
         self.intercept = checks.flag("intercept", intercept)
         self.activation = checks.choice("activation", activation, ("identity", *_INVERSES))
         self.fitted = False
-        self.seen: Any = None  # what `partial_fit` goes on from
+        self.seen: Summary | Tensor | None = None  # what `partial_fit` goes on from
         self.remainder: list[float] | None = None
         self.source: Source | None = None
         self._input_scale: Scale | None = None
@@ -111,11 +112,11 @@ class Readout(Configured, ABC):
 
     @abstractmethod
     def learn(
-        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: FoldDealer | None
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, dealer: FoldDealer | None
     ) -> Self:
-        """Fit to rows that are checked already, and that its `folder` has dealt out."""
+        """Fit to rows that are checked already, and that its `dealer` has dealt out."""
 
-    def folder(self, afresh: bool, folds: int | None = None) -> FoldDealer | None:
+    def dealer(self, afresh: bool, folds: int | None = None) -> FoldDealer | None:
         """What deals rows out to folds for `learn`, if it cross-validates."""
         return None
 
@@ -145,31 +146,50 @@ class Readout(Configured, ABC):
                 y = nn.functional.linear(x, self.weight) + self.exact_bias
             return ACTIVATIONS[self.activation](y)
 
-    def fit(self, x: Data, y: Data = None, *, washout: Any = 0, **options: Any) -> Self:
+    def fit(
+        self,
+        x: Data | Batches,
+        y: Data | None = None,
+        *,
+        washout: PerSequence = 0,
+        **options: Unpack[RowOptions],
+    ) -> Self:
         """Fit to rows or sequences, given as for `Network.fit`, on the device that they are on."""
-        folder = self.folder(afresh=True)
-        return self.learn(*self._chunks(x, y, washout, folder, **options), True, folder)
+        dealer = self.dealer(afresh=True)
+        chunks, device = self._chunks(x, y, washout, dealer, **options)
+        return self.learn(chunks, device, afresh=True, dealer=dealer)
 
-    def partial_fit(self, x: Data, y: Data = None, *, washout: Any = 0, **options: Any) -> Self:
+    def partial_fit(
+        self,
+        x: Data | Batches,
+        y: Data | None = None,
+        *,
+        washout: PerSequence = 0,
+        **options: Unpack[RowOptions],
+    ) -> Self:
         """As `fit`, but it keeps what earlier calls have taught it."""
-        folder = self.folder(afresh=False)
-        return self.learn(*self._chunks(x, y, washout, folder, **options), False, folder)
+        dealer = self.dealer(afresh=False)
+        chunks, device = self._chunks(x, y, washout, dealer, **options)
+        return self.learn(chunks, device, afresh=False, dealer=dealer)
 
     def _chunks(
         self,
-        x: Data,
-        y: Data,
-        washout: Any,
-        folder: FoldDealer | None,
-        lengths: Any = None,
-        weights: Data = None,
+        x: Data | Batches,
+        y: Data | None,
+        washout: PerSequence,
+        dealer: FoldDealer | None,
+        lengths: PerSequence | None = None,
+        weights: Data | None = None,
     ) -> tuple[Iterator[Rows], torch.device]:
         sizes = self.input_size, self.output_size
-        if self.input_size > 1 and getattr(x, "shape", None) == sizes[:1] and y is not None:
-            x, y = x[None], checks.tensor("y", y).reshape(1, -1)  # a lone row
+        is_lone_row = self.input_size > 1 and getattr(x, "shape", None) == (self.input_size,)
+        if is_lone_row and y is not None:
+            x = checks.tensor("the input", x)[None]
+            y = checks.tensor("y", y).reshape(1, -1)
         given = Examples.batches(sizes, x, y, washout, lengths=lengths, weights=weights)
-        batches = Intake(folder=folder)(given)
-        if (first := next(batches, None)) is None:
+        batches = Intake(dealer=dealer)(given)
+        first = next(batches, None)
+        if first is None:
             return iter(()), self.weight.device
         return self.rows(chain([first], batches)), first.inputs.values.device
 
@@ -204,7 +224,9 @@ class Readout(Configured, ABC):
         # Each group is a model of its own.
         x = features[0] if features[0].dim() == 3 else features[0][None]
         both = x, targets.expand(len(x), -1, -1)
-        shares = [one.unflatten(2, (self.groups, -1)).transpose(1, 2).flatten(0, 1) for one in both]
+        shares = [
+            side.unflatten(2, (self.groups, -1)).transpose(1, 2).flatten(0, 1) for side in both
+        ]
         return Rows(shares, weights, chunk.folds)
 
     def linear_part(self, targets: Tensor) -> Tensor:
@@ -215,22 +237,24 @@ class Readout(Configured, ABC):
         return inverse(targets.clamp(low + _MARGIN, high - _MARGIN))
 
     @torch.no_grad()
-    def assign(self, weight: Data, bias: Data, *, exact: bool = False) -> Self:
+    def assign(self, weight: ArrayLike, bias: ArrayLike, *, exact: bool = False) -> Self:
         """Use these weights (output_size, input_size) and biases (output_size,).
 
         With `exact`, a float32 readout keeps all the digits of `bias`, and gives float64.
         """
-        given = [checks.tensor("the readout", part) for part in (weight, bias)]
-        new = [part.to(self.weight.dtype) for part in given]
-        for name, part in zip(("weight", "bias"), new, strict=True):
-            if part.shape != (shape := tuple(getattr(self, name).shape)):
+        weight = checks.tensor("the readout", weight)
+        bias = checks.tensor("the readout", bias)
+        rounded = {"weight": weight.to(self.weight.dtype), "bias": bias.to(self.weight.dtype)}
+        for name, part in rounded.items():
+            shape = tuple(getattr(self, name).shape)
+            if part.shape != shape:
                 raise ValueError(f"the readout's {name} must be {shape}, got {tuple(part.shape)}")
             checks.finite(f"the readout's {name}, in {part.dtype},", part)
-        self.weight.copy_(new[0])
-        self.bias.copy_(new[1])
+        self.weight.copy_(rounded["weight"])
+        self.bias.copy_(rounded["bias"])
         self.remainder = None
         if exact and self.activation == "identity":
-            self._keep_digits_of(given[1])
+            self._keep_digits_of(bias)
         self.fitted = True
         self.seen = None
         return self.keep()
@@ -276,8 +300,8 @@ class Readout(Configured, ABC):
         return found
 
     def _circumstances(self) -> Settings:
-        own = self.assigned()
-        found = {f"the readout's {name}": own[name] for name in self.conditions}
+        settings = self.assigned()
+        found = {f"the readout's {name}": settings[name] for name in self.conditions}
         return found | self.layer_settings()
 
     def _outdated(self, bent: Collection[str] = ()) -> Settings:
@@ -308,21 +332,22 @@ class Readout(Configured, ABC):
     def blank(self, input_size: int, **changes: Any) -> Self:
         """An unfitted readout with these options, but for `changes`."""
         options = {name: value for name, value in self.settings().items() if name in self.options}
-        place: Any = {"device": self.weight.device, "dtype": self.weight.dtype}
-        return type(self)(input_size, self.output_size, **options | changes, **place)
+        options |= changes | {"device": self.weight.device, "dtype": self.weight.dtype}
+        return type(self)(input_size, self.output_size, **options)
 
     @property
     def adoptable(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple(name for name in self.recorded() if name not in self.fixed)
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
-        own = dict(settings)
-        if (remainder := own.get("remainder")) is not None:
+        values = dict(settings)
+        remainder = values.get("remainder")
+        if remainder is not None:
             checks.one_or_each("the readout's remainder", list(remainder), self.output_size)
-        if "input_scale" in own:
-            own["input_scale"] = own["input_scale"] and Scale(*own["input_scale"])
-        self._loaded_outdated = own.pop("outdated", {})
-        super().adopt(own)
+        if "input_scale" in values:
+            values["input_scale"] = values["input_scale"] and Scale(*values["input_scale"])
+        self._loaded_outdated = values.pop("outdated", {})
+        super().adopt(values)
 
     def settings(self) -> Settings:
         names = "input_size", "output_size", *self.options, "remainder"
@@ -337,12 +362,14 @@ class Readout(Configured, ABC):
         """The readout with these `settings()` and this `state_dict()`, which are both checked."""
         weight = tensors["weight"]
         groups = checks.integer("groups", settings.get("groups", 1), 1)
-        sizes = settings["input_size"], settings["output_size"]
-        if weight.shape != (sizes[1], sizes[0] // groups):
+        input_size = settings["input_size"]
+        output_size = settings["output_size"]
+        if weight.shape != (output_size, input_size // groups):
             raise ValueError(f"the readout's sizes do not match its weights, {tuple(weight.shape)}")
-        options: Any = {name: settings[name] for name in cls.options}
-        readout = cls(*sizes, **options, device=weight.device, dtype=weight.dtype)
-        readout.assign(weight, tensors["bias"]).set_extra_state(tensors["_extra_state"])
+        options = {name: settings[name] for name in cls.options}
+        readout = cls(input_size, output_size, **options, device=weight.device, dtype=weight.dtype)
+        readout.assign(weight, tensors["bias"])
+        readout.set_extra_state(tensors["_extra_state"])
         readout.adopt(
             {n: settings[n] for n in readout.adoptable if n in settings and n not in options}
         )

@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import chain
-from typing import Any, Self, final
+from typing import Any, Self, Unpack, final, overload
 
 import numpy as np
 import torch
@@ -11,7 +12,6 @@ from torch import Tensor
 from torch.types import Device
 
 from reservoir_torch.data.folding import FoldDealer
-from reservoir_torch.data.sequences import Data
 from reservoir_torch.kernels import to_device
 from reservoir_torch.readouts.accumulate import accumulate
 from reservoir_torch.readouts.allowance import with_tolerance
@@ -22,6 +22,7 @@ from reservoir_torch.readouts.readout import Readout, Solutions, needs_float64
 from reservoir_torch.readouts.statistics import Statistics
 from reservoir_torch.readouts.summary import Alpha, Rows, Summary
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Batches, Data, PerSequence, RowOptions
 from reservoir_torch.support.configured import Settings
 
 FOLDS = 5
@@ -34,8 +35,21 @@ _FLOAT32_RANGE = 1e30  # of targets, with room for the weights that make them
 
 def bytes_to_fit(features: int, groups: int, folded: bool) -> int:
     """About how much memory one model's statistics, and solving them, take."""
-    copies = 4 if not folded else 7 if features // groups > MOST_TO_FOLD else 2 * FOLDS + 5
+    if not folded:
+        copies = 4
+    elif features // groups > MOST_TO_FOLD:
+        copies = 7
+    else:
+        copies = 2 * FOLDS + 5
     return 8 * copies * features**2 // groups
+
+
+def summed(sums: Summary | Folds, dealer: FoldDealer | None) -> Summary:
+    """The statistics of all the rows that were added to what `Ridge.empty` gave for `dealer`."""
+    if isinstance(sums, Summary):
+        return sums
+    assert dealer is not None
+    return sums.whole(dealer.dealt)
 
 
 def _fewer_than(features: int, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], bool]:
@@ -43,9 +57,11 @@ def _fewer_than(features: int, chunks: Iterable[Rows]) -> tuple[Iterable[Rows], 
     ahead = deque[Rows]()
     rows = 0
     chunks = iter(chunks)
-    while rows < features and (chunk := next(chunks, None)):
+    for chunk in chunks:
         ahead.append(chunk)
         rows += chunk.size
+        if rows >= features:
+            break
     return chain((ahead.popleft() for _ in range(len(ahead))), chunks), rows < features
 
 
@@ -67,6 +83,8 @@ class Ridge(Readout):
 
     options = "alpha", "intercept", "activation", "solver", "groups"
     conditions = "alpha", *Readout.conditions
+
+    seen: Summary | None
 
     def __init__(
         self,
@@ -111,42 +129,46 @@ class Ridge(Readout):
         return super().settings() | {"alpha": self.given_alpha, "chosen_alpha": self.chosen_alpha}
 
     def adopt(self, settings: Mapping[str, Any]) -> None:
-        if (chosen := settings.get("chosen_alpha")) is not None:
+        chosen = settings.get("chosen_alpha")
+        if chosen is not None:
             chosen = checks.one_or_each("alpha", chosen, self.output_size, low=0)
         super().adopt({**settings, "chosen_alpha": chosen})
 
-    def folder(self, afresh: bool, folds: int | None = None) -> FoldDealer | None:
+    def dealer(self, afresh: bool, folds: int | None = None) -> FoldDealer | None:
         """With a number of `folds`, it cross-validates even if alpha is given."""
         if folds:
-            return FoldDealer(np.zeros(checks.integer("folds", folds, 2, 100), np.int64), False)
+            count = checks.integer("folds", folds, 2, 100)
+            return FoldDealer(np.zeros(count, np.int64), last_only=False)
         if not afresh and self.seen:
             earlier = self.seen.folds
-            return earlier and FoldDealer(earlier.sizes, len(earlier.parts) == 1)
+            return earlier and FoldDealer(earlier.sizes, last_only=len(earlier.parts) == 1)
         if self.given_alpha is not None:
             return None
-        return FoldDealer(np.zeros(FOLDS, np.int64), self.input_size // self.groups > MOST_TO_FOLD)
+        is_large = self.input_size // self.groups > MOST_TO_FOLD
+        return FoldDealer(np.zeros(FOLDS, np.int64), last_only=is_large)
 
     def empty(
-        self, device: torch.device, folder: FoldDealer | None, models: int = 1, dual: bool = False
-    ) -> Any:
-        """What rows are added to: a `Summary`, or `Folds` if `folder` deals them out."""
-        if folder is None:
-            sizes = self.input_size // self.groups, self.output_size // self.groups
-            kind = Dual if dual else _SOLVERS[self.solver]
-            return kind(*sizes, models=models * self.groups, device=device)
-        scored = 1 if folder.last_only else len(folder.sizes)
-        unscored, *parts = (self.empty(device, None, models, dual) for _ in range(scored + 1))
-        return Folds(parts, unscored, len(folder.sizes))
+        self, device: torch.device, dealer: FoldDealer | None, models: int = 1, dual: bool = False
+    ) -> Summary | Folds:
+        """What rows are added to: a `Summary`, or `Folds` if `dealer` deals them out."""
+        kind = Dual if dual else _SOLVERS[self.solver]
+        features = self.input_size // self.groups
+        outputs = self.output_size // self.groups
+        summary = partial(kind, features, outputs, models=models * self.groups, device=device)
+        if dealer is None:
+            return summary()
+        scored = 1 if dealer.last_only else len(dealer.sizes)
+        return Folds([summary() for _ in range(scored)], summary(), len(dealer.sizes))
 
     def gather(
         self,
         chunks: Iterable[Rows],
         device: torch.device,
-        folder: FoldDealer | None = None,
+        dealer: FoldDealer | None = None,
         models: int = 1,
         alphas: Sequence[Alpha | None] = (),
     ) -> Summary:
-        """The statistics of the rows, with `folds` if `folder` has dealt them out.
+        """The statistics of the rows, with `folds` if `dealer` has dealt them out.
 
         If these rows are all, and the `alphas` to solve for are known (None is one to be chosen),
         a faster way is taken where it gives the same solutions.
@@ -154,37 +176,65 @@ class Ridge(Readout):
         dual = False
         if alphas and self.solver == Dual.solver:
             chunks, dual = _fewer_than(self.input_size // self.groups, chunks)
-            smallest = min(SMALLEST_ALPHA if one is None else np.min(one) for one in alphas)
+            smallest = min(SMALLEST_ALPHA if alpha is None else np.min(alpha) for alpha in alphas)
             chunks = with_tolerance(chunks, smallest)
-        sums = accumulate(chunks, lambda: self.empty(device, folder, models, dual))
-        return sums if folder is None else sums.whole(folder.dealt)
+        sums = accumulate(chunks, lambda: self.empty(device, dealer, models, dual))
+        return summed(sums, dealer)
 
+    @overload
     def statistics(
-        self, x: Data, y: Data = None, *, washout: Any = 0, folds: int = 0, **options: Any
-    ) -> Any:
+        self,
+        x: Data | Batches,
+        y: Data | None = None,
+        *,
+        washout: PerSequence = 0,
+        **options: Unpack[RowOptions],
+    ) -> Statistics: ...
+    @overload
+    def statistics(
+        self,
+        x: Data | Batches,
+        y: Data | None = None,
+        *,
+        washout: PerSequence = 0,
+        folds: int,
+        **options: Unpack[RowOptions],
+    ) -> Folds: ...
+    def statistics(
+        self,
+        x: Data | Batches,
+        y: Data | None = None,
+        *,
+        washout: PerSequence = 0,
+        folds: int = 0,
+        **options: Unpack[RowOptions],
+    ) -> Summary | Folds:
         """The one pass over the data, from which `solve` and `solutions` take any alpha.
 
-        With a number of `folds`, the result is those, for `choose`.
+        With a number of `folds`, the result is those, for `choose`. The "qr" solver's statistics
+        have no `gram` or `cross`.
         """
-        folder = self.folder(True, folds)
-        whole = self.gather(*self._chunks(x, y, washout, folder, **options), folder)
-        return whole.folds if folds else whole
+        dealer = self.dealer(afresh=True, folds=folds)
+        chunks, device = self._chunks(x, y, washout, dealer, **options)
+        whole = self.gather(chunks, device, dealer)
+        return whole.folds if folds and whole.folds else whole
 
     def learn(
-        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, folder: FoldDealer | None
+        self, chunks: Iterable[Rows], device: torch.device, afresh: bool, dealer: FoldDealer | None
     ) -> Self:
         if not afresh and self.fitted and not self.seen:
             raise RuntimeError(
                 "this readout was loaded or assigned, and has no statistics to add to"
             )
         statistics = self.gather(
-            chunks, device, folder, alphas=[self.given_alpha] if afresh else []
+            chunks, device, dealer, alphas=[self.given_alpha] if afresh else []
         )
         return self.absorb(statistics.merge(self.seen) if self.seen and not afresh else statistics)
 
     def absorb(self, statistics: Summary) -> Self:
         """Solve, and remember the statistics for `partial_fit`."""
-        self.solve(statistics).seen = statistics
+        self.solve(statistics)
+        self.seen = statistics
         return self
 
     def choose(self, folds: Folds, alphas: Sequence[Alpha]) -> Self:
@@ -193,7 +243,8 @@ class Ridge(Readout):
         if not checked:
             raise ValueError("alphas is empty")
         whole = self._checked_statistics(folds.without(None))
-        if not (validation := CrossValidation(folds, whole, self.intercept)):
+        validation = CrossValidation(folds, whole, self.intercept)
+        if not validation:
             raise ValueError("there is too little data after the washout to cross-validate")
         self.alpha = checked[validation.best_among(checked)]
         return self.absorb(whole)
@@ -222,10 +273,12 @@ class Ridge(Readout):
             models = torch.arange(len(weight), device=weight.device)[:, None]
             weight = weight[models, table]
             bias = bias[models, table]
-        weight, bias = (
-            part.unflatten(0, (-1, self.groups)).transpose(1, 2).flatten(2, 3)
-            for part in (weight, bias)
-        )
+
+        def groups_joined(part: Tensor) -> Tensor:
+            return part.unflatten(0, (-1, self.groups)).transpose(1, 2).flatten(2, 3)
+
+        weight = groups_joined(weight)
+        bias = groups_joined(bias)
         share = self.output_size // self.groups
         each: list[Alpha] = [
             tuple(row.repeat(share).tolist()) if np.ptp(row) else float(row[0])
@@ -234,9 +287,10 @@ class Ridge(Readout):
         return Solutions(weight, bias, each, self._needs_float64(statistics))
 
     def _best_alphas(self, statistics: Summary) -> np.ndarray:
-        folds = statistics.folds
-        if folds and (validation := CrossValidation(folds, statistics, self.intercept)):
-            return validation.best()
+        if statistics.folds:
+            validation = CrossValidation(statistics.folds, statistics, self.intercept)
+            if validation:
+                return validation.best()
         last = SMALLEST_ALPHA if self.chosen_alpha is None else np.median(self.chosen_alpha)
         return np.full(len(statistics.mean), last)
 

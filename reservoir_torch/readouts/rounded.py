@@ -74,8 +74,8 @@ class _Model(NamedTuple):
         y_mean = rounding.column_sums(y, shares)
         centre = x_mean.astype(np.float32)
         roots = np.sqrt(weights).astype(np.float32)
-        some = (_SAMPLE * rows).astype(np.int64)
-        sample = (x[some] - centre) * roots[some, None]
+        sampled = (_SAMPLE * rows).astype(np.int64)
+        sample = (x[sampled] - centre) * roots[sampled, None]
         variances = _squares(sample) / len(sample)
         directions = _directions(sample, tolerance)
 
@@ -131,14 +131,14 @@ class RoundedRows(NamedTuple):
         """None if the rows have no weight."""
         *features, y = (part.expand(models, -1, -1) for part in rows.columns)
         features = [part.detach().cpu() for part in features if part.shape[2]]
-        x = (torch.cat(features, 2) if features[1:] else features[0]).numpy()
+        x = (torch.cat(features, 2) if len(features) > 1 else features[0]).numpy()
         weights = np.ones(rows.size) if rows.weights is None else _doubles(rows.weights)
         if not weights.any():
             return None
         with np.errstate(all="ignore"):  # a model that diverged ends with a noise of NaN
             each = [
-                _Model.of(np.ascontiguousarray(own_x), own_y, weights, rows.tolerance)
-                for own_x, own_y in zip(x, _doubles(y), strict=True)
+                _Model.of(np.ascontiguousarray(model_x), model_y, weights, rows.tolerance)
+                for model_x, model_y in zip(x, _doubles(y), strict=True)
             ]
         return cls(torch.from_numpy(np.asarray(weights.sum())), each)
 
@@ -152,5 +152,7 @@ class RoundedRows(NamedTuple):
         return torch.from_numpy(np.stack([model.noise for model in self.models]))
 
     def add_to(self, gram: Tensor, cross: Tensor) -> None:
-        for model, *sums in zip(self.models, gram.numpy(), cross.numpy(), strict=True):
-            model.add_to(*sums)
+        for model, model_gram, model_cross in zip(
+            self.models, gram.numpy(), cross.numpy(), strict=True
+        ):
+            model.add_to(model_gram, model_cross)

@@ -23,14 +23,15 @@ def solve(gram: Tensor, cross: Tensor, alphas: Sequence[Alpha]) -> Tensor:
     many = len(distinct) > _FACTORISATIONS_PER_EIGH and gram.is_cpu
     limit = _safe_alpha(gram) if many else np.inf
     factor = blank(gram, gram.shape, zeroed=False)
+    solutions = []
+    failures = []
     with threads_for(gram.shape[1], gram.device):
-        solutions, failures = zip(
-            *(
+        for alpha in distinct:
+            solution, failure = (
                 _by_cholesky(gram, cross, alpha, factor) if alpha <= limit else _untried(cross)
-                for alpha in distinct
-            ),
-            strict=True,
-        )
+            )
+            solutions.append(solution)
+            failures.append(failure)
     del factor
     # The one wait for the device, once all the work is queued.
     failed = torch.stack(failures).numpy(force=True)

@@ -84,8 +84,8 @@ class Statistics(Summary):
             for block in other.spread:
                 self._take(block.to(self.mean))
         else:
-            for own, part in zip(self.spread, other.spread, strict=True):
-                own += part.to(own)
+            for ours, theirs in zip(self.spread, other.spread, strict=True):
+                ours += theirs.to(ours)
 
     def _join_ranks(self) -> None:
         for part in self.spread:

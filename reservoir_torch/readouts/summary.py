@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 MAX_FEATURES = 50_000  # a Gram matrix of 20 GB
 
-Alpha = float | Sequence[float]
+type Alpha = float | Sequence[float]
 
 
 def alpha_table(alphas: Sequence[Alpha], outputs: int) -> np.ndarray:
@@ -68,7 +68,7 @@ class Summary(ABC):
     Attributes:
         scatter: (models, outputs), the targets' summed squares about their mean.
         folds: the same data in parts, if alpha is to be chosen from it.
-        scale: the units that the model heard the data in.
+        scale: the units that the model took the data in.
         made_with: the settings of its layer at the time.
     """
 
@@ -197,9 +197,9 @@ class Summary(ABC):
             self.folds.merge(other.folds)
         elif self.folds or other.folds:
             self.folds = None
-        count, mean, scatter = (
-            part.to(self.mean) for part in (other.count, other.mean, other.scatter)
-        )
+        count = other.count.to(self.mean)
+        mean = other.mean.to(self.mean)
+        scatter = other.scatter.to(self.mean)
         self._join(other)
         self.scatter += scatter
         self._spread_by(self._move_mean(count, mean)[:, None])
@@ -216,9 +216,10 @@ class Summary(ABC):
         doubles = torch.full_like(self.count, self.double_targets)
         totals = torch.cat([doubles[None], self.count[None], self.count * self.mean.flatten()])
         distributed.all_reduce(totals)
-        whole.double_targets = bool(totals[0])
-        whole.count = totals[1]
-        whole.mean = totals[2:].view_as(self.mean) / whole.count.clamp(min=1e-300)
+        doubles, count, sums = totals.tensor_split([1, 2])
+        whole.double_targets = bool(doubles)
+        whole.count = count[0]
+        whole.mean = sums.view_as(self.mean) / whole.count.clamp(min=1e-300)
         whole._spread_by((self.count.sqrt() * (self.mean - whole.mean))[:, None])
         whole._join_ranks()
         distributed.all_reduce(whole.scatter)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _DRAFT = ".reservoir_torch.writing"
 _ACL = "system.posix_acl_access"
@@ -28,7 +28,7 @@ def write_atomically(path: PathLike, content: bytes, *, like: PathLike | None = 
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        originals = [Path(one) for one in (target, like) if one and os.path.exists(one)]
+        originals = [Path(file) for file in (target, like) if file and os.path.exists(file)]
         with _draft_in(target.parent) as draft:
             _write(draft, content, originals)
             draft.replace(target)

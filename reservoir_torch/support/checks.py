@@ -3,11 +3,13 @@
 import math
 import numbers
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from reservoir_torch.support.aliases import PerSequence
 
 _MASKED_UP_TO = 2**18  # values
 _DIVERGED = (
@@ -23,11 +25,12 @@ class DivergenceError(ValueError):
         super().__init__(message)
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
+    """Python's own numbers and lists, in the place of NumPy's or torch's."""
     return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
 
 
-def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
+def integer(name: str, value: object, low: int = 0, high: int = 2**63 - 1) -> int:
     value = plain(value)
     if isinstance(value, bool) or not isinstance(value, int):
         raise ValueError(f"{name} must be an integer, got {value!r}")
@@ -38,7 +41,7 @@ def integer(name: str, value: Any, low: int = 0, high: int = 2**63 - 1) -> int:
     return value
 
 
-def number(name: str, value: Any, low: float = -math.inf) -> float:
+def number(name: str, value: object, low: float = -math.inf) -> float:
     """`value` as a float, which must be finite and at least `low`."""
     value = plain(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
@@ -60,14 +63,15 @@ def within[Number: (int, float)](name: str, value: object, low: Number, high: Nu
     return type(low)(value)
 
 
-def fraction(name: str, value: Any) -> float:
-    if not 0 < number(name, value) <= 1:
+def fraction(name: str, value: object) -> float:
+    share = number(name, value)
+    if not 0 < share <= 1:
         raise ValueError(f"{name} must be in (0, 1], got {value}")
-    return float(value)
+    return share
 
 
 def one_or_each(
-    name: str, value: Any, count: int, low: float = -math.inf
+    name: str, value: object, count: int, low: float = -math.inf
 ) -> float | tuple[float, ...]:
     value = plain(value)
     if not isinstance(value, list | tuple):
@@ -77,32 +81,34 @@ def one_or_each(
     return tuple(number(name, item, low) for item in value)
 
 
-def interval(name: str, value: Any) -> tuple[float, float]:
+def interval(name: str, value: object) -> tuple[float, float]:
     """`value` as (low, high): two finite numbers in order."""
     value = plain(value)
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise ValueError(f"{name} must be a pair (low, high), got {value!r}")
-    low, high = (number(name, item) for item in value)
+    low = number(name, value[0])
+    high = number(name, value[1])
     if low > high:
         raise ValueError(f"{name} must have low <= high, got {value!r}")
     return low, high
 
 
-def choice(name: str, value: Any, options: Collection[str]) -> str:
+def choice(name: str, value: object, options: Collection[str]) -> str:
     """`value`, which must be one of `options`."""
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(options)}; got {value!r}")
     return value
 
 
-def instance[Kind](name: str, value: Any, kind: type[Kind]) -> Kind:
+def instance[Kind](name: str, value: object, kind: type[Kind]) -> Kind:
     if not isinstance(value, kind):
         raise ValueError(f"{name} must be a {kind.__name__}, got a {type(value).__name__}")
     return value
 
 
-def flag(name: str, value: Any) -> bool:
-    if not isinstance(value := plain(value), bool):
+def flag(name: str, value: object) -> bool:
+    value = plain(value)
+    if not isinstance(value, bool):
         raise ValueError(f"{name} must be true or false, got {value!r}")
     return value
 
@@ -113,8 +119,12 @@ def float_dtype(dtype: torch.dtype | None) -> torch.dtype:
     return dtype or torch.float32
 
 
-def unmasked(name: str, value: Any) -> Any:
-    if np.ma.is_masked(value):
+def is_masked(value: object) -> TypeGuard[np.ma.MaskedArray]:
+    return np.ma.is_masked(value)
+
+
+def unmasked[Value](name: str, value: Value) -> Value:
+    if is_masked(value):
         place = tuple(np.argwhere(value.mask)[0].tolist())
         raise ValueError(
             f"{name} is masked at index {place}: only targets may have gaps, "
@@ -123,7 +133,7 @@ def unmasked(name: str, value: Any) -> Any:
     return value
 
 
-def tensor(name: str, value: Any) -> Tensor:
+def tensor(name: str, value: object) -> Tensor:
     """`value` as a real tensor; an array's memory is shared where torch can."""
     if not isinstance(value, Tensor):
         unmasked(name, value)
@@ -140,7 +150,7 @@ def tensor(name: str, value: Any) -> Tensor:
     return value
 
 
-def per_sequence(name: str, value: Any, count: int) -> np.ndarray:
+def per_sequence(name: str, value: object, count: int) -> np.ndarray:
     """One non-negative integer for each of `count` sequences, from one for all or one each."""
     values = np.asarray(plain(unmasked(name, value)))
     if values.size and values.dtype.kind not in "iu":
@@ -153,7 +163,8 @@ def per_sequence(name: str, value: Any, count: int) -> np.ndarray:
 
 
 def is_finite(values: Tensor) -> bool:
-    if not (count := values.numel()):
+    count = values.numel()
+    if not count:
         return True
     values = values.detach() if values.requires_grad else values
     if values.is_cpu and values.dtype in (torch.float32, torch.float64):
@@ -182,7 +193,7 @@ def cast(values: Tensor, like: Tensor) -> Tensor:
     return narrowed.to(like.device).contiguous()
 
 
-def lengths_within(name: str, batch: Tensor, lengths: Any) -> np.ndarray:
+def lengths_within(name: str, batch: Tensor, lengths: PerSequence | None) -> np.ndarray:
     """The lengths of a padded (B, T, K) batch."""
     count, steps = batch.shape[:2]
     if lengths is None:
@@ -193,7 +204,7 @@ def lengths_within(name: str, batch: Tensor, lengths: Any) -> np.ndarray:
     return lengths
 
 
-def lengths_of(name: str, batch: Tensor, lengths: Any) -> np.ndarray:
+def lengths_of(name: str, batch: Tensor, lengths: PerSequence | None) -> np.ndarray:
     """As `lengths_within`, for a batch that must be finite within them."""
     lengths = lengths_within(name, batch, lengths)
     if not is_finite(batch):

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 SETTINGS = "_settings"  # the key in a state dict
 
-Settings = dict[str, Any]
+type Settings = dict[str, Any]
 
 
 class Revision:
@@ -75,11 +75,11 @@ class Configured(nn.Module):
         if prefix + SETTINGS in state:  # those of version 0.1 have weights alone
             text = state.pop(prefix + SETTINGS).to("cpu", torch.uint8).numpy().tobytes()
             given = json.loads(text)
-            for name, own in json.loads(self._described()).items():
-                if name not in self.adoptable and given.get(name, own) != own:
+            for name, present in json.loads(self._described()).items():
+                if name not in self.adoptable and given.get(name, present) != present:
                     raise RuntimeError(
                         f"the state dict has {prefix}{name} = {given[name]!r}, "
-                        f"but this model has {own!r}"
+                        f"but this model has {present!r}"
                     )
             self.adopt({name: given[name] for name in self.adoptable if name in given})
         super()._load_from_state_dict(state, prefix, *rest)

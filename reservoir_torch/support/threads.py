@@ -24,7 +24,8 @@ def available() -> int:
 
 def stop_if_abandoned() -> None:
     """Ctrl-C reaches only the main thread; this is how a worker learns of it."""
-    if (abandoned := getattr(_local, "abandoned", None)) and abandoned.is_set():
+    abandoned = getattr(_local, "abandoned", None)
+    if abandoned and abandoned.is_set():
         raise CancelledError
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from reservoir_torch.layers import Layer
 from reservoir_torch.models.classifier import Labelled, SequenceClassifier
 from reservoir_torch.readouts.ridge import bytes_to_fit
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Batch
 from reservoir_torch.sweeps.ranking import Row
 from reservoir_torch.sweeps.trial import Measure, Score, Variant, measured, row_of
 
@@ -23,11 +24,12 @@ def accuracy(predicted: Tensor, labels: Tensor) -> float:
     return float((predicted == labels).double().mean())
 
 
-def _labelled(model: SequenceClassifier, data: Any) -> tuple[Sequences, Labelled]:
+def _labelled(model: SequenceClassifier, data: object) -> tuple[Sequences, Labelled]:
     if not isinstance(data, list | tuple) or len(data) not in (2, 3):
         raise ValueError("a classifier's data must be (u, labels) or (u, labels, lengths)")
-    inputs = model.sequences(data[0], *data[2:])
-    return inputs, model.labelled(len(inputs.lengths), data[1], None)
+    u, labels, *lengths = data
+    inputs = model.sequences(u, *lengths)
+    return inputs, model.labelled(len(inputs.lengths), labels, None)
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,8 @@ class Classification:
     def of(
         cls,
         model: SequenceClassifier,
-        train: Any,
-        valid: Any,
+        train: Batch,
+        valid: Batch,
         score: Score,
         measure: Measure | None,
     ) -> Self:
@@ -58,7 +60,7 @@ class Classification:
         sequences = len(self.train.lengths) + len(self.valid.lengths)
         longest = max(self.train.lengths.max(), self.valid.lengths.max())
         values = sequences * width + int(longest) * layer.size
-        return count * (bytes_to_fit(width, 1, True) + 16 * values)
+        return count * (bytes_to_fit(width, groups=1, folded=True) + 16 * values)
 
     def _fitted(self, layer: Layer, variant: Variant, pooled: Tensor) -> SequenceClassifier:
         model = self.model.around(layer, alpha=variant.alpha)
@@ -73,9 +75,8 @@ class Classification:
     def run(self, layers: Sequence[Layer], variants: Sequence[Variant]) -> list[Row]:
         runner = Runner(layers)
         units = self.model.units
-        train, valid = (
-            self.model.pooled_by(runner, one, units) for one in (self.train, self.valid)
-        )
+        train = self.model.pooled_by(runner, self.train, units)
+        valid = self.model.pooled_by(runner, self.valid, units)
         given_order = np.argsort(self.valid_labels.order)
         valid = valid[:, self.valid_labels.order[given_order]]
         labels = self.valid_labels.labels[given_order]

@@ -12,13 +12,14 @@ from reservoir_torch.layers.settings import TUNING
 from reservoir_torch.models import classifier, network
 from reservoir_torch.readouts import Ridge
 from reservoir_torch.support import checks, threads
+from reservoir_torch.support.configured import Settings
 from reservoir_torch.sweeps.trial import Variant
 
 MAX_SETTINGS = 100_000
 
-Grid = Mapping[str, Iterable[Any]] | Sequence[Mapping[str, Any]]
-Items = tuple[tuple[str, Any], ...]
-Model = network.Network | classifier.SequenceClassifier
+type Grid = Mapping[str, Iterable[object]] | Sequence[Mapping[str, object]]
+type Items = tuple[tuple[str, Any], ...]
+type Model = network.Network | classifier.SequenceClassifier
 
 
 class Candidate(NamedTuple):
@@ -29,18 +30,21 @@ class Candidate(NamedTuple):
     variant: Variant
 
     def with_feedback(self, width: int) -> "Candidate":
-        """Layers hear the same data only if they have as many feedback channels."""
+        """Layers are fed the same data only if they have as many feedback channels."""
         return self._replace(model=(*self.model, ("feedback_size", width)))
 
     def without_seeds(self) -> "Candidate":
-        return self._replace(layer=tuple(item for item in self.layer if _name(item) != "seed"))
+        return self._replace(
+            layer=tuple((key, value) for key, value in self.layer if _name(key) != "seed")
+        )
 
 
-def _name(item: tuple[str, Any]) -> str:
-    return item[0].rpartition(".")[2]
+def _name(key: str) -> str:
+    """Without the path of a dotted one."""
+    return key.rpartition(".")[2]
 
 
-def expand(grid: Grid) -> list[dict[str, Any]]:
+def expand(grid: Grid) -> list[Settings]:
     if isinstance(grid, Mapping):
         axes = []
         for name, values in grid.items():
@@ -57,33 +61,37 @@ def expand(grid: Grid) -> list[dict[str, Any]]:
     return [dict(setting) for setting in grid]
 
 
-def _frozen(name: str, value: Any) -> Hashable:
-    if isinstance(value := checks.plain(value), list | tuple):
+def _frozen(name: str, value: object) -> Hashable:
+    value = checks.plain(value)
+    if isinstance(value, list | tuple):
         return tuple(_frozen(name, item) for item in value)
     if not isinstance(value, Hashable):
         raise ValueError(f"{name} cannot be {value!r}")
     return value
 
 
-def plan(model: Model, setting: Mapping[str, Any], sampler: Sampler | None) -> Candidate:
-    values = {name: _frozen(name, value) for name, value in setting.items()}
+def plan(model: Model, setting: Settings, sampler: Sampler | None) -> Candidate:
+    values: Settings = {name: _frozen(name, value) for name, value in setting.items()}
     if "input_size" in values:
         raise ValueError("input_size is fixed by the data, and cannot be swept")
     alpha = None
     readout = model.readout
     if isinstance(readout, Ridge):
-        alpha = readout.checked_alpha(values.pop("alpha", readout.given_alpha))  # type: ignore[arg-type]
-    own: tuple[str, ...] = classifier.OWN_SETTINGS
+        alpha = readout.checked_alpha(values.pop("alpha", readout.given_alpha))
+    model_names: tuple[str, ...] = classifier.OWN_SETTINGS
     if isinstance(model, network.Network):
-        own = *model.own_settings, "washout"
-        sampler = values.pop("sampler", sampler)  # type: ignore[assignment]
-    shared = tuple((name, values.pop(name)) for name in own if name in values)
+        model_names = *model.own_settings, "washout"
+        sampler = values.pop("sampler", sampler)
+    shared = tuple((name, values.pop(name)) for name in model_names if name in values)
     return Candidate(shared, tuple(sorted(values.items())), Variant(alpha, sampler))
 
 
 def build(template: Layer, wanted: Iterable[Items]) -> dict[Items, Layer]:
     """Each distinct set of weights is drawn once, and shared."""
-    draws = {items: tuple(item for item in items if _name(item) not in TUNING) for items in wanted}
+    draws = {
+        items: tuple((key, value) for key, value in items if _name(key) not in TUNING)
+        for items in wanted
+    }
     distinct = list(dict.fromkeys(draws.values()))
     layers = threads.imap(lambda items: replaced(template, dict(items)), distinct, len(distinct))
     drawn = dict(zip(distinct, layers, strict=True))

@@ -4,9 +4,17 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
+
+
+class _Standing(NamedTuple):
+    """The better setting sorts first."""
+
+    failed: float  # the share of its rows
+    loss: float
+    places: list[int]
 
 
 def rank(rows: Sequence[Row], settings: Sequence[Hashable], maximize: bool) -> list[int]:
@@ -20,7 +28,9 @@ def rank(rows: Sequence[Row], settings: Sequence[Hashable], maximize: bool) -> l
         groups[setting].append(place)
 
     def loss(score: float) -> float:
-        return math.inf if math.isnan(score) else -score if maximize else score
+        if math.isnan(score):
+            return math.inf
+        return -score if maximize else score
 
     standings = []
     for places in groups.values():
@@ -30,11 +40,12 @@ def rank(rows: Sequence[Row], settings: Sequence[Hashable], maximize: bool) -> l
             spread = statistics.stdev(scores) if len(scores) > 1 else math.nan
             for place in places:
                 rows[place].update(score_mean=mean, score_std=spread)
-        standings.append((1 - len(scores) / len(places), loss(mean), places))
+        failed = 1 - len(scores) / len(places)
+        standings.append(_Standing(failed, loss(mean), places))
 
     order = []
-    for position, (*_, places) in enumerate(sorted(standings), 1):
-        for place in places:
+    for position, standing in enumerate(sorted(standings), 1):
+        for place in standing.places:
             rows[place]["rank"] = position
-        order += sorted(places, key=lambda place: loss(rows[place]["score"]))
+        order += sorted(standing.places, key=lambda place: loss(rows[place]["score"]))
     return order

@@ -27,7 +27,7 @@ from reservoir_torch.sweeps.validation import Validation
 @dataclass(frozen=True)
 class Regression:
     model: Network  # with the units of the training data
-    train: list[Examples]  # as its layer hears them, and in folds if any alpha is to be chosen
+    train: list[Examples]  # scaled, and in folds if any alpha is to be chosen
     valid: Validation
     score: Score
     measure: Measure | None
@@ -37,7 +37,8 @@ class Regression:
         outputs = self.model.readout.output_size
         features = layer.size + layer.input_size
         steps = max(len(examples.targets) for examples in self.train)
-        rows = min(chunk_shape(layer.like.device, features + outputs, count)[0], steps)
+        chunk_rows, _ = chunk_shape(layer.like.device, features + outputs, count)
+        rows = min(chunk_rows, steps)
         folded = any(variant.alpha is None for variant in variants)
         return count * (
             bytes_to_fit(features, self.model.readout.groups, folded)
@@ -48,20 +49,21 @@ class Regression:
 
     def _blank(self, layer: Layer, alpha: Alpha | None) -> Network:
         if isinstance(self.model.readout, Ridge):
-            return self.model.around(layer, alpha)
+            return self.model.around(layer, alpha=alpha)
         return self.model.around(layer)
 
     def fit(self, layer: Layer, variant: Variant) -> Network:
         model = self._blank(layer, variant.alpha)
-        model.learn(self.train, model.readout.folder(afresh=True))
+        model.learn(self.train, model.readout.dealer(afresh=True))
         return model
 
     def _solve(
         self, runner: Runner, layers: Sequence[Layer], alphas: list[Alpha | None]
     ) -> Solutions:
         model = self._blank(layers[0], None if None in alphas else alphas[0])
-        if isinstance(ridge := model.readout, Ridge):
-            whole = model.gather(self.train, ridge.folder(afresh=True), runner, alphas)
+        ridge = model.readout
+        if isinstance(ridge, Ridge):
+            whole = model.gather(self.train, ridge.dealer(afresh=True), runner, alphas)
             return ridge.solve_all(whole, alphas)
         # A rule that learns row by row has nothing to share.
         weights = []
@@ -69,7 +71,7 @@ class Regression:
         exact = False
         for layer in layers:
             try:
-                readout = self.fit(layer, Variant(None, None)).readout
+                readout = self.fit(layer, Variant(alpha=None, sampler=None)).readout
                 weight = readout.weight.detach()
                 bias = readout.exact_bias.detach()
                 exact |= readout.remainder is not None
@@ -79,7 +81,9 @@ class Regression:
                 bias = readout.bias.detach()
             weights.append(weight)
             biases.append(bias)
-        return Solutions(torch.stack(weights)[:, None], torch.stack(biases)[:, None], [], exact)
+        return Solutions(
+            torch.stack(weights)[:, None], torch.stack(biases)[:, None], chosen=[], exact=exact
+        )
 
     def run(self, layers: Sequence[Layer], variants: Sequence[Variant]) -> list[Row]:
         runner = Runner(layers)

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from reservoir_torch.support import checks
+from reservoir_torch.support.configured import Settings
 from reservoir_torch.sweeps.grid import MAX_SETTINGS
 
 
@@ -30,21 +30,21 @@ class Interval:
     def at(self, share: float) -> float:
         """The value at this `share` of the way, from 0 to 1."""
         low = self.low
-        high = self.high + self.whole
+        high = self.high + 1 if self.whole else self.high
         value = low * (high / low) ** share if self.log else low + (high - low) * share
         return min(math.floor(value), int(self.high)) if self.whole else value
 
 
 def sample(
-    space: Mapping[str, Interval | Sequence[Any]], count: int, seed: int = 0
-) -> list[dict[str, Any]]:
+    space: Mapping[str, Interval | Sequence[object]], count: int, seed: int = 0
+) -> list[Settings]:
     """Settings for `sweep`, from an `Interval` or a list of choices for each key.
 
     They are a Latin hypercube: each key's values cover its range evenly, in random order.
     """
     count = checks.integer("count", count, 1, MAX_SETTINGS)
     rng = np.random.default_rng(seed)
-    settings: list[dict[str, Any]] = [{} for _ in range(count)]
+    settings: list[Settings] = [{} for _ in range(count)]
     for name, axis in space.items():
         if not isinstance(axis, Interval) and (
             isinstance(axis, str) or not hasattr(axis, "__len__") or not len(axis)

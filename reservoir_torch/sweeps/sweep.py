@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ from reservoir_torch.readouts import Ridge
 from reservoir_torch.readouts.accumulate import memory_budget
 from reservoir_torch.readouts.ridge import FOLDS
 from reservoir_torch.support import checks, threads
+from reservoir_torch.support.aliases import Batch, PerSequence
 from reservoir_torch.sweeps.classification import Classification, accuracy
 from reservoir_torch.sweeps.grid import Candidate, Grid, Items, Model, build, expand, plan
 from reservoir_torch.sweeps.ranking import Row, rank
@@ -35,7 +36,7 @@ from reservoir_torch.sweeps.validation import Validation
 
 
 @dataclass
-class SweepResult:
+class SweepResult[Fitted: Model]:
     """What `sweep` found.
 
     Attributes:
@@ -47,11 +48,11 @@ class SweepResult:
 
     rows: list[Row]
     best: Row | None
-    fit: Callable[[int], Any] = field(repr=False)
+    fit: Callable[[int], Fitted] = field(repr=False)
     """Fits the setting of the row at this place."""
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> Fitted:
         """The best row's model, fitted when first asked for."""
         if self.best is None:
             raise checks.DivergenceError
@@ -71,18 +72,18 @@ class _Batch(NamedTuple):
 
     def halves(self) -> tuple["_Batch", "_Batch"]:
         middle = len(self.layers) // 2
-        return self._replace(layers=self.layers[:middle]), self._replace(
-            layers=self.layers[middle:]
-        )
+        first = self._replace(layers=self.layers[:middle])
+        second = self._replace(layers=self.layers[middle:])
+        return first, second
 
 
-def sweep(
-    model: Model,
+def sweep[Fitted: Model](
+    model: Fitted,
     grid: Grid,
-    train: Any,
-    valid: Any,
+    train: Batch,
+    valid: Batch,
     *,
-    washout: Any = 0,
+    washout: PerSequence = 0,
     horizon: int | None = None,
     origins: int = 16,
     score: Score | None = None,
@@ -92,7 +93,7 @@ def sweep(
     batch_size: int | None = None,
     memory: int | None = None,
     progress: Callable[[int], object] | None = None,
-) -> SweepResult:
+) -> SweepResult[Fitted]:
     """Fit and score `model` at every setting of `grid`. `model` itself is left as it is.
 
     Args:
@@ -122,21 +123,27 @@ def sweep(
         raise ValueError(f"sweep takes an ESN, a Network or a SequenceClassifier, got a {kind}")
     settings = expand(grid)
     plans = [plan(model, setting, sampler) for setting in settings]
-    layers = build(model.layer, dict.fromkeys(one.layer for one in plans))
+    layers = build(model.layer, dict.fromkeys(candidate.layer for candidate in plans))
     trials: Mapping[Items, Trial]
     if isinstance(model, Network):
         runs = None if horizon is None else _FreeRuns.checked(horizon, origins)
-        plans = [one.with_feedback(layers[one.layer].feedback_size) for one in plans]
-        scored = runs, score or nrmse, measure
-        trials = _regressions(model, plans, layers, train, valid, washout, *scored)
+        plans = [
+            candidate.with_feedback(layers[candidate.layer].feedback_size) for candidate in plans
+        ]
+        trials = _regressions(
+            model, plans, layers, train, valid, washout, runs, score or nrmse, measure
+        )
     elif horizon is not None or sampler is not None or np.any(washout):
         raise ValueError("a classifier's sweep takes no horizon, sampler or washout")
     else:
-        maximize |= score is None
-        frames = {one.model: model.around(model.layer, **dict(one.model)) for one in plans}
-        scoring = score or accuracy, measure
+        maximize = maximize or score is None
+        templates = {
+            items: model.around(model.layer, **dict(items))
+            for items in dict.fromkeys(candidate.model for candidate in plans)
+        }
         trials = {
-            own: Classification.of(frame, train, valid, *scoring) for own, frame in frames.items()
+            items: Classification.of(template, train, valid, score or accuracy, measure)
+            for items, template in templates.items()
         }
 
     like = model.layer.like
@@ -145,7 +152,9 @@ def sweep(
 
     def run(batch: _Batch) -> dict[Candidate, Row]:
         try:
-            rows = trials[batch.model].run([layers[own] for own in batch.layers], batch.variants)
+            rows = trials[batch.model].run(
+                [layers[items] for items in batch.layers], batch.variants
+            )
         except torch.OutOfMemoryError:  # another program may have taken what was free
             if len(batch.layers) == 1:
                 raise
@@ -159,17 +168,19 @@ def sweep(
     spread = workers > 1 and workers <= min(len(batches), memory // batches[0].size)
     found: dict[Candidate, Row] = {}
     with threads.single_threaded_blas() if spread else nullcontext():
-        for some in threads.imap(run, batches, 4 * workers if spread else 1):
-            found |= some
+        for finished in threads.imap(run, batches, 4 * workers if spread else 1):
+            found |= finished
             if progress:
-                progress(len(some))
+                progress(len(finished))
 
-    rows = [setting | found[one] for setting, one in zip(settings, plans, strict=True)]
-    best = rows[rank(rows, [one.without_seeds() for one in plans], maximize)[0]]
+    rows = [setting | found[candidate] for setting, candidate in zip(settings, plans, strict=True)]
+    order = rank(rows, [candidate.without_seeds() for candidate in plans], maximize)
+    best = rows[order[0]]
 
-    def fit(place: int) -> Model:
-        one = plans[place]
-        return trials[one.model].fit(replaced(layers[one.layer], {}), one.variant)
+    def fit(place: int) -> Fitted:
+        candidate = plans[place]
+        trial: Trial = trials[candidate.model]
+        return trial.fit(replaced(layers[candidate.layer], {}), candidate.variant)
 
     return SweepResult(rows, best if best["status"] == "ok" else None, fit)
 
@@ -185,7 +196,7 @@ class _FreeRuns(NamedTuple):
         )
 
 
-def _with_washout(examples: Examples, washout: Any) -> Examples:
+def _with_washout(examples: Examples, washout: PerSequence) -> Examples:
     each = checks.per_sequence("washout", washout, len(examples.washout))
     return replace(examples, washout=each, one_washout=np.ndim(washout) == 0)
 
@@ -194,9 +205,9 @@ def _regressions(
     model: Network,
     plans: Sequence[Candidate],
     layers: Mapping[Items, Layer],
-    train: Any,
-    valid: Any,
-    washout: Any,
+    train: Batch,
+    valid: Batch,
+    washout: PerSequence,
     runs: _FreeRuns | None,
     score: Score,
     measure: Measure | None,
@@ -204,35 +215,40 @@ def _regressions(
     """A trial for each distinct setting of the model itself."""
     outputs = model.readout.output_size
     like = model.layer.like
-    sampled = any(one.variant.sampler for one in plans)
-    train = Examples.of_batch((model.input_size, outputs), train, washout)
-    valid = Examples.of_batch((None, None if sampled else outputs), valid, washout)
-    frames = {one.model: dict(one.model) for one in plans}
-    typical = {one.model: layers[one.layer] for one in plans}
-    if swept := [own["washout"] for own in frames.values() if "washout" in own]:
-        longest = max(checks.integer("washout", one) for one in swept)
-        if longest > valid.washout.min(initial=0):
-            valid = _with_washout(valid, max(longest, int(valid.washout.max(initial=0))))
-    folded = isinstance(model.readout, Ridge) and any(one.variant.alpha is None for one in plans)
+    sampled = any(candidate.variant.sampler for candidate in plans)
+    training = Examples.of_batch((model.input_size, outputs), train, washout)
+    held_out = Examples.of_batch((None, None if sampled else outputs), valid, washout)
+    changes = {candidate.model: dict(candidate.model) for candidate in plans}
+    typical = {candidate.model: layers[candidate.layer] for candidate in plans}
+    swept = [settings["washout"] for settings in changes.values() if "washout" in settings]
+    if swept:
+        longest = max(checks.integer("washout", steps) for steps in swept)
+        if longest > held_out.washout.min(initial=0):
+            held_out = _with_washout(held_out, max(longest, int(held_out.washout.max(initial=0))))
+    folded = isinstance(model.readout, Ridge) and any(
+        candidate.variant.alpha is None for candidate in plans
+    )
 
     trials = {}
-    for items, own in frames.items():
-        examples = _with_washout(train, own.pop("washout")) if "washout" in own else train
-        for name, some in (("training", examples), ("validation", valid)):
-            if not some.counted().any():
+    for items, settings in changes.items():
+        examples = training
+        if "washout" in settings:
+            examples = _with_washout(training, settings.pop("washout"))
+        for name, data in (("training", examples), ("validation", held_out)):
+            if not data.counted().any():
                 raise ValueError(f"the washout and the weights leave nothing of the {name} data")
-        del own["feedback_size"]  # the layer has it
-        frame = model.around(typical[items], **own)
-        folder = FoldDealer(np.zeros(FOLDS, np.int64), last_only=False) if folded else None
-        intake = frame.intake(units := frame.units.afresh(), folder)
-        heard = list(intake([examples]))
-        frame.units.scale = units.scale
-        (valid,) = Intake()([valid])
+        del settings["feedback_size"]  # the layer has it
+        template = model.around(typical[items], **settings)
+        dealer = FoldDealer(np.zeros(FOLDS, np.int64), last_only=False) if folded else None
+        units = template.units.afresh()
+        scaled = list(template.intake(units, dealer)([examples]))
+        template.units.scale = units.scale
+        (held_out,) = Intake()([held_out])
         if runs:
-            validation = Validation.of_free_runs(valid, units, like, *runs)
+            validation = Validation.of_free_runs(held_out, units, like, runs.horizon, runs.origins)
         else:
-            validation = Validation.of_steps(valid, units, like)
-        trials[items] = Regression(frame, heard, validation, score, measure)
+            validation = Validation.of_steps(held_out, units, like)
+        trials[items] = Regression(template, scaled, validation, score, measure)
     return trials
 
 
@@ -245,13 +261,13 @@ def _batches(
 ) -> list[_Batch]:
     """Layers of one shape in batches, the largest first so that threads finish together."""
     variants: dict[tuple[Items, Items], dict[Variant, None]] = defaultdict(dict)
-    for one in plans:
-        variants[one.model, one.layer][one.variant] = None
+    for candidate in plans:
+        variants[candidate.model, candidate.layer][candidate.variant] = None
     alone = batch_size is None and next(iter(layers.values())).like.is_cpu
     groups = defaultdict(list)
-    for (model, layer), own in variants.items():
+    for (model, layer), wanted in variants.items():
         shape = layers[layer].size if alone else shape_of(layers[layer])
-        groups[model, shape, tuple(own)].append(layer)
+        groups[model, shape, tuple(wanted)].append(layer)
     batches = []
     for (model, _, shared), members in groups.items():
         needs = partial(trials[model].bytes_for, layers[members[0]], shared)

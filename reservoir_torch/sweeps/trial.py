@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from reservoir_torch.engine.sampler import Sampler
 from reservoir_torch.layers import Layer
@@ -12,8 +12,12 @@ from reservoir_torch.readouts.summary import Alpha
 from reservoir_torch.support.checks import DivergenceError
 from reservoir_torch.sweeps.ranking import Row
 
-Score = Callable[[Any, Any], float | Tensor | Mapping[str, float]]
-Measure = Callable[[Any, Sampler | None], Mapping[str, float]]
+type Scored = float | Tensor | Mapping[str, float]
+type Score = Callable[[Any, Any], Scored]
+"""From a prediction and its target, in the form of the validation data."""
+
+type Measure = Callable[[Any, Sampler | None], Mapping[str, float]]
+"""From a fitted model of the kind that is swept, and its sampler."""
 
 
 class Variant(NamedTuple):
@@ -36,16 +40,21 @@ class Trial(Protocol):
         """The model of one setting."""
 
 
-def row_of(result: Any) -> Row:
-    """From what a score returns."""
-    named = {k: float(v) for k, v in result.items()} if isinstance(result, Mapping) else {}
-    score = next(iter(named.values())) if named else float(result)
+def row_of(result: Scored) -> Row:
+    if isinstance(result, Mapping):
+        named = {name: float(value) for name, value in result.items()}
+        if not named:
+            raise TypeError("score returned an empty dict, but its first value is the score")
+        score = next(iter(named.values()))
+    else:
+        named = {}
+        score = float(result)
     if not math.isfinite(score):
         return {"score": math.nan, "status": "failed"}
     return {"score": score, **named, "status": "ok"}
 
 
-def measured(row: Row, measure: Measure, model: Any, sampler: Sampler | None) -> Row:
+def measured(row: Row, measure: Measure, model: nn.Module, sampler: Sampler | None) -> Row:
     try:
         return row | dict(measure(model, sampler))
     except DivergenceError:

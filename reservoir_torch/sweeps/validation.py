@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,13 +15,14 @@ from reservoir_torch.data.sequences import Sequences
 from reservoir_torch.data.units import Units
 from reservoir_torch.engine.predictor import START, Position, Predictor
 from reservoir_torch.kernels import has_float64
-from reservoir_torch.sweeps.trial import Score
+from reservoir_torch.support.aliases import Outputs
+from reservoir_torch.sweeps.trial import Score, Scored
 
 
 class Pasts(NamedTuple):
     """The arguments of `Predictor.after`, for each origin of a free run."""
 
-    heard: Sequences
+    scaled: Sequences
     output: Tensor
     level: Tensor
 
@@ -55,7 +56,8 @@ class Validation:
         sequences, steps = _origins(valid, horizon, origins)
         firsts = inputs.starts[sequences] + steps
         rows = torch.from_numpy((firsts[:, None] + np.arange(horizon)).ravel())
-        given = inputs.values[rows, : units.inputs - outputs * is_series]
+        driven = units.inputs - outputs if is_series else units.inputs
+        given = inputs.values[rows, :driven]
         count = len(firsts)
         runs = Sequences(
             given, np.arange(count) * horizon, np.full(count, horizon), (count, horizon)
@@ -64,16 +66,16 @@ class Validation:
         examples = Examples(runs, valid.targets[rows], np.zeros(count, np.int64), weights)
 
         channels = units.teacher_forced(valid, like).inputs.values
-        heard = Sequences(channels, inputs.starts[sequences], steps, None)
+        scaled = Sequences(channels, inputs.starts[sequences], steps, None)
         output = inputs.values[firsts, -outputs:] if is_series else valid.targets[firsts - 1]
         return cls(
-            examples.beside(like), Pasts(heard, output, units.levels(inputs.values[firsts - 1]))
+            examples.beside(like), Pasts(scaled, output, units.levels(inputs.values[firsts - 1]))
         )
 
     def start(self, predictor: Predictor) -> Position:
         return START if self.pasts is None else predictor.after(*self.pasts)
 
-    def scores(self, score: Score, outputs: Sequence[Tensor], usable: Tensor) -> list[Any]:
+    def scores(self, score: Score, outputs: Sequence[Tensor], usable: Tensor) -> Sequence[Scored]:
         """For each of `outputs` (S, rows, width) and each model; NaN where it is not `usable`."""
         examples = self.examples
         if score is nrmse and has_float64(examples.targets.device):
@@ -91,7 +93,7 @@ class Validation:
             for prediction, sound in zip(out, verdicts, strict=True)
         ]
 
-    def _shown(self, rows: Tensor) -> Any:
+    def _shown(self, rows: Tensor) -> Outputs:
         """In the form of the data, without washout or steps of weight 0."""
         inputs = self.examples.inputs
         washout = self.examples.washout

@@ -8,6 +8,7 @@ from scipy import sparse
 from torch import Tensor
 
 from reservoir_torch.support import checks
+from reservoir_torch.support.aliases import Matrix
 
 # A stored zero on a diagonal costs about a quarter of a gathered link.
 _DIAGONAL_ADVANTAGE = 4
@@ -35,13 +36,16 @@ class Links(NamedTuple):
             row_starts = row_starts[:0]
             links = np.zeros(len(index) * size)
             links[(occupied.cumsum() - 1)[offsets] * size + rows] = matrix.data
-        indices = (
-            torch.tensor(array, dtype=torch.int32, device="cpu") for array in (index, row_starts)
+        return cls(
+            links=torch.tensor(links, device="cpu"),
+            indices=torch.tensor(index, dtype=torch.int32, device="cpu"),
+            row_starts=torch.tensor(row_starts, dtype=torch.int32, device="cpu"),
         )
-        return cls(torch.tensor(links, device="cpu"), *indices)
 
     def matrix(self, size: int) -> sparse.csr_array:
-        links, index, row_starts = (tensor.numpy(force=True) for tensor in self)
+        links = self.links.numpy(force=True)
+        index = self.indices.numpy(force=True)
+        row_starts = self.row_starts.numpy(force=True)
         if len(row_starts):
             return sparse.csr_array((links, index, row_starts), shape=(size, size))
         return from_diagonals(links.reshape(len(index), size), index)
@@ -61,10 +65,11 @@ class Links(NamedTuple):
             raise ValueError(f"the recurrent weights do not describe a {size} x {size} matrix")
 
 
-def sparse_matrix(name: str, values: Any) -> sparse.csr_array:
+def sparse_matrix(name: str, given: Matrix) -> sparse.csr_array:
     """A checked copy in float64 of a user's matrix, dense or sparse, from any device."""
-    if not sparse.issparse(values):
-        values = checks.tensor(name, values).detach().cpu().double()
+    values: Any = given  # SciPy's matrices have no types
+    if not sparse.issparse(given):
+        values = checks.tensor(name, given).detach().cpu().double()
     if values.ndim != 2:
         raise ValueError(f"{name} must be a matrix, got shape {tuple(values.shape)}")
     if isinstance(values, Tensor):

@@ -1,7 +1,6 @@
 """Random recurrent matrices."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -32,15 +31,15 @@ def _erdos_renyi(
     return sparse.csr_array((values, np.divmod(places, size)), shape=(size, size))
 
 
-def _ring(size: int, *_: Any) -> sparse.csr_array:
+def _ring(size: int, *_: object) -> sparse.csr_array:
     return from_diagonals(np.ones((1, size)), np.array([size - 1]))
 
 
-def _delay_line(size: int, *_: Any) -> sparse.csr_array:
+def _delay_line(size: int, *_: object) -> sparse.csr_array:
     return sparse.eye_array(size, k=-1, format="csr")
 
 
-def _orthogonal(size: int, _: float, __: Any, rng: np.random.Generator) -> sparse.csr_array:
+def _orthogonal(size: int, _: float, __: object, rng: np.random.Generator) -> sparse.csr_array:
     q, r = np.linalg.qr(rng.standard_normal((size, size)))
     return sparse.csr_array(q * np.sign(r.diagonal()))  # the signs make every rotation as likely
 

@@ -105,3 +105,11 @@ def test_force_tames_a_chaotic_reservoir():
     reservoir = rt.Reservoir(0, 200, spectral_radius=1.3, leak_rate=0.1, feedback_size=1, seed=0)
     stream = rt.force(rt.ESN(reservoir, 1), None, y[:2000], every=2)
     assert rt.nrmse(stream(steps=200), y[2000:]) < 0.1
+
+
+@pytest.mark.parametrize("kind", [rt.RLS, rt.LMS])
+def test_a_new_fit_forgets_weights_that_an_optimiser_sent_to_nan(kind):
+    expected = kind(30, 2, **DOUBLE).fit(X, Y)
+    readout = kind(30, 2, **DOUBLE)
+    readout.weight.detach().fill_(torch.nan)
+    assert torch.equal(readout.fit(X, Y).weight, expected.weight)
