@@ -46,9 +46,10 @@ def forward_loop(
 
             def run(pieces: Array, first: Tensor) -> Tensor:
                 readout = loop and loop._replace(fed=first[:, :0])
-                return back_end.forward_loop(
+                last, _ = back_end.forward_loop(
                     program, pieces, inputs, controls, first, out, readout
-                )[0]
+                )
+                return last
 
             return _in_pieces(run, program, lanes, counts, warm_up, state), state[:, :0]
     return back_end.forward_loop(program, lanes, inputs, controls, state, out, loop)

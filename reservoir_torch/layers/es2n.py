@@ -108,9 +108,8 @@ class ES2N(Composite):
     def rebuilt(self, changes: Changes, input_size: int) -> "ES2N":
         settings = dict(changes.get(id(self), {}))
         old = self._reservoir
-        settings["leak_rate"] = checks.fraction(
-            "proximity", settings.pop("proximity", self.proximity)
-        )
+        proximity = settings.pop("proximity", self.proximity)
+        settings["leak_rate"] = checks.fraction("proximity", proximity)
         new = old.replace(**{"input_size": input_size, **settings})
         rotation = self.rotation
         if new.topology != CUSTOM and (new.size, new.seed) != (old.size, old.seed):

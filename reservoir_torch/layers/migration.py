@@ -28,8 +28,8 @@ def undoubled(doubled: Reservoir, proximity: float) -> tuple[Reservoir, Tensor]:
 
 def undouble_state_dict(state: dict[str, Tensor], prefix: str, present: Reservoir) -> None:
     """Rewrite an ES2N's part of `state`. The `present` reservoir has the settings that it lacks."""
-    settings_now = present.assigned()
-    settings = settings_now | {
+    assigned = present.assigned()
+    settings = assigned | {
         "size": 2 * present.size,
         "topology": CUSTOM,
         "spectral_radius": float(state.pop(prefix + "0.radius")),
@@ -38,6 +38,6 @@ def undouble_state_dict(state: dict[str, Tensor], prefix: str, present: Reservoi
         "bias_scaling": 1,
     }
     tensors = {name: state[f"{prefix}0.{name}"] for name in buffers.NAMES}
-    reservoir, rotation = undoubled(Reservoir.restore(settings, tensors), settings_now["leak_rate"])
+    reservoir, rotation = undoubled(Reservoir.restore(settings, tensors), assigned["leak_rate"])
     state.update(reservoir.state_dict(prefix=prefix + "0."))
     state[prefix + "rotation"] = rotation

@@ -152,9 +152,8 @@ def sweep[Fitted: Model](
 
     def run(batch: _Batch) -> dict[Candidate, Row]:
         try:
-            rows = trials[batch.model].run(
-                [layers[items] for items in batch.layers], batch.variants
-            )
+            members = [layers[items] for items in batch.layers]
+            rows = trials[batch.model].run(members, batch.variants)
         except torch.OutOfMemoryError:  # another program may have taken what was free
             if len(batch.layers) == 1:
                 raise
@@ -225,9 +224,8 @@ def _regressions(
         longest = max(checks.integer("washout", steps) for steps in swept)
         if longest > held_out.washout.min(initial=0):
             held_out = _with_washout(held_out, max(longest, int(held_out.washout.max(initial=0))))
-    folded = isinstance(model.readout, Ridge) and any(
-        candidate.variant.alpha is None for candidate in plans
-    )
+    alphas = [candidate.variant.alpha for candidate in plans]
+    folded = isinstance(model.readout, Ridge) and None in alphas
 
     trials = {}
     for items, settings in changes.items():
