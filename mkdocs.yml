@@ -35,7 +35,7 @@ plugins:
               - "!^_"
               - "!^(adopt|around|assemble|assigned|rebuilt|recorded|restore|lower|each|split|run)$"
               - "!^(kernel_|check|drive_with|initial_state|as_batch|add_rows|layer_settings)"
-              - "!^(batches|intake|gather|folder|empty|beside|rows|take|absorb|solve_all|labelled)$"
+              - "!^(batches|intake|gather|dealer|empty|beside|rows|take|absorb|solve_all|labelled)$"
 
 nav:
   - index.md

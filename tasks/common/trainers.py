@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from torch import Tensor
 
@@ -68,6 +68,6 @@ class LightningTrainer(Trainer):
         with warnings.catch_warnings(action="ignore"):  # advice on validation, which the task does
             trainer.fit(module, (batch for batch in batches))
         model.to(device)  # Lightning leaves it on the CPU
-        if isinstance(module.statistics, rt.Statistics):
-            return module.statistics
-        return model.statistics([])  # there were no batches
+        if module.statistics is None:  # there were no batches
+            return model.statistics([])
+        return cast("rt.Statistics", module.statistics)
