@@ -19,10 +19,19 @@ from benchmarks.timing import best_of
 jax.config.update("jax_enable_x64", True)  # orc needs it, and before it is imported
 from orc.forecaster import ESNForecaster, train_RCForecaster  # noqa: E402
 
-LENGTH, POINTS, DT = 100, 128, 0.25
-GROUPS, OVERLAP, UNITS = 16, 8, 500
-TRAINING, WASHOUT, HORIZON, STARTS = 10_000, 100, 600, 10
-SCALING, BIAS = 0.08, 1.6  # orc's defaults; both libraries do worse at a scaling of 0.03 or 0.2
+LENGTH = 100
+POINTS = 128
+DT = 0.25
+GROUPS = 16
+OVERLAP = 8
+UNITS = 500
+TRAINING = 10_000
+WASHOUT = 100
+HORIZON = 600
+STARTS = 10
+# orc's defaults; both libraries do worse at a scaling of 0.03 or 0.2
+SCALING = 0.08
+BIAS = 1.6
 
 Forecaster = Callable[[Array], Array]
 Fit = Callable[[Array], Forecaster]
@@ -102,7 +111,8 @@ def valid_times(forecaster: Forecaster, field: Array) -> list[float]:
 
 
 def race(name: str, make: Callable[[Setting, int], Fit]) -> None:
-    valid, test = field_of(0), field_of(1)
+    valid = field_of(0)
+    test = field_of(1)
 
     def score(setting: Setting) -> float:
         return float(np.mean(valid_times(make(setting, 0)(valid[:TRAINING]), valid)))

@@ -64,7 +64,8 @@ def defaults(size: int, picture: Path) -> None:
     figure = Figure((14, 7), layout="constrained")
     for place, (name, (x, steps, season)) in enumerate(real_series().items(), 1):
         axes = figure.add_subplot(2, 4, place)
-        known, truth = x[:-steps], x[-steps:]
+        known = x[:-steps]
+        truth = x[-steps:]
         runs = [free_runs(known, steps, size, differences=on) for on in (False, True)]
         linear = AutoReg(known, min(len(known) // 6, 24)).fit().forecast(steps)
         errors = [np.median([rmse(run, truth) for run in some]) for some in runs]
@@ -83,7 +84,9 @@ def tuned(
     known: Array, size: int, seed: int, held: int, washout: int, horizon: int
 ) -> list[rt.ESN]:
     """Untuned, tuned by one step and tuned by free runs; each then fitted on all that is known."""
-    u, y, cut = known[:-1], known[1:], len(known) - held
+    u = known[:-1]
+    y = known[1:]
+    cut = len(known) - held
     sets = (u[:cut], y[:cut]), (u[cut - washout :], y[cut - washout :])
     models = [esn(size, seed)]
     for steps in (None, horizon):
@@ -113,7 +116,8 @@ def coverage(size: int) -> None:
     for name, (x, steps, _) in real_series().items():
         inside = {(on, kind): [] for on in (False, True) for kind in ("quantiles", "seeds")}
         for origin in np.linspace(0.6 * len(x), len(x) - steps, 12).astype(int):
-            known, truth = x[:origin], x[origin : origin + steps]
+            known = x[:origin]
+            truth = x[origin : origin + steps]
             for on in (False, True):
                 ensemble = rt.Ensemble(esn(size, 0, differences=on)).fit(known[:-1], known[1:])
                 bands = {

@@ -9,8 +9,10 @@ STEPS = 10_000
 
 
 def _torch_loop(reservoir: rt.Reservoir, u: torch.Tensor, sparse: bool) -> torch.Tensor:
-    w, states = reservoir.dense_weights(), []
-    x, matrix = u.new_zeros(reservoir.size, len(u)), w.recurrent
+    w = reservoir.dense_weights()
+    states = []
+    x = u.new_zeros(reservoir.size, len(u))
+    matrix = w.recurrent
     matrix = matrix.to_sparse() if sparse else matrix
     for drive in (u @ w.input.T + w.bias).permute(1, 2, 0):
         states.append(x := torch.lerp(x, torch.tanh(matrix @ x + drive), reservoir.leak_rate))
@@ -37,8 +39,10 @@ if __name__ == "__main__":
     for shape in ((1, 1000, 100), (32, 200, 400), (256, 50, 100), (16, 500, 2000)):
         print(f"forward and backward, (batch, steps, units) = {shape}: {gradients(*shape)}")
 
-    u, one = torch.randn(20_000, 3), rt.Reservoir(3, 400, seed=0)
-    half, second = rt.Reservoir(3, 200, seed=0), rt.Reservoir(200, 200, seed=1)
+    u = torch.randn(20_000, 3)
+    one = rt.Reservoir(3, 400, seed=0)
+    half = rt.Reservoir(3, 200, seed=0)
+    second = rt.Reservoir(200, 200, seed=1)
     models = {
         "ESN": rt.ESN(one, 3, alpha=1e3),
         "ESN by QR": rt.ESN(one, 3, alpha=1e3, solver="qr"),
@@ -59,7 +63,8 @@ if __name__ == "__main__":
     forced = best_of(lambda: rt.force(rt.ESN(one, 3), None, u[:2000])) / 2000
     print(f"force, 400 features: {1e6 * forced:.1f} us a step")
 
-    nvar, ring = rt.NVAR(3, 4), rt.ES2N(half, rotation="ring")
+    nvar = rt.NVAR(3, 4)
+    ring = rt.ES2N(half, rotation="ring")
     for name, layer, parts in (
         ("Parallel", rt.Parallel(half, one), [half, one]),
         ("Deep", rt.Deep(half, second), [half, second]),

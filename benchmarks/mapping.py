@@ -24,7 +24,8 @@ def _megabytes(process: subprocess.Popen) -> float:
 def _play(line: socket.socket, seconds: float) -> str:
     """Sends an input each millisecond, or as soon after as the last one is answered."""
     messages = [osc.encode("/input", row) for row in np.random.default_rng(0).random((1000, 2))]
-    waits, start = np.zeros(round(seconds / PERIOD)), perf_counter()
+    waits = np.zeros(round(seconds / PERIOD))
+    start = perf_counter()
     for n in range(len(waits)):
         sleep(max(start + n * PERIOD - perf_counter(), 0))
         sent = perf_counter()
@@ -32,7 +33,8 @@ def _play(line: socket.socket, seconds: float) -> str:
         while not (reply := line.recv(osc.MAX_DATAGRAM)).startswith(b"/output"):
             assert b"error" not in reply, reply
         waits[n] = perf_counter() - sent
-    rate, times = len(waits) / (perf_counter() - start), np.percentile(waits, [50, 99, 100]) * 1e3
+    rate = len(waits) / (perf_counter() - start)
+    times = np.percentile(waits, [50, 99, 100]) * 1e3
     return "{:.0f} a second; median {:.2f}, 99% {:.2f}, worst {:.1f} ms".format(rate, *times)
 
 

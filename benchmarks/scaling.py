@@ -21,7 +21,8 @@ def _songs(folder: Path, count: int) -> Path:
 
 
 def _samples(folder: Path, count: int) -> Path:
-    rng, labels = np.random.default_rng(0), [*synthetic.DRUMS]
+    rng = np.random.default_rng(0)
+    labels = [*synthetic.DRUMS]
     for number in range(count):
         (own := folder / (label := labels[number % len(labels)])).mkdir(exist_ok=True)
         soundfile.write(own / f"{number}.wav", synthetic.hit(label, rng), synthetic.RATE)

@@ -20,7 +20,8 @@ def time_and_memory(command: Sequence[object]) -> tuple[float, float]:
         "import resource, subprocess as s, sys; s.run(sys.argv[1:], stdout=s.DEVNULL, check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    start, arguments = perf_counter(), [sys.executable, "-c", launcher, *map(str, command)]
+    start = perf_counter()
+    arguments = [sys.executable, "-c", launcher, *map(str, command)]
     done = subprocess.run(arguments, capture_output=True, check=True)
     return perf_counter() - start, int(done.stdout) / 1024
 

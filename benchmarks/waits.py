@@ -40,7 +40,9 @@ def main() -> None:
 
     u = torch.randn(1, 500, 8)
     esn = rt.ESN(rt.Reservoir(8, 400, seed=0), 8, alpha=1).fit(u, u)
-    live, state, step = esn.stream(), torch.zeros(1, 400), u[:, :1].clone()
+    live = esn.stream()
+    state = torch.zeros(1, 400)
+    step = u[:, :1].clone()
     calls = {"Reservoir": lambda: esn.reservoir(step, state), "Stream": lambda: live(step)}
     for name, call in calls.items():
         print(f"one step of a {name} of 400 units: {best_of(call, repeats=2000) * 1e6:.1f} us")

@@ -12,7 +12,8 @@ def load(split: str) -> tuple[list[np.ndarray], np.ndarray]:
 
 
 def score(seed: int = 0) -> float:
-    (train, speakers), (test, truth) = load("train"), load("test")
+    train, speakers = load("train")
+    test, truth = load("test")
     reservoir = rt.Reservoir(12, 500, spectral_radius=0.8, input_scaling=0.5, seed=seed)
     classifier = rt.SequenceClassifier(rt.bidirectional(reservoir), 9, splits=[1 / 3, 2 / 3])
     classifier.fit(train, speakers)

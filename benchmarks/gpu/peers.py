@@ -20,7 +20,8 @@ RIVALS = "reservoirpy jax dense", "resdag dense", "orc vmap"
 
 
 def _seconds(bench: Bench, entrant: Entrant, name: str, units: int) -> float:
-    adapter, job = entrant.load(), JOBS[name]
+    adapter = entrant.load()
+    job = JOBS[name]
     adapter.device = bench.device
     matrix = erdos_renyi(units) if entrant.given_matrix else None
     task = job.prepare(adapter, units, bench.scaled(job.steps_at(units), least=200), matrix)

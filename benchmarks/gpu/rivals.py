@@ -27,7 +27,8 @@ def entrants(reservoir: rt.Reservoir, u: Tensor) -> Iterator[Entrant]:
 
 def _graphed(driven: Tensor, total: Callable[[Tensor, Tensor], Tensor]) -> Callable[[], Tensor]:
     steps = min(_GRAPH_STEPS, len(driven))
-    piece, states = driven[:steps].clone(), driven.new_zeros(steps + 1, driven.shape[1])
+    piece = driven[:steps].clone()
+    states = driven.new_zeros(steps + 1, driven.shape[1])
     out = torch.empty_like(driven)
 
     def burst() -> None:

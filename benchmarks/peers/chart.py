@@ -28,7 +28,8 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
     for place, job in enumerate(jobs):
         group = [units for units in sizes if (job, units) in ratios]
         for slot, units in enumerate(group):
-            x, ratio = place + width * (slot - (len(group) - 1) / 2), ratios[job, units]
+            x = place + width * (slot - (len(group) - 1) / 2)
+            ratio = ratios[job, units]
             if not ratio:
                 axes.text(x, 1, " ours does not count", rotation=90, ha="center", fontsize=7.5)
                 continue
@@ -37,10 +38,8 @@ def draw(comparisons: Sequence[Comparison], hardware: str, path: Path) -> None:
             axes.bar_label(bar, [times(ratio).removeprefix("0")], padding=2, fontsize=7)
     axes.axhline(1, color="0.25", linewidth=0.8)
     axes.set_yscale("log")
-    low, high = (
-        min((ratio or 1) / 1.3 for ratio in [1.3, *ratios.values()]),
-        max(2, *ratios.values()) * 1.4,
-    )
+    low = min((ratio or 1) / 1.3 for ratio in [1.3, *ratios.values()])
+    high = max(2, *ratios.values()) * 1.4
     ticks = [step * 10.0**power for power in range(-2, 4) for step in (1, 2, 5)]
     axes.set_yticks(ticks, [f"{tick:g}x" for tick in ticks])
     axes.set_ylim(low, high)

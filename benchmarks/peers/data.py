@@ -15,7 +15,8 @@ def noise(*shape: int) -> np.ndarray:
 def narma(steps: int) -> tuple[np.ndarray, np.ndarray]:
     """NARMA-10: the input, rescaled to [-1, 1], and the target. Both are (steps, 1)."""
     u = noise(steps, 1)
-    drive, y = ((u[:, 0] + 1) / 4).tolist(), [0.0] * 10
+    drive = ((u[:, 0] + 1) / 4).tolist()
+    y = [0.0] * 10
     for t in range(10, steps):
         memory = 0.3 * y[-1] + 0.05 * y[-1] * sum(y[-10:])
         y.append(

@@ -14,7 +14,8 @@ SIZES = (100, 400, 1000, 4000, 10000)
 CHANNELS = 8
 BATCH = 64
 HELD_OUT = 1000
-NRMSE, VALID_TIME = "NRMSE", "valid time"
+NRMSE = "NRMSE"
+VALID_TIME = "valid time"
 
 
 class Task(NamedTuple):
@@ -47,9 +48,12 @@ def batch(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
 
 def generate(adapter: Adapter, units: int, steps: int, matrix: Any, deep: bool = False) -> Task:
     # One forecast of chaos says little, so the score is a mean over several starts.
-    known, prefix, starts = 3000, 50, range(0, 1200, 300)
+    known = 3000
+    prefix = 50
+    starts = range(0, 1200, 300)
     series = data.lorenz(known + starts[-1] + HELD_OUT)
-    u, y = adapter.array(series[: known - 1]), adapter.array(series[1:known])
+    u = adapter.array(series[: known - 1])
+    y = adapter.array(series[1:known])
     if deep:
         adapter.fit_deep(Network(3, units, matrix), u, y)
     else:
@@ -109,7 +113,8 @@ def step(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
 
 def sweep(adapter: Adapter, units: int, steps: int, matrix: Any) -> Task:
     (u, y, valid_u, valid_y), baseline = _narma(adapter, units, steps, matrix)
-    radii, leaks = np.linspace(0.5, 1.2, 8).tolist(), np.linspace(0.3, 1.0, 8).tolist()
+    radii = np.linspace(0.5, 1.2, 8).tolist()
+    leaks = np.linspace(0.3, 1.0, 8).tolist()
     search = Search(u, y, valid_u, valid_y, radii, leaks, [1e-6, 1e-4, 1e-2, 1e-1, 1.0])
     # Two radii are enough to compile everything and to start the workers.
     warm_up = replace(search, radii=radii[:2])

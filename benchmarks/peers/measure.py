@@ -55,7 +55,8 @@ def measure(
     seconds = best_of(call, repeats=200, budget=limits.budget, warmups=0)
     memory = peak_mb() - before
     allow(limits.setup, " to score")
-    score, status = task.score(result), OK
+    score = task.score(result)
+    status = OK
     if score is not None and task.baseline is not None:
         useful = score < task.baseline if job.metric == NRMSE else score > task.baseline
         status = OK if useful else "no better than the baseline"

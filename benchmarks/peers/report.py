@@ -58,7 +58,9 @@ def outcome(cell: Cell) -> str:
 
 
 def _row(comparison: Comparison) -> list[str]:
-    ours, peer, job = comparison.ours, comparison.peer, JOBS[comparison.ours.job]
+    ours = comparison.ours
+    peer = comparison.peer
+    job = JOBS[comparison.ours.job]
 
     def pair(show: Callable[[Cell], str]) -> str:
         return ", ".join(show(cell) if cell and cell.seconds else "-" for cell in (ours, peer))

@@ -60,7 +60,8 @@ def forked(adapter: Adapter, cell: Cell, matrix: Any, limits: Limits) -> Cell:
 
 def main(order: Path, out: Connection) -> None:
     entrant, cells, matrices, limits = pickle.loads(order.read_bytes())
-    adapter, hopeless = entrant.load(), set()
+    adapter = entrant.load()
+    hopeless = set()
     for cell in cells:
         if cell.job in hopeless:
             out.send(replace(cell, status="out of time at a smaller size"))

@@ -19,7 +19,8 @@ HERE = Path(__file__).resolve().parent
 
 
 def run_tutorial() -> SimpleNamespace:
-    text, names = (HERE.parent / "tutorial.md").read_text("utf-8"), {}
+    text = (HERE.parent / "tutorial.md").read_text("utf-8")
+    names = {}
     with TemporaryDirectory() as folder, chdir(folder):
         exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), names)
     return SimpleNamespace(**names)

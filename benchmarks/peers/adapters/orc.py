@@ -68,13 +68,16 @@ class Orc(Adapter):
     """
 
     def __init__(self, vmap: bool = False, solve: str = "float64") -> None:
-        self.vmap, self.solve_dtype = vmap, solve
+        self.vmap = vmap
+        self.solve_dtype = solve
 
     def array(self, values: np.ndarray) -> Array:
         return jnp.asarray(super().array(values))
 
     def build(self, network: Network) -> None:
-        inputs, units, dtype = network.inputs, network.units, jnp.float32
+        inputs = network.inputs
+        units = network.units
+        dtype = jnp.float32
         with jax.enable_x64(False):  # or its Arnoldi iteration mixes precisions
             driver = ParallelESNDriver(units, LEAK, RADIUS, network.density, BIAS, dtype, seed=SEED)
         embedding = EnsembleLinearEmbedding(inputs, units, INPUT_SCALING, 1, dtype, seed=SEED + 1)
@@ -97,7 +100,8 @@ class Orc(Adapter):
         return self.model.forecast_from_IC(steps, prefix).block_until_ready()
 
     def sweep(self, search: Search) -> float:
-        leaks, alphas = np.float32(search.leaks), np.array(search.alphas, self.solve_dtype)
+        leaks = np.float32(search.leaks)
+        alphas = np.array(search.alphas, self.solve_dtype)
         data = search.u, search.y, search.valid_u
         outputs = [
             trials(self.model, jnp.float32(radius), leaks, alphas, data, self.vmap)

@@ -26,7 +26,8 @@ class RcLib(Adapter):
     states_dtype = "float64"
 
     def build(self, network: Network, radius: float = RADIUS, leak: float = LEAK) -> None:
-        self.network, self.model = network, rclib.ESN()
+        self.network = network
+        self.model = rclib.ESN()
         self.model.add_reservoir(
             rclib.reservoirs.RandomSparse(
                 network.units,
@@ -44,7 +45,8 @@ class RcLib(Adapter):
     def states(self, u: np.ndarray) -> np.ndarray:
         # States reach Python only through `advance`, which takes one step of one sequence.
         reservoir = self.model.get_reservoir(0)
-        x, advance = np.empty((*u.shape[:2], self.network.units)), reservoir.advance
+        x = np.empty((*u.shape[:2], self.network.units))
+        advance = reservoir.advance
         for sequence, out in zip(u, x, strict=True):
             reservoir.resetState()
             for t, step in enumerate(sequence[:, None]):

@@ -28,7 +28,8 @@ class ResDag(Adapter):
     """
 
     def __init__(self, sparse: bool, compiled: bool = False) -> None:
-        self.sparse, self.compiled = sparse, compiled
+        self.sparse = sparse
+        self.compiled = compiled
 
     def array(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(super().array(values)).to(self.device)

@@ -35,7 +35,8 @@ class ReservoirPy(Adapter):
     mat_gen: Any = mat_gen
 
     def __init__(self, dense: bool = False, workers: int = 1) -> None:
-        self.dense, self.workers = dense, workers
+        self.dense = dense
+        self.workers = workers
 
     def build(self, network: Network, scaling: float = INPUT_SCALING) -> None:
         uniform = self.mat_gen.uniform
@@ -120,7 +121,8 @@ class ReservoirPy(Adapter):
         return min(Parallel(self.workers)(calls))
 
     def best_at(self, radius: float, search: Search) -> float:
-        predictions, y = [], search.y[WASHOUT:].astype(self.solve_dtype)
+        predictions = []
+        y = search.y[WASHOUT:].astype(self.solve_dtype)
         for leak in search.leaks:
             reservoir = self.retuned(radius, leak)
             reservoir.initialize(search.u)

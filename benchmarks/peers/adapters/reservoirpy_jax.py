@@ -26,7 +26,8 @@ class ReservoirPyJax(ReservoirPy):
 
     def __init__(self, dense: bool = False, vmap: bool = False, solve: str = "float64") -> None:
         super().__init__(dense)
-        self.vmap, self.solve_dtype = vmap, solve
+        self.vmap = vmap
+        self.solve_dtype = solve
 
     def array(self, values: np.ndarray) -> Array:
         return jnp.asarray(super().array(values))
