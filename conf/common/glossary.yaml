@@ -1,7 +1,7 @@
 # What --help says of the keys that many configs have. It is no config itself.
 seed: draws the reservoir's weights
 device: cpu, cuda, or auto for a GPU where the job gains from one
-kind: the experiment; choose it with model= or experiment=
+kind: the task that runs; the groups above choose it
 data.test: held-out data, only for the report
 data.valid_fraction: the share of the training data that is held out to score on
 size: units of the reservoir; more can learn more, and cost more

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from reservoir_torch import checks
 from tasks import midi
 from tasks.bass import synthetic
 from tasks.bass.parts import Roles, Target
@@ -31,10 +32,13 @@ class CorpusSettings:
     part: Any  # a `Target`; a structured config cannot have a list in a union
     valid_fraction: float
     max_steps: int | None
-    url: str = ""
+    url: str | None = None
     cache: str | None = None
 
     def __post_init__(self) -> None:
+        checks.choice("data.source", self.source, ("synthetic", "thesis"))
+        if self.source == "thesis" and self.url is None:
+            raise ValueError("choose the thesis's corpus with data=thesis")
         if not 0 <= self.valid_fraction < 1:
             raise ValueError(f"data.valid_fraction must be in [0, 1), got {self.valid_fraction}")
         if self.max_steps is not None and self.max_steps < 1:
@@ -53,7 +57,7 @@ class Corpus(Splits[list[Song]]):
 def load(data: CorpusSettings) -> Corpus:
     train = None if data.train is None else Path(data.train).expanduser()
     test = None if data.test is None else Path(data.test).expanduser()
-    if data.source == "thesis" and None in (train, test):
+    if data.source == "thesis" and data.url and None in (train, test):
         his_train, his_test = download(data.url, data.cache)
         train = train or his_train
         test = test or his_test

@@ -51,7 +51,11 @@ class TypedConfig:
         OmegaConf.update(self._config, key, value, merge=False)
 
     def task(self) -> AnyTask:
-        return self._kind(OmegaConf.to_object(self._config))
+        task = self._kind(OmegaConf.to_object(self._config))
+        for key, value in vars(task.settings.data).items():
+            if value == "":  # as from an unset shell variable; it would mean the current folder
+                raise ValueError(f"data.{key} is empty")
+        return task
 
 
 def expand(

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 _MOST_PANELS = 14
 _MOST_LABELS = 12
-_BANDS = 6
+_MOST_BANDS = 6
+_ROWS_A_BAND = 4
 _NOISES_A_SCALE = 10  # the least that the colours span, so that noise shows as shades of one
 _WORST_SHOWN = 90  # percent of the cells; one that blew up would leave the others a single colour
 
@@ -36,9 +37,12 @@ class Key(NamedTuple):
             places = np.array([texts[str(value)] for value in values])
             return cls(name, [text[-20:] for text in texts], places)
         levels = sorted(set(values))
-        if may_band and len(levels) > max(_MOST_LABELS, 2 * math.isqrt(len(values))):
-            # Drawn at random, or too many to show: bands with equally many values in each.
-            bands = np.array_split(levels, _BANDS)
+        too_many = len(levels) > max(_MOST_LABELS, 2 * math.isqrt(len(values)))
+        # A value that has a row to itself would be credited with what the other keys did.
+        seldom_repeated = 2 * len(levels) > len(values) > 2
+        if may_band and (too_many or seldom_repeated):
+            count = min(max(len(values) // _ROWS_A_BAND, 2), _MOST_BANDS)
+            bands = np.array_split(levels, count)
             places = np.searchsorted([band[-1] for band in bands], values)
             return cls(name, [f"{np.median(band):.2g}" for band in bands], places)
         labels = [f"{level:.4g}" if isinstance(level, float) else str(level) for level in levels]

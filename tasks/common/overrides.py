@@ -45,6 +45,8 @@ def one_line_errors() -> Iterator[None]:
         yield
     except OverrideParseException as error:
         advice = "a value with commas, brackets or spaces needs quotes: \"key='value'\""
+        if "=" not in error.override:
+            advice = f"it needs a key, as in data.train={error.override}"
         raise ValueError(f"cannot read {error.override}; {advice}") from error
     except (HydraException, OmegaConfBaseException) as error:
         text = re.split(r"Config search path|To append|\s+full_key", str(error))[0]

@@ -21,7 +21,7 @@ def refused(cause: str) -> Row:
 
 
 def row_of(scores: Mapping[str, float]) -> Row:
-    """It is ranked by the first score."""
+    """A sweep's row of these scores. It is ranked by the first, and failed if that is NaN."""
     score = next(iter(scores.values()))
     if not math.isfinite(score):
         return diverged()

@@ -39,6 +39,8 @@ class Settings:
 
 @dataclass
 class Splits[Part]:
+    """The data to learn, to choose settings by, and to report on."""
+
     train: Part
     valid: Part
     test: Part

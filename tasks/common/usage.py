@@ -105,7 +105,7 @@ def _text(task: str, arguments: Sequence[str]) -> str:
     explained = meanings(task, config)
     lines = [config.hydra.help.header, "Groups. Give one with --help to see its keys:"]
     for group, options in groups(task).items():
-        lines.append(_entry(f"{group}={chosen.get(group) or 'null'}", ", ".join(options)))
+        lines.append(_entry(f"{group}={chosen.get(group) or 'NAME'}", ", ".join(options)))
     lines.append("\nKeys. With -m, a,b,c or range(1,5) or interval(0,1) sweeps one:")
     for key, value in _values(config).items():
         shown = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

@@ -175,6 +175,7 @@ class PaperTask(Task[PaperSettings, KicksAndSnares, _Recognisers]):
         return KicksAndSnares(_named("kick", paths, folder), _named("snare", paths, folder))
 
     def fit(self, data: KicksAndSnares, trainer: Trainer) -> _Recognisers:
+        console.say("Training two networks, each on four hits of two sounds")
         return _Recognisers(
             kick_snare=_Recogniser(self.settings, [data.kicks[0], data.snares[0]], trainer),
             two_kicks=_Recogniser(self.settings, data.kicks[:2], trainer),

@@ -261,7 +261,7 @@ def test_an_odd_rate_keeps_the_pitch():
         (["data.train={}/kick"], "a subfolder for each class"),
         (["data.train={}", "frontend.hop=0"], "frontend.hop"),
         (["data.train={}", "+augment.echo=1"], "a key of augment"),
-        (["data.train={}", "+data.weights.gong=2"], "data.weights must be one of hihat"),
+        (["data.train={}", "+data.weights.gong=2"], "data.weights has gong"),
         (["data.train={}", "+data.weights.kick=0"], "data.weights.kick"),
         (["data.train={}", "recipe=songs"], "recipe must be one of hits, words"),
     ],

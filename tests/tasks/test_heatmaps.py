@@ -30,3 +30,11 @@ def test_differences_within_the_noise_take_little_of_the_colours(maximize, expec
 def test_a_cell_that_blew_up_leaves_the_others_their_colours():
     cells = np.array([*np.linspace(0.1, 0.5, 11), 1e6])
     assert heatmaps.colour_range(cells, 0.001, maximize=False) == pytest.approx((0.1, 0.46))
+
+
+def test_a_small_random_search_tells_the_key_that_matters_from_one_that_does_not():
+    sizes = [30, 10, 70, 50, 20, 80, 40, 60]
+    rows = [{"alpha": 0.1**n, "size": size} for n, size in enumerate(sizes)]
+    scores = np.array(sizes, float)
+    alpha, size = (heatmaps.effect(scores, heatmaps.Key.of(k, rows, True)) for k in rows[0])
+    assert size >= 4 * alpha

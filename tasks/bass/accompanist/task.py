@@ -21,6 +21,7 @@ from tasks.bass.song import Song
 from tasks.bass.style import Style
 from tasks.bass.task import BassSettings, BassTask, Evaluation, announce, require_validation
 from tasks.common import console, networks
+from tasks.common.devices import find_device
 from tasks.common.networks import Arguments
 from tasks.common.results import Row
 from tasks.common.task import Progress, Refit, Search
@@ -117,20 +118,25 @@ class AccompanistTask(BassTask[AccompanistSettings, Accompanist]):
         self, training_set: TrainingSet, learned: _Learned, trainer: Trainer
     ) -> Harmony:
         settings = self.settings
+        device = str(find_device(settings.device))
         if not any(song.bass["start"][0] < song.steps - 0.5 for song in training_set.songs):
             raise ValueError("the bass never plays while the band does")
 
-        def build(arguments: Arguments, inputs: int, outputs: int) -> rt.ESN:
-            return networks.build(inputs, outputs, arguments | _RANDOM_FEATURES, settings.device)
+        def build(name: str, arguments: Arguments, inputs: int, outputs: int) -> rt.ESN:
+            try:
+                return networks.build(inputs, outputs, arguments | _RANDOM_FEATURES, device)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from error
 
         def fit(name: str, esn: rt.ESN, examples: Iterator[Arguments]) -> None:
             new = trainer.statistics(esn, training.batched(examples))
             esn.readout.solve(learned.add(name, new))
 
         inputs = PAST_ONLY if settings.causal else WHOLE_SONG_DOUBLED
-        harmony = Harmony(build(settings.harmony, inputs.harmony.shape[1] + CLOCK_WIDTH, 1), inputs)
+        width = inputs.harmony.shape[1] + CLOCK_WIDTH
+        harmony = Harmony(build("harmony", settings.harmony, width, 1), inputs)
         if not settings.causal:
-            judge = build(settings.doubling, doubling.INPUTS, doubling.OUTPUTS)
+            judge = build("doubling", settings.doubling, doubling.INPUTS, doubling.OUTPUTS)
             fit("doubling", judge, training_set.examples("parts", training.doubling_example))
             harmony = harmony._replace(doubling=judge)
         example_of = partial(training.harmony_example, harmony)

@@ -115,7 +115,11 @@ class SoundFiles:
 def _class_weights(given: Mapping[object, float], labels: list[str]) -> Array:
     weights = np.ones(len(labels))
     for key, weight in given.items():
-        label = checks.choice("a key of data.weights", label_of(str(key)), labels)
+        label = label_of(str(key))
+        if label not in labels:
+            raise ValueError(
+                f"data.weights has {label}, but the classes of data.train are {', '.join(labels)}"
+            )
         weights[labels.index(label)] = weight
     return weights / weights.mean()
 
