@@ -5,10 +5,12 @@ config groups. Plain values are then set in place.
 """
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from itertools import islice, product
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 from hydra.core.config_loader import ConfigLoader
 from hydra.core.hydra_config import HydraConfig
@@ -19,6 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 import reservoir_torch as rt
 from reservoir_torch import checks
 from tasks.common.pipeline import AnyTask
+from tasks.common.task import Settings
 
 type Axis = list[str] | rt.Interval
 type Choice = dict[str, str]  # the text of each swept key's value
@@ -46,16 +49,24 @@ class TypedConfig:
         self._kind = task_of(config)
         given = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
         self._config = OmegaConf.merge(OmegaConf.structured(self._kind.schema), given)
+        self._settings = cast(Settings, OmegaConf.to_object(self._config))
+        # Converting is slow, so it is done again only for the sections that may have changed.
+        self._varying = {str(key) for key, raw in given.items_ex(resolve=False) if "${" in str(raw)}
 
     def update(self, key: str, value: object) -> None:
         OmegaConf.update(self._config, key, value, merge=False)
+        self._varying.add(re.split(r"[.\[]", key)[0])
 
     def task(self) -> AnyTask:
-        task = self._kind(OmegaConf.to_object(self._config))
-        for key, value in vars(task.settings.data).items():
+        changes: dict[str, Any] = {}
+        for key in self._varying:
+            section = OmegaConf.select(self._config, key)
+            changes[key] = OmegaConf.to_object(section) if OmegaConf.is_config(section) else section
+        settings = replace(self._settings, **changes)
+        for key, value in vars(settings.data).items():
             if value == "":  # as from an unset shell variable; it would mean the current folder
                 raise ValueError(f"data.{key} is empty")
-        return task
+        return self._kind(settings)
 
 
 def expand(

@@ -27,8 +27,8 @@ def defaults() -> Mapping[str, Any]:
     return model | {"seed": 0}
 
 
-def checked(given: Mapping[str, Any]) -> Arguments:
-    """All the settings, from those that differ from the defaults."""
+def completed(given: Mapping[str, Any]) -> Arguments:
+    """All the settings, from those that differ from the defaults. Ours are checked."""
     for name in given:
         checks.choice("a setting", name, defaults())
     settings = {**defaults(), **given}
@@ -41,6 +41,12 @@ def checked(given: Mapping[str, Any]) -> Arguments:
             raise ValueError(f"{name} must be 0 or 1, got {settings[name]!r}")
     for limit in checks.interval("output_range", settings["output_range"]):
         checks.within("output_range", limit, -1e6, 1e6)
+    return settings
+
+
+def checked(given: Mapping[str, Any]) -> Arguments:
+    """As `completed`, and with the library's settings tried on a network of one unit."""
+    settings = completed(given)
     networks.build(1, 1, network(settings | {"size": 1, "algorithm": "ridge"}, 1), "cpu")
     return settings
 

@@ -115,7 +115,7 @@ class MappingTask[S: MappingSettings](Task[S, TakeSplits, Refit[Mapper]]):
             return networks.sweep(
                 len(scales.inputs),
                 outputs,
-                [table.network(table.checked(settings.model), outputs) for settings in batch],
+                [table.network(table.completed(settings.model), outputs) for settings in batch],
                 self.settings.device,
                 train=train._asdict(),
                 valid=valid._asdict(),
