@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +50,9 @@ class Pipeline:
         sizes = [checks.within("size", model.get("size", 1), 1, 10**9) for model in models.values()]
         if devices.is_worth_a_gpu(first.steps(self._prepared(first)), sizes):
             return list(tasks)
-        return [_on_the_cpu(task) if task.settings.device == "auto" else task for task in tasks]
+        return [
+            task.replace(device="cpu") if task.settings.device == "auto" else task for task in tasks
+        ]
 
     def run(self, task: AnyTask, draft: Path, folder: Path) -> Metrics:
         """Writes into `draft`, but for Lightning's logs: those are watched as they grow."""
@@ -82,7 +83,3 @@ class Pipeline:
             return [results.diverged() for _ in tasks]
         except (ValueError, OSError) as error:
             return [results.refused(str(error)) for _ in tasks]
-
-
-def _on_the_cpu(task: AnyTask) -> AnyTask:
-    return type(task)(replace(task.settings, device="cpu"))

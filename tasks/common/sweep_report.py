@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
@@ -58,4 +57,4 @@ def _seed_noise(pipeline: Pipeline, task: AnyTask, row: Row) -> float:
 
 
 def _with_seed(task: AnyTask, seed: int) -> AnyTask:
-    return type(task)(replace(task.settings, model=task.settings.model | {"seed": seed}))
+    return task.replace(model=task.settings.model | {"seed": seed})

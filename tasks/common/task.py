@@ -1,10 +1,11 @@
 """What a task is: typed settings and three steps. `App` makes a command of it, with sweeps."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from tasks.common.results import Metrics, Row
 from tasks.common.trainers import Trainer
@@ -72,6 +73,10 @@ class Task[S: Settings, Data, Model](ABC):
 
     def __init__(self, settings: S) -> None:
         self.settings = settings
+
+    def replace(self, **changes: Any) -> Self:
+        """The same task, but for these fields of its settings."""
+        return type(self)(dataclasses.replace(self.settings, **changes))
 
     @staticmethod
     @abstractmethod

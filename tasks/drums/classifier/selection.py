@@ -1,6 +1,7 @@
 """Choosing among recipes by cross-validation, and a score that the choice does not flatter."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,15 @@ def by_reservoir(recipes: Sequence[Recipe]) -> list[list[Recipe]]:
 
 
 def fit(
+    recipes: Sequence[Recipe], data: Dataset, device: torch.device, trainer: Trainer, nested: bool
+) -> Iterator[Fitted]:
+    """Each reservoir runs once, for all its poolings and alphas. One that diverges is left out."""
+    for group in by_reservoir(recipes):
+        with suppress(rt.DivergenceError):
+            yield from _fit_reservoir(group, data, device, trainer, nested)
+
+
+def _fit_reservoir(
     recipes: Sequence[Recipe], data: Dataset, device: torch.device, trainer: Trainer, nested: bool
 ) -> Iterator[Fitted]:
     """For one of `by_reservoir`'s groups."""

@@ -1,7 +1,7 @@
 """Train a classifier, cross-validate it beside a baseline, and report."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,13 +55,11 @@ class ClassifierTask(Task[ClassifierSettings, SoundFiles, Selected]):
         _describe(dataset, data.description)
         winner = None
         trials: list[Validated] = []
-        for group in selection.by_reservoir(recipes):
-            with suppress(rt.DivergenceError):
-                for fitted in selection.fit(group, dataset, device, trainer, len(recipes) > 1):
-                    trials += fitted.trials
-                    best = selection.best(trials, dataset)
-                    if any(trial is best for trial in fitted.trials):
-                        winner = fitted
+        for fitted in selection.fit(recipes, dataset, device, trainer, len(recipes) > 1):
+            trials += fitted.trials
+            best = selection.best(trials, dataset)
+            if any(trial is best for trial in fitted.trials):
+                winner = fitted
         if winner is None:
             raise rt.DivergenceError
         classifier = _classifier(winner, winner.folds.kinds(best.recipe.alpha))
@@ -110,16 +108,13 @@ class ClassifierTask(Task[ClassifierSettings, SoundFiles, Selected]):
         device = find_device(self.settings.device)
 
         def search(batch: Sequence[ClassifierSettings], progress: Progress) -> list[Row]:
-            """Each reservoir runs once, for all its poolings and alphas."""
             wanted = [candidates(settings, data.extent) for settings in batch]
-            distinct = {repr(recipe): recipe for recipes in wanted for recipe in recipes}
-            dataset = data.read(MARGIN * _longest(list(distinct.values())))
+            distinct = list({repr(recipe): recipe for recipe in chain(*wanted)}.values())
+            dataset = data.read(MARGIN * _longest(distinct))
             nested = any(len(recipes) > 1 for recipes in wanted)
             found: dict[str, Validated] = {}
-            for group in selection.by_reservoir(list(distinct.values())):
-                with suppress(rt.DivergenceError):
-                    for fitted in selection.fit(group, dataset, device, DIRECT, nested):
-                        found |= {repr(trial.recipe): trial for trial in fitted.trials}
+            for fitted in selection.fit(distinct, dataset, device, DIRECT, nested):
+                found |= {repr(trial.recipe): trial for trial in fitted.trials}
             rows = []
             for recipes in wanted:
                 trials = [found[key] for key in map(repr, recipes) if key in found]
